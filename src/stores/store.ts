@@ -1,0 +1,90 @@
+import type { ToolResult } from '../rounds/blocks.ts';
+import type { JsonObject } from '../rounds/json.ts';
+import type { Message } from '../rounds/messages.ts';
+
+/**
+ * Where conversations are kept. A store holds JSON and interprets none of it. It hands back equal values, in order,
+ * and an unknown conversation reads as empty. Callers don't change what they pass in or get back.
+ */
+export interface Store {
+  /** Takes ownership of a conversation, creating it if need be. Every earlier owner's writes fail from now on. */
+  claim(conversation: string): Promise<Claim>;
+  /**
+   * Applies all of a write or none of it, durably. Rejects with `SupersededError` unless `write.owner` is the newest.
+   * A write whose `serial` this owner has already reached is acknowledged and changes nothing.
+   */
+  write(conversation: string, write: Write): Promise<void>;
+  /** The messages from position `from` (0 is the first) on. It costs only what it returns. */
+  history(conversation: string, range?: { from?: number; limit?: number }): Promise<Message[]>;
+  /** Where a conversation stands, without taking it. */
+  peek(conversation: string): Promise<Standing>;
+  attachment(conversation: string, key: string): Promise<string | undefined>;
+  audit(conversation: string): Promise<AuditRecord[]>;
+  /** Every conversation that has been claimed, by name. */
+  conversations(): Promise<ConversationSummary[]>;
+  close(): Promise<void>;
+}
+
+export interface Standing {
+  /** How many messages the history holds. */
+  length: number;
+  /** The last `state` written, or `{}`. */
+  state: JsonObject;
+  /** The records not yet cleared, oldest first. */
+  journal: JournalRecord[];
+}
+
+export interface Claim extends Standing {
+  /** Greater than that of every earlier claim on this conversation. */
+  owner: number;
+}
+
+export interface Write {
+  owner: number;
+  /** Counts this owner's writes, from 1. */
+  serial: number;
+  /** Appended to the history. */
+  messages?: readonly Message[];
+  /** Scopes whose journal records are removed, before `journal` is appended. */
+  clear?: readonly string[];
+  journal?: readonly JournalRecord[];
+  /** Replaces the conversation's state. */
+  state?: JsonObject;
+  /** Text kept beside the history and read by key. A repeated key replaces the earlier text. */
+  attachments?: readonly Attachment[];
+  /** Appended to the audit. */
+  audit?: readonly AuditRecord[];
+}
+
+export interface JournalRecord {
+  /** Records of one scope are cleared together. */
+  scope: string;
+  fact: JsonObject;
+}
+
+export interface Attachment {
+  key: string;
+  text: string;
+}
+
+/** One step of the result guard, about the results message at `position` in the history. */
+export type AuditRecord =
+  | { verdict: 'staged'; position: number; results: ToolResult[] }
+  | { verdict: 'admitted' | 'withheld'; position: number };
+
+export interface ConversationSummary {
+  conversation: string;
+  /** How many messages its history holds. */
+  length: number;
+  /** Whether its journal holds anything, which means that a turn is running or was left unfinished. */
+  unfinished: boolean;
+}
+
+/** Another agent or process has taken the conversation. */
+export class SupersededError extends Error {
+  override readonly name = 'SupersededError';
+
+  constructor(conversation: string) {
+    super(`Conversation ${JSON.stringify(conversation)} was taken over by another agent or process`);
+  }
+}
