@@ -35,6 +35,8 @@ export interface ModelContext {
   system: string | undefined;
   tools: readonly ToolSpec[];
   messages: readonly Message[];
+  /** Text that ends a response as soon as the model writes it. It is left out of the response. */
+  stopSequences?: readonly string[];
 }
 
 /** One response at a time, over a context that only grows. A session is never used again after a failure. */
