@@ -1,0 +1,3 @@
+export type { ScriptedBlock, ScriptedCall, ScriptedResponse } from './stand-in/script.ts';
+export { startStandIn } from './stand-in/server.ts';
+export type { StandIn, StandInOptions, StandInRequest, StandInScript } from './stand-in/server.ts';

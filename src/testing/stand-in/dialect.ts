@@ -1,0 +1,39 @@
+import type { IncomingHttpHeaders } from 'node:http';
+import type { z } from 'zod';
+import type { JsonObject } from '../../rounds/json.ts';
+import type { ScriptedResponse } from './script.ts';
+
+/** One API as the stand-in speaks it. */
+export interface Dialect {
+  /** How its path ends. */
+  path: string;
+  ping: string;
+  /** Throws a `Rejection` where the real API would answer with an error. Otherwise returns what plays a script. */
+  accept(body: unknown, headers: IncomingHttpHeaders): (script: ScriptedResponse) => Iterable<JsonObject | string>;
+  frame(event: JsonObject | string): string;
+  errorBody(status: number, message: string): JsonObject;
+}
+
+export class Rejection extends Error {
+  readonly status: number;
+
+  constructor(message: string, status = 400) {
+    super(message);
+    this.status = status;
+  }
+}
+
+export function demand(condition: unknown, otherwise: string): asserts condition {
+  if (!condition) throw new Rejection(otherwise);
+}
+
+export function shaped<Schema extends z.ZodType>(schema: Schema, value: unknown, at = 'body'): z.output<Schema> {
+  const parsed = schema.safeParse(value);
+  if (parsed.success) return parsed.data;
+  const problems = parsed.error.issues.map(({ path, message }) => `${[at, ...path].join('.')}: ${message}`);
+  throw new Rejection(problems.join('; '));
+}
+
+export function dataFrame(event: JsonObject | string): string {
+  return `data: ${typeof event === 'string' ? event : JSON.stringify(event)}\n\n`;
+}
