@@ -1,0 +1,246 @@
+import type { ProviderBlock } from '../../rounds/blocks.ts';
+import type { DraftBlock, ResponseStop, Usage } from '../../rounds/draft.ts';
+import { isJsonObject, type JsonObject, parseJson } from '../../rounds/json.ts';
+import { RESPONSE_LIMITS } from '../../rounds/limits.ts';
+import { eventError } from '../http/errors.ts';
+import { type ResponseReader, tooLarge } from '../http/exchange.ts';
+import type { ResponseEnd, ResponseSink } from '../model.ts';
+import { countsIn, stringIn } from '../wire.ts';
+
+const STOPS = new Map<string, ResponseStop>([
+  ['end_turn', 'clean'],
+  ['tool_use', 'clean'],
+  ['stop_sequence', 'clean'],
+  ['max_tokens', 'max_tokens'],
+  ['model_context_window_exceeded', 'context_window'],
+  ['refusal', 'refusal'],
+  ['schema_enforcement_failed', 'refusal'],
+  ['pause_turn', 'pause'],
+  ['compaction', 'pause'],
+]);
+
+/** An event that lacks a field of its type throws where that field is read, and so fails as malformed. */
+type StreamEvent =
+  | { type: 'message_start'; message: { usage?: JsonObject } }
+  | { type: 'content_block_start'; index: number; content_block: JsonObject }
+  | { type: 'content_block_delta'; index: number; delta: JsonObject }
+  | { type: 'content_block_stop'; index: number; incomplete?: boolean }
+  | { type: 'message_delta'; delta: { stop_reason?: unknown }; usage?: JsonObject }
+  | { type: 'message_stop' | 'ping' | 'error' };
+
+interface Arriving {
+  index: number;
+  draft: DraftBlock;
+  /** It closed, and was not called incomplete. */
+  whole: boolean;
+  /** The `input` that a call's start event carried. */
+  startInput: unknown;
+  /** The input text of a block that only the provider understands. */
+  inputText: string;
+}
+
+/** Reads one streamed message. */
+export class MessageReader implements ResponseReader {
+  readonly #sink: ResponseSink;
+  readonly #blocks: Arriving[] = [];
+  readonly #byIndex = new Map<number, Arriving>();
+  #open: Arriving | undefined;
+  #nextIndex = 0;
+  #inOrder = true;
+  #stop: string | undefined;
+  /** Characters kept that the sink doesn't count. */
+  #held = 0;
+
+  constructor(sink: ResponseSink) {
+    this.#sink = sink;
+  }
+
+  read(data: string): boolean {
+    const event = JSON.parse(data) as StreamEvent;
+    switch (event.type) {
+      case 'content_block_delta': {
+        const block = this.#blockAt(event.index);
+        if (!block) return false;
+        if (this.#append(block.draft, event.delta)) return false;
+        this.#hold(data);
+        amend(block, event.delta);
+        break;
+      }
+      case 'content_block_start':
+        this.#hold(data);
+        this.#start(event.index, event.content_block);
+        break;
+      case 'content_block_stop': {
+        const block = this.#blockAt(event.index);
+        if (!block) return false;
+        block.whole = !event.incomplete;
+        this.#open = undefined;
+        // An incomplete block gives up its index to the next one.
+        if (event.incomplete) this.#nextIndex = event.index;
+        break;
+      }
+      case 'message_start':
+        if (this.#blocks.length > 0) this.#inOrder = false;
+        if (event.message.usage) this.#sink.usage(usageOf(event.message.usage));
+        break;
+      case 'message_delta':
+        this.#stop = stringIn(event.delta.stop_reason) || this.#stop;
+        if (event.usage) this.#sink.usage(usageOf(event.usage));
+        break;
+      case 'message_stop':
+        return true;
+      case 'error':
+        throw eventError(event);
+      default:
+        // A ping, or an event we don't know, which may be one too.
+        return false;
+    }
+    this.#sink.progress();
+    return false;
+  }
+
+  end(): ResponseEnd | undefined {
+    if (this.#stop === undefined) return undefined;
+    const finished = this.#blocks.filter((block) => this.#finish(block)).map(({ draft }) => draft);
+    const blocks = withoutDeclined(finished);
+    const end: ResponseEnd = { stop: STOPS.get(this.#stop) ?? 'unknown', providerStop: this.#stop };
+    if (blocks.length < this.#blocks.length) end.blocks = blocks;
+    return end;
+  }
+
+  #blockAt(index: number): Arriving | undefined {
+    if (this.#open?.index === index && this.#stop === undefined) return this.#open;
+    this.#inOrder = false;
+    return this.#byIndex.get(index);
+  }
+
+  #start(index: number, start: JsonObject): void {
+    if (!(index >= this.#nextIndex) || this.#stop !== undefined) this.#inOrder = false;
+    const draft = this.#sink.open(draftOf(start));
+    this.#open = { index, draft, whole: false, startInput: start.input, inputText: '' };
+    this.#blocks.push(this.#open);
+    this.#byIndex.set(index, this.#open);
+    this.#nextIndex = index + 1;
+    if (draft.type === 'text' || draft.type === 'thinking') {
+      const opening = stringIn(start[draft.type]);
+      if (opening) this.#sink.append(draft, opening);
+    }
+  }
+
+  /** Passes on text, thinking or arguments. Returns false for any other delta. */
+  #append(draft: DraftBlock, delta: JsonObject): boolean {
+    let part: string;
+    if (draft.type === 'text' && delta.type === 'text_delta') part = stringIn(delta.text);
+    else if (draft.type === 'tool_use' && delta.type === 'input_json_delta') part = stringIn(delta.partial_json);
+    else if (draft.type === 'thinking' && delta.type === 'thinking_delta') part = stringIn(delta.thinking);
+    else if (draft.type === 'provider' || !STREAMED.has(delta.type)) return false;
+    else {
+      // It belongs to another kind of block, so some other block is missing it.
+      this.#inOrder = false;
+      return true;
+    }
+    if (part) this.#sink.append(draft, part);
+    else this.#sink.progress();
+    return true;
+  }
+
+  #hold(data: string): void {
+    this.#held += data.length;
+    if (this.#held > RESPONSE_LIMITS.characters) throw tooLarge();
+  }
+
+  /** Returns false for a provider's block that didn't arrive whole, since the API would not take it back. */
+  #finish({ draft, whole, startInput, inputText }: Arriving): boolean {
+    if (draft.type === 'tool_use') {
+      const carried = draft.arguments === '' ? JSON.stringify(startInput ?? {}) : '{}';
+      if (carried !== '{}') this.#sink.append(draft, carried);
+      draft.whole = whole && this.#inOrder;
+    }
+    if (draft.type !== 'provider') return true;
+    if (!inputText) return whole;
+    draft.block.input = parseJson(inputText);
+    return whole && isJsonObject(draft.block.input);
+  }
+}
+
+const STREAMED = new Set<unknown>(['text_delta', 'input_json_delta', 'thinking_delta']);
+
+function draftOf(start: JsonObject): DraftBlock {
+  const { type } = start;
+  switch (type) {
+    case 'text':
+      return withExtra({ type, text: '' }, start);
+    case 'thinking': {
+      const signature = stringIn(start.signature);
+      return withExtra(signature ? { type, thinking: '', signature } : { type, thinking: '' }, start);
+    }
+    case 'redacted_thinking':
+      return withExtra({ type, data: stringIn(start.data) }, start);
+    case 'tool_use':
+      return withExtra(
+        { type, id: stringIn(start.id), name: stringIn(start.name), arguments: '', whole: false },
+        start,
+      );
+    default: {
+      if (typeof type !== 'string') throw new TypeError('a block has no type');
+      const draft: ProviderBlock = { type: 'provider', block: start };
+      if (type.endsWith('_tool_use')) draft.opens = stringIn(start.id);
+      if (type.endsWith('_tool_result')) draft.closes = stringIn(start.tool_use_id);
+      return draft;
+    }
+  }
+}
+
+const NAMED_FIELDS = new Set(['type', 'text', 'thinking', 'signature', 'data', 'id', 'name', 'input']);
+
+function withExtra(draft: Exclude<DraftBlock, ProviderBlock>, start: JsonObject): DraftBlock {
+  for (const [field, value] of Object.entries(start)) {
+    if (!NAMED_FIELDS.has(field) && value !== null) (draft.extra ??= {})[field] = value;
+  }
+  return draft;
+}
+
+/** Applies a delta that the sink has no part in. In one we don't know, strings add up and other values replace. */
+function amend(block: Arriving, { type, ...fields }: JsonObject): void {
+  const { draft } = block;
+  if (type === 'input_json_delta') block.inputText += stringIn(fields.partial_json);
+  else if (type === 'signature_delta' && draft.type === 'thinking') draft.signature = stringIn(fields.signature);
+  else if (type === 'citations_delta') ((keptFields(draft).citations ??= []) as unknown[]).push(fields.citation);
+  else if (type === 'compaction_delta') Object.assign(keptFields(draft), fields);
+  else {
+    for (const [field, value] of Object.entries(fields)) {
+      if (draft.type !== 'provider' && NAMED_FIELDS.has(field)) continue;
+      const kept = keptFields(draft);
+      const before = kept[field];
+      kept[field] = typeof before === 'string' && typeof value === 'string' ? before + value : value;
+    }
+  }
+}
+
+function keptFields(draft: DraftBlock): JsonObject {
+  return draft.type === 'provider' ? draft.block : (draft.extra ??= {});
+}
+
+/**
+ * A `fallback` block marks where a model declined and another took over. Of what came before the last one, the API
+ * takes back only text and answered server calls. The declined calls must not run, and get no result.
+ */
+function withoutDeclined(blocks: DraftBlock[]): DraftBlock[] {
+  const handover = blocks.findLastIndex((block) => block.type === 'provider' && block.block.type === 'fallback');
+  if (handover < 0) return blocks;
+  const answered = new Set(blocks.map((block) => block.type === 'provider' && block.closes));
+  return blocks.filter((block, position) => {
+    if (position >= handover || block.type === 'text') return true;
+    if (block.type !== 'provider') return false;
+    return block.opens === undefined ? block.block.type !== 'connector_text' : answered.has(block.opens);
+  });
+}
+
+function usageOf(usage: JsonObject): Partial<Usage> {
+  return countsIn({
+    inputTokens: usage.input_tokens,
+    outputTokens: usage.output_tokens,
+    cacheReadTokens: usage.cache_read_input_tokens,
+    cacheWriteTokens: usage.cache_creation_input_tokens,
+  });
+}

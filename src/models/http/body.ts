@@ -1,0 +1,48 @@
+const encoder = new TextEncoder();
+
+/** A request's JSON as bytes. It ends in the list of messages, so each message is encoded once and then only sent. */
+export class RequestBody {
+  #bytes = new Uint8Array(0);
+  #length = 0;
+  #separator = '';
+
+  /** `head` is the JSON object of every field but `messages`. */
+  constructor(head: string) {
+    this.#write(`${head.slice(0, -1)},"messages":[`);
+  }
+
+  get length(): number {
+    return this.#length;
+  }
+
+  add(messageJson: string): void {
+    this.#write(this.#separator + messageJson);
+    this.#separator = ',';
+  }
+
+  /** Takes bytes out. Only those after them move. */
+  remove(start: number, count: number): void {
+    this.#bytes.copyWithin(start, start + count, this.#length);
+    this.#length -= count;
+  }
+
+  /** The whole request. It is a view, good until the next change. */
+  view(): Uint8Array {
+    this.#write(']}');
+    const whole = this.#bytes.subarray(0, this.#length);
+    this.#length -= 2;
+    return whole;
+  }
+
+  #write(text: string): void {
+    for (let rest = text; ;) {
+      const { read, written } = encoder.encodeInto(rest, this.#bytes.subarray(this.#length));
+      this.#length += written;
+      if (read === rest.length) return;
+      rest = rest.slice(read);
+      const grown = new Uint8Array(2 * (this.#bytes.length + rest.length));
+      grown.set(this.#bytes);
+      this.#bytes = grown;
+    }
+  }
+}

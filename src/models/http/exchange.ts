@@ -1,0 +1,122 @@
+import { createParser } from 'eventsource-parser';
+import { RESPONSE_LIMITS } from '../../rounds/limits.ts';
+import { ModelError } from '../model-error.ts';
+import type { ResponseEnd } from '../model.ts';
+import { connectionError, statusError, withoutSecrets } from './errors.ts';
+import type { Endpoint, Receiver, ResponseHeaders } from './transport.ts';
+
+/** Turns one dialect's events into a response. */
+export interface ResponseReader {
+  /** Takes one event's data. Returns true if no event should follow it. */
+  read(data: string): boolean;
+  /** Called once, when no more will come. Returns nothing unless a stop reason arrived. */
+  end(): ResponseEnd | undefined;
+}
+
+const MAX_ERROR_BODY = 64 * 1024;
+
+/** How long to wait, after the last event, for the HTTP response to end so that its connection can be used again. */
+const LINGER_MS = 250;
+
+export function tooLarge(): ModelError {
+  return new ModelError('fatal', `The response passed the limit of ${RESPONSE_LIMITS.characters} characters`);
+}
+
+/** One request and its response. It settles once, and lets go of its connection when it does. */
+export class Exchange implements Receiver {
+  readonly #endpoint: Endpoint;
+  readonly #reader: ResponseReader;
+  readonly #resolve: (end: ResponseEnd) => void;
+  readonly #reject: (error: ModelError) => void;
+  readonly #parser = createParser({
+    maxBufferSize: RESPONSE_LIMITS.characters,
+    onEvent: ({ data }) => {
+      if (this.#settled || this.#linger || !data) return;
+      if (this.#reader.read(data)) this.#linger = setTimeout(() => this.#finish(), LINGER_MS);
+    },
+    onError: ({ type }) => {
+      if (type === 'max-buffer-size-exceeded') throw tooLarge();
+    },
+  });
+  #settled = false;
+  #abort: (() => void) | undefined;
+  #linger: ReturnType<typeof setTimeout> | undefined;
+  /** Set when the answer is no event stream. */
+  #refusal: { status: number; headers: ResponseHeaders; body: string } | undefined;
+
+  constructor(
+    endpoint: Endpoint,
+    reader: ResponseReader,
+    resolve: (end: ResponseEnd) => void,
+    reject: (error: ModelError) => void,
+  ) {
+    this.#endpoint = endpoint;
+    this.#reader = reader;
+    this.#resolve = resolve;
+    this.#reject = reject;
+  }
+
+  connected(abort: () => void): void {
+    if (this.#settled) abort();
+    else this.#abort = abort;
+  }
+
+  started(status: number, headers: ResponseHeaders): void {
+    const isDocument = /\/(json|html)/.test(String(headers['content-type']));
+    if (status >= 300 || isDocument) this.#refusal = { status, headers, body: '' };
+  }
+
+  received(text: string): void {
+    if (this.#settled) return;
+    if (this.#refusal) {
+      this.#refusal.body += text.slice(0, MAX_ERROR_BODY);
+      if (this.#refusal.body.length >= MAX_ERROR_BODY) this.#finish();
+      return;
+    }
+    try {
+      this.#parser.feed(text);
+    } catch (error) {
+      this.#fail(error);
+    }
+  }
+
+  ended(): void {
+    this.#abort = undefined;
+    this.#finish();
+  }
+
+  lost(error: unknown): void {
+    this.#abort = undefined;
+    if (!this.#settled) this.#finish(connectionError(error, this.#endpoint));
+  }
+
+  close(): void {
+    if (!this.#settled) this.#fail(new ModelError('fatal', 'The request was closed before its response ended'));
+  }
+
+  #finish(loss?: ModelError): void {
+    if (this.#settled) return;
+    try {
+      if (this.#refusal) throw statusError(this.#refusal.status, this.#refusal.headers, this.#refusal.body);
+      const end = this.#reader.end();
+      if (!end) throw loss ?? new ModelError('transient', 'The response ended with no stop reason');
+      this.#settle();
+      this.#resolve(end);
+    } catch (error) {
+      this.#fail(error);
+    }
+  }
+
+  #fail(error: unknown): void {
+    this.#settle();
+    // Anything else was thrown by reading an event, and its message may quote that event.
+    if (error instanceof ModelError) this.#reject(withoutSecrets(error, this.#endpoint));
+    else this.#reject(new ModelError('transient', 'The provider sent a malformed event'));
+  }
+
+  #settle(): void {
+    this.#settled = true;
+    clearTimeout(this.#linger);
+    this.#abort?.();
+  }
+}

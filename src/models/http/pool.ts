@@ -1,0 +1,24 @@
+import { StringDecoder } from 'node:string_decoder';
+import Pool from 'undici/lib/dispatcher/pool.js';
+import type { Transport } from './transport.ts';
+
+// The pool is imported by its own path, since the whole of undici takes three times as long to load.
+// undici unreferences idle sockets, so a pool never keeps the process alive.
+const pools = new Map<string, Pool>();
+
+export const postByPool: Transport = ({ url, headers }, body, receiver) => {
+  const { origin } = url;
+  let pool = pools.get(origin);
+  if (!pool) pools.set(origin, (pool = new Pool(origin, { headersTimeout: 0, bodyTimeout: 0 })));
+  const decoder = new StringDecoder();
+  pool.dispatch(
+    { method: 'POST', path: url.pathname + url.search, headers, body },
+    {
+      onRequestStart: (controller) => receiver.connected(() => controller.abort(new Error('closed'))),
+      onResponseStart: (_, status, responseHeaders) => receiver.started(status, responseHeaders),
+      onResponseData: (_, chunk) => receiver.received(decoder.write(chunk)),
+      onResponseEnd: () => receiver.ended(),
+      onResponseError: (_, error) => receiver.lost(error),
+    },
+  );
+};

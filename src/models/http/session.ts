@@ -1,0 +1,73 @@
+import type { Message } from '../../rounds/messages.ts';
+import type { ModelContext, ModelSession, ResponseSink } from '../model.ts';
+import { RequestBody } from './body.ts';
+import { Exchange, type ResponseReader } from './exchange.ts';
+import { type Endpoint, post } from './transport.ts';
+
+/** How one API's requests are written and its responses read. */
+export interface WireFormat {
+  /** Every field of a request but `messages`. */
+  head(context: ModelContext): object;
+  /** Returns what adds each message to this body, in order. */
+  writer(body: RequestBody, context: ModelContext): (message: Message) => void;
+  reader(sink: ResponseSink): ResponseReader;
+}
+
+/** A request's bytes, and what they were made from. */
+interface Encoded {
+  head: string;
+  system: string | undefined;
+  messages: Message[];
+  body: RequestBody;
+  write: (message: Message) => void;
+}
+
+/** Returns a model's `open`. The endpoint, and so the key, is held by this closure alone. */
+export function sessionsOver(endpoint: Endpoint, format: WireFormat): (context: ModelContext) => ModelSession {
+  // A closed session leaves its bytes to the next one over the same history, for as long as that history lives.
+  const leftOver = new WeakMap<Message, Encoded>();
+
+  function encodedFor(context: ModelContext): Encoded {
+    const { system, messages } = context;
+    const head = JSON.stringify(format.head(context));
+    const [first] = messages;
+    const left = first && leftOver.get(first);
+    if (left?.head === head && left.system === system && left.messages.every((each, at) => each === messages[at])) {
+      leftOver.delete(first as Message);
+      return left;
+    }
+    const body = new RequestBody(head);
+    return { head, system, messages: [], body, write: format.writer(body, context) };
+  }
+
+  return (context) => {
+    const encoded = encodedFor(context);
+    let exchange: Exchange | undefined;
+    let closed = false;
+    const extend = (messages: readonly Message[]): boolean => {
+      if (closed) return false;
+      for (const message of messages) {
+        encoded.write(message);
+        encoded.messages.push(message);
+      }
+      return true;
+    };
+    extend(context.messages.slice(encoded.messages.length));
+    return {
+      extend,
+      respond: (sink) =>
+        new Promise((resolve, reject) => {
+          exchange = new Exchange(endpoint, format.reader(sink), resolve, reject);
+          if (closed) exchange.close();
+          else post(endpoint, encoded.body.view(), exchange);
+        }),
+      close() {
+        if (closed) return;
+        closed = true;
+        exchange?.close();
+        const [first] = encoded.messages;
+        if (first) leftOver.set(first, encoded);
+      },
+    };
+  };
+}

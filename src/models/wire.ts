@@ -1,0 +1,44 @@
+import type { Content } from '../rounds/blocks.ts';
+import type { Usage } from '../rounds/draft.ts';
+import type { InputMessage, NoticeMessage } from '../rounds/messages.ts';
+import type { ToolSpec } from './model.ts';
+
+export function isBlank(block: { type: string; text?: string }): boolean {
+  return block.type === 'text' && !block.text?.trim();
+}
+
+/** What the model is shown of a message. A speaker's name is quoted, so that it can't pose as anything else. */
+export function shownContent(message: InputMessage | NoticeMessage): Content[] {
+  const content = message.content.filter((block) => !isBlank(block));
+  if (message.kind === 'notice' || !message.participant || content.length === 0) return content;
+  return [{ type: 'text', text: `[from ${JSON.stringify(message.participant)}]` }, ...content];
+}
+
+/** A model can call a name that its own API would reject when the call is sent back. */
+export function legalName(name: string, maxLength: number): string {
+  return name.slice(0, maxLength).replace(/[^\w-]/g, '_') || '_';
+}
+
+export function checkToolNames(owner: string, tools: readonly ToolSpec[], maxLength: number): void {
+  const illegal = tools.find(({ name }) => name !== legalName(name, maxLength));
+  if (!illegal) return;
+  throw new TypeError(`${owner}: tools.${illegal.name}: a name must be 1 to ${maxLength} letters, digits, _ or -`);
+}
+
+/** A field that should be a string, and may be absent or null. Anything else makes its event malformed. */
+export function stringIn(value: unknown): string {
+  if (typeof value === 'string') return value;
+  if (value == null) return '';
+  throw new TypeError('expected a string');
+}
+
+/** The counts that a provider really gave. */
+export function countsIn(given: Record<keyof Usage, unknown>): Partial<Usage> {
+  return Object.fromEntries(Object.entries(given).filter(([, count]) => Number.isFinite(count) && Number(count) >= 0));
+}
+
+/** Joins lists into a field that is left out when empty, since servers reject some empty lists. */
+export function listOrNothing(...lists: unknown[]): unknown[] | undefined {
+  const joined = lists.flatMap((list) => list ?? []);
+  return joined.length > 0 ? joined : undefined;
+}
