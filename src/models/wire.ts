@@ -42,3 +42,16 @@ export function listOrNothing(...lists: unknown[]): unknown[] | undefined {
   const joined = lists.flatMap((list) => list ?? []);
   return joined.length > 0 ? joined : undefined;
 }
+
+/**
+ * The text of arguments that came already parsed, as part of their event. From 1e21 up, a number is written back
+ * with an exponent, which would hide from the engine that it lost digits on the way.
+ */
+export function writtenBack(input: unknown): { text: string; faithful: boolean } {
+  let faithful = true;
+  const text = JSON.stringify(input, (_, value: unknown) => {
+    if (typeof value === 'number' && /\d{14}e\+|Infinity/.test(String(value))) faithful = false;
+    return value;
+  });
+  return { text, faithful };
+}

@@ -1,11 +1,10 @@
 import type { ProviderBlock } from '../../rounds/blocks.ts';
 import type { DraftBlock, ResponseStop, Usage } from '../../rounds/draft.ts';
 import { isJsonObject, type JsonObject, parseJson } from '../../rounds/json.ts';
-import { RESPONSE_LIMITS } from '../../rounds/limits.ts';
 import { eventError } from '../http/errors.ts';
-import { type ResponseReader, tooLarge } from '../http/exchange.ts';
+import { keptCounter, type ResponseReader } from '../http/exchange.ts';
 import type { ResponseEnd, ResponseSink } from '../model.ts';
-import { countsIn, stringIn } from '../wire.ts';
+import { countsIn, stringIn, writtenBack } from '../wire.ts';
 
 const STOPS = new Map<string, ResponseStop>([
   ['end_turn', 'clean'],
@@ -44,12 +43,11 @@ export class MessageReader implements ResponseReader {
   readonly #sink: ResponseSink;
   readonly #blocks: Arriving[] = [];
   readonly #byIndex = new Map<number, Arriving>();
+  readonly #keep = keptCounter();
   #open: Arriving | undefined;
   #nextIndex = 0;
   #inOrder = true;
   #stop: string | undefined;
-  /** Characters kept that the sink doesn't count. */
-  #held = 0;
 
   constructor(sink: ResponseSink) {
     this.#sink = sink;
@@ -62,12 +60,12 @@ export class MessageReader implements ResponseReader {
         const block = this.#blockAt(event.index);
         if (!block) return false;
         if (this.#append(block.draft, event.delta)) return false;
-        this.#hold(data);
+        this.#keep(data.length);
         amend(block, event.delta);
         break;
       }
       case 'content_block_start':
-        this.#hold(data);
+        this.#keep(data.length);
         this.#start(event.index, event.content_block);
         break;
       case 'content_block_stop': {
@@ -144,17 +142,12 @@ export class MessageReader implements ResponseReader {
     return true;
   }
 
-  #hold(data: string): void {
-    this.#held += data.length;
-    if (this.#held > RESPONSE_LIMITS.characters) throw tooLarge();
-  }
-
   /** Returns false for a provider's block that didn't arrive whole, since the API would not take it back. */
   #finish({ draft, whole, startInput, inputText }: Arriving): boolean {
     if (draft.type === 'tool_use') {
-      const carried = draft.arguments === '' ? JSON.stringify(startInput ?? {}) : '{}';
-      if (carried !== '{}') this.#sink.append(draft, carried);
-      draft.whole = whole && this.#inOrder;
+      const carried = draft.arguments === '' ? writtenBack(startInput ?? {}) : undefined;
+      if (carried && carried.text !== '{}') this.#sink.append(draft, carried.text);
+      draft.whole = whole && this.#inOrder && (carried?.faithful ?? true);
     }
     if (draft.type !== 'provider') return true;
     if (!inputText) return whole;

@@ -20,6 +20,12 @@ export class RequestBody {
     this.#separator = ',';
   }
 
+  /** Writes on from inside the last message, in place of its last bytes. */
+  replaceEnd(count: number, text: string): void {
+    this.#length -= count;
+    this.#write(text);
+  }
+
   /** Takes bytes out. Only those after them move. */
   remove(start: number, count: number): void {
     this.#bytes.copyWithin(start, start + count, this.#length);

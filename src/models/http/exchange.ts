@@ -18,8 +18,17 @@ const MAX_ERROR_BODY = 64 * 1024;
 /** How long to wait, after the last event, for the HTTP response to end so that its connection can be used again. */
 const LINGER_MS = 250;
 
-export function tooLarge(): ModelError {
+function tooLarge(): ModelError {
   return new ModelError('fatal', `The response passed the limit of ${RESPONSE_LIMITS.characters} characters`);
+}
+
+/** Returns a counter for the characters that a reader keeps and its sink doesn't count. It throws past the limit. */
+export function keptCounter(): (characters: number) => void {
+  let kept = 0;
+  return (characters) => {
+    kept += characters;
+    if (kept > RESPONSE_LIMITS.characters) throw tooLarge();
+  };
 }
 
 /** One request and its response. It settles once, and lets go of its connection when it does. */

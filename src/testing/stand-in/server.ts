@@ -5,6 +5,7 @@ import { buffer } from 'node:stream/consumers';
 import { isJsonObject, type JsonObject, parseJson, wellFormed } from '../../rounds/json.ts';
 import { anthropicDialect } from './anthropic.ts';
 import { demand, type Dialect, Rejection } from './dialect.ts';
+import { openaiDialect } from './openai.ts';
 import type { ScriptedResponse } from './script.ts';
 
 /** A request as the stand-in received it. */
@@ -46,7 +47,7 @@ const PING_INTERVAL_MS = 10;
 export async function startStandIn({ otherwise = { blocks: ['Done.'] } }: StandInOptions = {}): Promise<StandIn> {
   let ids = 0;
   const nextId = (kind: string): string => `${kind}_${++ids}`;
-  const dialects = [anthropicDialect(nextId)];
+  const dialects = [anthropicDialect(nextId), openaiDialect(nextId)];
   const queue: StandInScript[] = [];
   const requests: StandInRequest[] = [];
 

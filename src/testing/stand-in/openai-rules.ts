@@ -1,0 +1,77 @@
+import { z } from 'zod';
+import { isJsonObject, parseJson } from '../../rounds/json.ts';
+import { demand, shaped } from './dialect.ts';
+
+const name = z.string().regex(/^[\w-]{1,64}$/);
+const id = z.string().min(1).max(40);
+const textPart = z.strictObject({ type: z.literal('text'), text: z.string() });
+const imagePart = z.strictObject({ type: z.literal('image_url'), image_url: z.object({ url: z.url() }) });
+const text = z.union([z.string(), z.array(textPart).min(1)], 'expected text');
+const objectJson = z.string().refine((json) => isJsonObject(parseJson(json)), 'expected the JSON of an object');
+
+const messageSchema = z.discriminatedUnion('role', [
+  z.strictObject({ role: z.enum(['system', 'developer']), content: text, name: name.optional() }),
+  z.strictObject({
+    role: z.literal('user'),
+    content: z.union([z.string(), z.array(z.union([textPart, imagePart])).min(1)]),
+    name: name.optional(),
+  }),
+  z.looseObject({
+    role: z.literal('assistant'),
+    content: text.nullish(),
+    tool_calls: z
+      .array(z.object({ id, type: z.literal('function'), function: z.object({ name, arguments: objectJson }) }))
+      .min(1)
+      .optional(),
+  }),
+  z.strictObject({ role: z.literal('tool'), tool_call_id: id, content: text }),
+]);
+
+const toolSchema = z.object({
+  type: z.literal('function'),
+  function: z.object({ name, parameters: z.object({ type: z.literal('object') }).optional() }),
+});
+
+const requestSchema = z.object({
+  model: z.string().min(1),
+  stream: z.literal(true, 'the stand-in only streams'),
+  stream_options: z.object({ include_usage: z.boolean().optional() }).nullish(),
+  max_tokens: z.int().positive().nullish(),
+  max_completion_tokens: z.int().positive().nullish(),
+  stop: z.union([z.string().transform((one) => [one]), z.array(z.string()).min(1).max(4)]).nullish(),
+  tools: z.array(toolSchema).min(1).optional(),
+  messages: z.array(messageSchema).min(1),
+});
+
+export type ChatRequest = z.output<typeof requestSchema>;
+
+/** Checks a request. Rules that only some servers have are chosen by the model's name. */
+export function checkedRequest(body: unknown): ChatRequest {
+  const request = shaped(requestSchema, body);
+  const { model, messages } = request;
+  demand(!(/^(gpt-5|o\d)/.test(model) && request.max_tokens), `max_tokens: ${model} takes max_completion_tokens`);
+  const used = new Set<string>();
+  const unanswered = new Set<string>();
+  const demandAnswers = (at: string): void =>
+    demand(!unanswered.size, `${at}: the call ${[...unanswered].join(', ')} needs a tool message immediately after`);
+  for (const [index, message] of messages.entries()) {
+    const at = `messages.${index}`;
+    if (message.role === 'tool') {
+      demand(unanswered.delete(message.tool_call_id), `${at}: a tool message answers no open call`);
+      continue;
+    }
+    demandAnswers(at);
+    if (message.role !== 'assistant') continue;
+    demand(message.content?.length || message.tool_calls, `${at}: an assistant message needs content or tool_calls`);
+    const reasoning = Object.keys(message).find((field) => field.startsWith('reasoning'));
+    demand(!(reasoning && /^(gpt-|o\d)/.test(model)), `${at}: ${model} does not take ${reasoning}`);
+    for (const call of message.tool_calls ?? []) {
+      demand(!used.has(call.id), `${at}: call ids must be unique`);
+      demand(!model.includes('mistral') || /^[a-z\d]{9}$/i.test(call.id), `${at}: an id must be 9 letters or digits`);
+      used.add(call.id);
+      unanswered.add(call.id);
+    }
+  }
+  demandAnswers('messages');
+  return request;
+}
