@@ -125,6 +125,8 @@ describe('Chat Completions', () => {
   });
   const result = (id = 'a', content = 'ok') => ({ role: 'tool', tool_call_id: id, content });
   const after = (...messages) => ({ messages: [hi, ...messages] });
+  const complete = (api, body) =>
+    post(api, '/v1/chat/completions', { model: 'gpt-5.4', stream: true, messages: [hi], ...body });
   const image = { type: 'image_url', image_url: { url: 'data:image/png;base64,AAAA' } };
 
   it.for([
@@ -139,12 +141,12 @@ describe('Chat Completions', () => {
     ['an image in a result', after(call(), result('a', [image])), /content/],
     ['an empty assistant message', after({ role: 'assistant', content: null }, hi), /needs content/],
     ["another server's reasoning", after({ ...call(), reasoning_content: 'a' }, result()), /reasoning_content/],
+    ['a call to DeepSeek with no reasoning', { ...after(call(), result()), model: 'deepseek-v4' }, /reasoning_content/],
     ['an empty list of tools', { tools: [] }, /tools/],
     ['five stop sequences', { stop: ['a', 'b', 'c', 'd', 'e'] }, /stop/],
     ['max_tokens on a reasoning model', { max_tokens: 5 }, /max_completion_tokens/],
   ])('rejects %s', async ([, body, reason]) => {
-    const request = { model: 'gpt-5.4', stream: true, messages: [hi], ...body };
-    const answer = await post(await standIn(), '/v1/chat/completions', request);
+    const answer = await complete(await standIn(), body);
     expect(answer).toMatchObject({ status: 400, rejected: expect.stringMatching(reason) });
   });
 });

@@ -27,6 +27,8 @@ export class CallAssembler {
   readonly #byId = new Map<string, DraftCall>();
   /** Indexes at which a call began while the one before was unfinished. */
   readonly #contested = new Set<unknown>();
+  /** Calls that gave way to one of the same name. If one stays unfinished, that other may be a piece of it. */
+  readonly #maybeSplit: DraftCall[] = [];
   #certain = true;
 
   /** `keep` is told of everything kept that the sink doesn't count. */
@@ -46,7 +48,8 @@ export class CallAssembler {
   /** `finished` says that a finish reason came after the last fragment. */
   end(finished: boolean): void {
     // Arguments that no name ever claimed are missing from some other call.
-    const whole = finished && this.#certain && this.#calls.every((call) => call.name || !call.arguments);
+    const stray = this.#calls.some((call) => !call.name && call.arguments);
+    const whole = finished && this.#certain && !stray && !this.#maybeSplit.some(isUnfinished);
     for (const call of this.#calls) call.whole = whole;
   }
 
@@ -64,7 +67,10 @@ export class CallAssembler {
     let call = identified ?? atIndex;
     if (!call && !id && !name && !text) return undefined;
     if (!call || startsAnother(call, id, name, call === previousInChunk)) {
-      if (call && parseJson(call.arguments) === undefined) this.#contested.add(index);
+      if (call && isUnfinished(call)) {
+        this.#contested.add(index);
+        if (call.name === name) this.#maybeSplit.push(call);
+      }
       call = this.#sink.open<DraftCall>({ type: 'tool_use', id: '', name: '', arguments: '', whole: false });
       this.#calls.push(call);
       this.#byIndex.set(index, call);
@@ -91,6 +97,10 @@ export class CallAssembler {
       (origin.opaque ??= {})[field] = fragment[field];
     }
   }
+}
+
+function isUnfinished(call: DraftCall): boolean {
+  return parseJson(call.arguments) === undefined;
 }
 
 /** Whether a fragment that arrives in a call's place begins the next call. */

@@ -82,6 +82,8 @@ export class ChatWriter {
     const form = originOf(thought)?.form;
     if (form === 'tags') message.content = `${THINK_OPENER}${thought?.thinking}${THINK_CLOSER}${text}`;
     else if (form) message[form] = thought?.thinking;
+    // DeepSeek demands this field beside every call, even one that another model made.
+    if (calls.length > 0 && /^deepseek-(v|chat|reasoner)/.test(this.#to.model)) message.reasoning_content ??= '';
     this.#add({ ...message, ...opaqueOf(thought) });
   }
 

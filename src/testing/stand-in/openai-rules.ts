@@ -68,6 +68,7 @@ export function checkedRequest(body: unknown): ChatRequest {
     for (const call of message.tool_calls ?? []) {
       demand(!used.has(call.id), `${at}: call ids must be unique`);
       demand(!model.includes('mistral') || /^[a-z\d]{9}$/i.test(call.id), `${at}: an id must be 9 letters or digits`);
+      demand(!model.startsWith('deepseek-') || 'reasoning_content' in message, `${at}: calls need reasoning_content`);
       used.add(call.id);
       unanswered.add(call.id);
     }
