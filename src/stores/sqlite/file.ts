@@ -1,0 +1,181 @@
+import { accessSync, chmodSync, constants, existsSync, realpathSync, statSync, writeFileSync } from 'node:fs';
+import { Connection } from './connection.ts';
+import { SqliteStoreError } from './errors.ts';
+import { APPLICATION_ID, FORMAT, SCHEMA } from './format.ts';
+
+const PRIVATE = 0o600;
+
+/** The log is folded into the file once it is longer than this, and cut back to this length by the next write. */
+const LOG_BYTES = 4 * 2 ** 20;
+
+/** On Linux, asking for the log's length makes its next fsync dearer by half. */
+const WRITES_PER_LOG_CHECK = 16;
+
+/**
+ * Creates, recognises and opens a store's file. Nothing here waits: a lock is an error, and the caller tries again.
+ *
+ * Only SQLite may open a file that exists. Closing a descriptor of our own would drop every POSIX lock that this
+ * process holds on the file, those of other stores included.
+ */
+export class StoreFile {
+  readonly #connection: Connection;
+  readonly #path: string;
+  readonly #synchronous: string;
+  /** The real path, while the file is open for writing. */
+  #opened: string | undefined;
+  #doorkeeper: Connection | undefined;
+  #writes = 0;
+
+  constructor(connection: Connection, path: string, synchronous: 'full' | 'normal') {
+    this.#connection = connection;
+    this.#path = path;
+    this.#synchronous = synchronous;
+  }
+
+  /** Runs a transaction on the file, which is created if need be and then stays open. */
+  transact<T>(kind: 'read' | 'write', work: () => T): T {
+    this.#opened ??= this.#openForWriting();
+    if (kind === 'write') this.#tendLog(this.#opened);
+    return this.#connection.transaction(kind, () => {
+      // A newer version in another process may have upgraded the file since it was opened.
+      this.#knownFormat();
+      return work();
+    });
+  }
+
+  /** Reads the store without creating or changing anything, and lets go of it again. */
+  visit<T>(read: () => T): T {
+    return this.#look(() => {
+      if (this.#knownFormat() === 0) throw new SqliteStoreError(this.#path, 'not_a_store', 'it is empty');
+      return read();
+    });
+  }
+
+  close(): void {
+    if (this.#opened) this.#connection.detach();
+    this.#opened = undefined;
+    this.#connection.close();
+    this.#doorkeeper?.close();
+  }
+
+  #openForWriting(): string {
+    createIfAbsent(this.#path);
+    const path = this.#locate(constants.R_OK | constants.W_OK);
+    // SQLite gives the log and its index the file's own mode.
+    if (statSync(path).size === 0) chmodSync(path, PRIVATE);
+    // A connection that may write would fold the log into a file that we are about to refuse.
+    else this.#look(() => this.#knownFormat());
+    this.#connection.attach(path, 'mode=rw');
+    try {
+      this.#setUp();
+    } catch (error) {
+      this.#connection.detach();
+      throw error;
+    }
+    return path;
+  }
+
+  /** Each step is atomic and may be repeated, so a creation that another process is at, or died in, is finished. */
+  #setUp(): void {
+    const connection = this.#connection;
+    const isUnset = (field: HeaderField): boolean => connection.transaction('read', () => this.#header(field) === 0);
+    if (isUnset('application_id')) connection.exec(`PRAGMA store.application_id = ${APPLICATION_ID}`);
+    connection.exec(`
+      PRAGMA store.journal_mode = WAL;
+      PRAGMA store.journal_size_limit = ${LOG_BYTES};
+      PRAGMA wal_autocheckpoint = 0;
+      PRAGMA store.synchronous = ${this.#synchronous};
+      PRAGMA fullfsync = ON;
+    `);
+    if (!isUnset('user_version')) return;
+    connection.transaction('write', () => {
+      if (this.#knownFormat() === 0) connection.exec(SCHEMA);
+    });
+  }
+
+  #tendLog(path: string): void {
+    const log = `${path}-wal`;
+    // SQLite would go on acknowledging writes to a store that has been deleted.
+    accessSync(log);
+    if (this.#writes % WRITES_PER_LOG_CHECK === 0 && statSync(log).size > LOG_BYTES) this.#checkpoint(path);
+    this.#writes++;
+  }
+
+  /**
+   * Before SQLite 3.51.3, a checkpoint that races another process's write can lose commits (the "WAL-reset bug"), and
+   * libsql is built on 3.45. So automatic checkpoints are off, and ours run while a second connection keeps writers out.
+   */
+  #checkpoint(path: string): void {
+    const doorkeeper = (this.#doorkeeper ??= new Connection());
+    doorkeeper.attach(path, 'mode=rw');
+    try {
+      doorkeeper.transaction('write', () => this.#connection.exec('PRAGMA store.wal_checkpoint(PASSIVE)'));
+    } finally {
+      doorkeeper.detach();
+    }
+  }
+
+  /**
+   * Even a read-only connection creates a log where there is none. But with no log there is no writer either,
+   * so the file is read without locks, and the result counts only if no writer came meanwhile.
+   */
+  #look<T>(read: () => T): T {
+    const path = this.#locate(constants.R_OK);
+    const before = stampAtRest(path);
+    if (before === undefined) return this.#readOnce(path, 'mode=ro', read);
+    const checkUndisturbed = (): void => {
+      if (stampAtRest(path) !== before) throw new SqliteStoreError(this.#path, 'locked');
+    };
+    try {
+      return this.#readOnce(path, 'immutable=1', read);
+    } finally {
+      checkUndisturbed();
+    }
+  }
+
+  #readOnce<T>(path: string, access: 'mode=ro' | 'immutable=1', read: () => T): T {
+    this.#connection.attach(path, access);
+    try {
+      return this.#connection.transaction('read', () => {
+        if (this.#header('application_id') !== APPLICATION_ID) throw new SqliteStoreError(this.#path, 'not_a_store');
+        return read();
+      });
+    } finally {
+      this.#connection.detach();
+    }
+  }
+
+  /** Follows links, since the log lies beside the real file. SQLite wouldn't say why it can't open one. */
+  #locate(permissions: number): string {
+    const path = realpathSync(this.#path);
+    if (!statSync(path).isFile()) throw new SqliteStoreError(this.#path, 'not_a_store', 'it is a folder or a device');
+    accessSync(path, permissions);
+    return path;
+  }
+
+  #knownFormat(): number {
+    const format = this.#header('user_version');
+    if (format <= FORMAT) return format;
+    throw new SqliteStoreError(this.#path, 'newer_format', `its format is ${format}, and this version reads ${FORMAT}`);
+  }
+
+  #header(field: HeaderField): number {
+    return this.#connection.row<[number]>(`PRAGMA store.${field}`)?.[0] ?? 0;
+  }
+}
+
+type HeaderField = 'application_id' | 'user_version';
+
+function createIfAbsent(path: string): void {
+  try {
+    writeFileSync(path, '', { flag: 'wx', mode: PRIVATE });
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== 'EEXIST') throw error;
+  }
+}
+
+/** Changes whenever the file does. It is `undefined` while the file has a log. */
+function stampAtRest(path: string): string | undefined {
+  const { size, mtimeNs } = statSync(path, { bigint: true });
+  return existsSync(`${path}-wal`) ? undefined : `${size} ${mtimeNs}`;
+}
