@@ -236,9 +236,9 @@ describe('a full disk', () => {
 
   test('loses nothing when the log cannot be folded into the file', async () => {
     const path = newPath();
-    const reports = await start('write', [path, 'main', '1000', '200000'], { fileBlocks: '12000' }).rest();
+    const reports = await start('write', [path, 'main', '1000', '50000'], { fileBlocks: '12000' }).rest();
     expect(reports.pop()).toMatchObject({ code: 'io' });
-    expect(reports.length).toBeGreaterThan(30);
+    expect(statSync(`${path}-wal`).size, 'the log itself had room').toBeLessThan(12_000 * 512);
     expect((await textsIn(open(path))).map(Number)).toEqual(reports);
   });
 
