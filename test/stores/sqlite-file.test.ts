@@ -19,6 +19,7 @@ import {
   newStoreFile,
   open,
   outsider,
+  said,
   start,
   textsIn,
 } from './fixtures.ts';
@@ -89,6 +90,16 @@ describe('a store file', () => {
     const reports = await start('read', [path, '{}']).rest();
     chmodSync(dirname(path), 0o700);
     expect(reports).toEqual([failure('denied', path)]);
+  });
+
+  test('answers for the right conversation after a read has failed', async () => {
+    const path = await newStoreFile();
+    const store = open(path);
+    await append(store, 'theirs', 'other');
+    const meddler = outsider(path, 'ALTER TABLE conversations RENAME TO elsewhere');
+    await expect(store.history('other')).rejects.toEqual(failure('damaged', path));
+    meddler.exec('ALTER TABLE elsewhere RENAME TO conversations');
+    expect(await textsIn(store)).toEqual(['first']);
   });
 
   test('that was deleted takes no more writes', async () => {
@@ -197,6 +208,20 @@ describe('a read-only store', () => {
     await writer.close();
     expect(await textsIn(reader)).toEqual(['first', 'second', 'third']);
     expect(filesBeside(path)).toEqual([basename(path)]);
+  });
+
+  test('reads again if a writer arrives in the middle of a read', async () => {
+    const path = await newStoreFile();
+    let arrival;
+    // The store serialises the name once its read has begun.
+    const name = {
+      toJSON() {
+        arrival ??= open(path).write('main', { owner: 1, serial: 2, messages: [said('second')] });
+        return 'main';
+      },
+    };
+    expect(await textsIn(open(path, { readOnly: true }), name)).toEqual(['first', 'second']);
+    await expect(arrival).resolves.toBeUndefined();
   });
 
   test('needs no right to write, where a writer does', async () => {
