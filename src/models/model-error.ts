@@ -1,5 +1,6 @@
-/** `transient` is worth another attempt, `context_too_long` needs a shorter context, and `fatal` is neither. */
-export type ModelFailure = 'transient' | 'context_too_long' | 'fatal';
+import type { ModelFailure } from '../rounds/draft.ts';
+
+export type { ModelFailure };
 
 export interface ModelErrorFacts {
   /** The provider's own words. The engine bounds them and masks any part of the prompt; the adapter masks its key. */

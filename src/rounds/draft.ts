@@ -20,6 +20,9 @@ export type DraftBlock = TextBlock | ThinkingBlock | RedactedThinkingBlock | Dra
 /** Why a response ended, in the engine's words. */
 export type ResponseStop = 'clean' | 'max_tokens' | 'context_window' | 'refusal' | 'pause' | 'unknown';
 
+/** `transient` is worth another attempt, `context_too_long` needs a shorter context, and `fatal` is neither. */
+export type ModelFailure = 'transient' | 'context_too_long' | 'fatal';
+
 /** Tokens, in four counts that don't overlap. */
 export interface Usage {
   inputTokens: number;

@@ -1,0 +1,47 @@
+/** The rules for the calls of one round: what each needs first, and which may start. */
+import type { Command } from './commands.ts';
+import type { CallFacts, CallState } from './context.ts';
+
+export function isOpen({ status }: CallState): boolean {
+  return status === 'judging' || status === 'awaiting_approval' || status === 'queued' || status === 'running';
+}
+
+export function isRefusablyMarked({ marker }: CallFacts): boolean {
+  return marker !== undefined && marker !== 'null';
+}
+
+/** A call from the journal runs again only if it never started or is idempotent, and never when settling. */
+export function firstStep(call: CallFacts, marked: boolean, settleOnly: boolean): Command {
+  const { id, journaled } = call;
+  if (journaled === 'settled') return { type: 'settle', id, as: 'journaled' };
+  if (journaled === 'started' && (settleOnly || !call.idempotent)) return { type: 'settle', id, as: 'unknown' };
+  if (settleOnly && !marked) return { type: 'settle', id, as: 'abandoned' };
+  return { type: 'judge', id, marked };
+}
+
+/** The queued calls that may start now. */
+export function startable(calls: readonly CallState[], concurrency: number): CallState[] {
+  if (!calls.some(({ status }) => status === 'queued')) return [];
+  const own = calls.filter(({ parent }) => parent === undefined);
+  if (own.length === calls.length) return nextInLine(own, own, concurrency);
+  // A call that is waiting for its own calls gives up its place to them, or they could never start.
+  const nested = calls.filter(({ parent }) => parent !== undefined);
+  const working = calls.filter(({ id }) => !nested.some(({ parent }) => parent === id));
+  const first = nextInLine(nested, working, concurrency);
+  const aloneIsDue = nested.some(({ alone, status }) => alone && (status === 'queued' || status === 'running'));
+  return aloneIsDue ? first : [...first, ...nextInLine(own, own, concurrency)];
+}
+
+/** Calls start in written order. Only one that awaits approval may be overtaken. */
+function nextInLine(line: readonly CallState[], rivals: readonly CallState[], concurrency: number): CallState[] {
+  const running = rivals.filter(({ status }) => status === 'running');
+  const starting: CallState[] = [];
+  for (const call of line) {
+    if (call.status === 'judging') break;
+    if (call.status !== 'queued') continue;
+    if (running.length >= (call.alone ? 1 : concurrency) || running.some(({ alone }) => alone)) break;
+    running.push(call);
+    starting.push(call);
+  }
+  return starting;
+}

@@ -1,0 +1,24 @@
+import type { Message } from './messages.ts';
+import { trackProviderCalls } from './replay.ts';
+import { estimateTokens } from './size.ts';
+
+/**
+ * Where to cut so that what follows holds at most `keepTokens`, or else as little as possible. A cut falls only
+ * between whole rounds, and always leaves a round or an input. 0 means that there is nothing to cut.
+ */
+export function cutPoint(messages: readonly Message[], keepTokens: number): number {
+  const last = messages.findLastIndex(({ kind }) => kind === 'input' || kind === 'response');
+  const providerCalls = new Set<string>();
+  let left = estimateTokens(messages);
+  let cut = 0;
+  for (const [index, message] of messages.slice(0, last + 1).entries()) {
+    if (message.kind === 'input' || message.kind === 'notice') providerCalls.clear();
+    if (index > 0 && message.kind !== 'results' && providerCalls.size === 0) {
+      cut = index;
+      if (left <= keepTokens) break;
+    }
+    if (message.kind === 'response') trackProviderCalls(providerCalls, message.content);
+    left -= estimateTokens([message]);
+  }
+  return cut;
+}

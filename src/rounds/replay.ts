@@ -1,0 +1,79 @@
+/** Turns stored messages into what a given model may be shown. Stored history itself never changes. */
+import type { ResponseBlock } from './blocks.ts';
+import type { Message, ResponseMessage, ResultsMessage } from './messages.ts';
+import { WITHHELD_RESULT } from './result-texts.ts';
+
+export interface Reader {
+  provider: string;
+  /** The digest of what now precedes the history. Asked for only if there is signed thinking. */
+  prefix(): string;
+}
+
+export function isSignedThinking(block: ResponseBlock): boolean {
+  return block.type === 'redacted_thinking' || (block.type === 'thinking' && !!block.signature);
+}
+
+/** Updates the ids of the calls that the provider has made to its own tools and not yet answered. */
+export function trackProviderCalls(pending: Set<string>, blocks: readonly ResponseBlock[]): void {
+  for (const block of blocks) {
+    if (block.type !== 'provider') continue;
+    if (block.opens !== undefined) pending.add(block.opens);
+    if (block.closes !== undefined) pending.delete(block.closes);
+  }
+}
+
+export function replayFor(reader: Reader, messages: readonly Message[]): Message[] {
+  const shown: Message[] = [];
+  const pending = new Set<string>();
+  let spanStart = 0;
+  for (const message of messages) {
+    if (message.kind === 'response') {
+      const response = readable(reader, message);
+      trackProviderCalls(pending, response.content);
+      shown.push(response);
+      continue;
+    }
+    if (message.kind !== 'results') {
+      // Anything but results tells the provider that its pending calls will never be answered.
+      if (pending.size > 0) removeAbandoned(shown, spanStart, pending);
+      pending.clear();
+      spanStart = shown.length;
+    }
+    shown.push(message);
+  }
+  return shown;
+}
+
+function readable(reader: Reader, response: ResponseMessage): ResponseMessage {
+  if (response.provider !== reader.provider) return { ...response, content: response.content.flatMap(portable) };
+  const stale = response.prefix !== undefined && response.prefix !== reader.prefix();
+  return stale ? without(response, isSignedThinking) : response;
+}
+
+function portable(block: ResponseBlock): ResponseBlock[] {
+  if (block.type === 'provider' || isSignedThinking(block)) return [];
+  const { extra: _, ...common } = block;
+  return [common];
+}
+
+function removeAbandoned(shown: Message[], from: number, abandoned: ReadonlySet<string>): void {
+  const isAbandoned = (block: ResponseBlock): boolean =>
+    block.type === 'provider' && block.opens !== undefined && abandoned.has(block.opens);
+  let prefixChanged = false;
+  for (let index = from; index < shown.length; index++) {
+    const message = shown[index];
+    if (message?.kind !== 'response') continue;
+    shown[index] = without(message, (block) => isAbandoned(block) || (prefixChanged && isSignedThinking(block)));
+    prefixChanged ||= message.content.some(isAbandoned);
+  }
+}
+
+function without(response: ResponseMessage, unwanted: (block: ResponseBlock) => boolean): ResponseMessage {
+  return { ...response, content: response.content.filter((block) => !unwanted(block)) };
+}
+
+/** A batch as it is sent once the result guard has withheld it. The engine's own refusals stay. */
+export function withheld(batch: ResultsMessage): ResultsMessage {
+  const content = batch.content.map((result) => (result.refused ? result : { ...result, content: WITHHELD_RESULT }));
+  return { ...batch, content };
+}

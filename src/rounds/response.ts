@@ -1,0 +1,48 @@
+import type { ResponseBlock, ToolCall } from './blocks.ts';
+import type { DraftBlock, ResponseStop } from './draft.ts';
+import { markerKind, readArguments } from './markers.ts';
+
+/** A response that has ended, or as much of one as came before a stop or a failure. */
+export interface Response {
+  blocks: ResponseBlock[];
+  stop: ResponseStop;
+  providerStop: string;
+  /** An XML block of calls was left open. */
+  openBlock: boolean;
+  provider: string;
+  model: string;
+  prefix?: string;
+}
+
+const LEGAL_ID = /^[a-zA-Z0-9_-]{1,128}$/;
+/** Longer than any tool's name, so a shortened name never becomes a real one. */
+const LONGEST_NAME = 200;
+
+export interface CallIds {
+  isTaken(id: string): boolean;
+  fresh(): string;
+}
+
+/** Turns what arrived into what is stored: each call gets its input or marker, and an id that no other call has. */
+export function finishBlocks(draft: readonly DraftBlock[], stop: ResponseStop, ids: CallIds): ResponseBlock[] {
+  const used: string[] = [];
+  return draft.map((block): ResponseBlock => {
+    if (block.type !== 'tool_use') return { ...block };
+    const usable = LEGAL_ID.test(block.id) && !used.includes(block.id) && !ids.isTaken(block.id);
+    const call: ToolCall = {
+      type: 'tool_use',
+      id: usable ? block.id : ids.fresh(),
+      name: block.name.slice(0, LONGEST_NAME),
+      ...readArguments(block, stop === 'clean' || stop === 'pause'),
+    };
+    if (block.extra) call.extra = block.extra;
+    used.push(call.id);
+    return call;
+  });
+}
+
+/** The same call, marked so that the gate refuses it. */
+export function untrusted(call: ToolCall): ToolCall {
+  const { unparseableInput: marker = JSON.stringify(call.input) } = call;
+  return { ...call, input: {}, unparseableInput: markerKind(marker) === 'null' ? '{}' : marker };
+}

@@ -1,0 +1,36 @@
+/** What the model reads when a call started but has no ordinary result to show. */
+import { label, quote } from './quote.ts';
+
+export const NO_OUTPUT = '(no output)';
+
+export const WITHHELD_RESULT = 'Tool result withheld by the guard. The tool has already executed.';
+
+/** The name of the built-in tool that reads a result past the inline cap. */
+export const READ_RESULT = 'read_result';
+
+export function threwText(tool: string, error: string): string {
+  return `${label(tool)} failed, and may have taken effect. Its error: ${quote(error, 8000)}`;
+}
+
+export function timedOutText(tool: string, timeoutMs: number): string {
+  return `${label(tool)} timed out after ${timeoutMs} ms, and may have taken effect.`;
+}
+
+export function interruptedText(tool: string): string {
+  return `${label(tool)} was interrupted, and may have taken effect.`;
+}
+
+export function processDiedText(tool: string): string {
+  return `${label(tool)} had started when the process died, so it may have taken effect. It was not run again.`;
+}
+
+export function unusableImageText(problem: string): string {
+  return `[An image was left out: ${problem}.]`;
+}
+
+export function spillNote(callId: string, shown: number, size: number, saved: boolean): string {
+  const rest = saved
+    ? `To read on, call ${READ_RESULT} with ${JSON.stringify({ id: callId, offset: shown })}.`
+    : "Saving the rest failed, so it can't be read.";
+  return `[Characters up to ${shown} of ${size} are shown. ${rest}]`;
+}
