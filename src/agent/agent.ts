@@ -1,0 +1,183 @@
+import { z } from 'zod';
+import { parseOptions } from '../options.ts';
+import { copyJson } from '../rounds/json.ts';
+import type { JsonObject } from '../rounds/json.ts';
+import type { Message } from '../rounds/messages.ts';
+import { toCall } from '../tools/call-request.ts';
+import type { CallRequest, CallResult } from '../tools/tool.ts';
+import { callByHand, infer } from './by-hand.ts';
+import type { Inference } from './by-hand.ts';
+import { Emitter } from './emitter.ts';
+import type { ToolEvent } from './events.ts';
+import { freshCallId } from './exchange.ts';
+import { toMessage } from './input.ts';
+import type { Input } from './input.ts';
+import type { AgentOptions, SendOptions } from './options.ts';
+import { TurnQueue } from './queue.ts';
+import { throwAwaySettings, toSettings } from './settings.ts';
+import type { Settings } from './settings.ts';
+import type { TurnRun } from './turn-run.ts';
+import { iterate } from './turn.ts';
+import type { Turn, TurnResult } from './turn.ts';
+
+/** One agent in one conversation. It runs one turn at a time. */
+export interface Agent {
+  readonly name: string;
+  /** Returns at once, and queues if a turn is running. Listeners added in this tick miss nothing. */
+  send(input: Input, options?: SendOptions): Turn;
+  /** Runs one turn in a throw-away conversation that posts nothing. Pass a tool's `signal` to let its stop reach it. */
+  run(input: Input, options?: Omit<SendOptions, 'channel'>): Promise<TurnResult>;
+  /** Continues a turn that a dead or closed process left. Resolves to undefined when there is none. */
+  resume(): Promise<Turn | undefined>;
+  /** Hears of every turn before it starts, those that the engine starts included. Returns a function that unsubscribes. */
+  on(type: 'turn', listener: (turn: Turn) => unknown): () => void;
+  /** Hears of the calls made through `callTool`. A turn's calls are that turn's events. */
+  on<Type extends ToolEvent['type']>(type: Type, listener: (event: ToolEvent & { type: Type }) => unknown): () => void;
+  /** A copy of the stored history. Reading doesn't take the conversation. */
+  history(range?: { from?: number; limit?: number }): Promise<Message[]>;
+  /** Makes one request over the history and `input`. It runs, stores and retries nothing, and rejects on failure. */
+  infer(input?: Input, options?: { signal?: AbortSignal }): Promise<Inference>;
+  /** Calls a tool through the gate, outside any turn. A tool that needs approval is refused unless `approved`. */
+  callTool(
+    call: string | CallRequest,
+    input?: JsonObject,
+    options?: { signal?: AbortSignal; approved?: boolean },
+  ): Promise<CallResult>;
+  /** Cancels timers and stops turns, but parks one that only awaits approval. The store stays open. */
+  close(): Promise<void>;
+}
+
+/** Throws a `TypeError` that names the field if an option is wrong. It does no IO. */
+export function createAgent(options: AgentOptions): Agent {
+  return new LiveAgent(options);
+}
+
+const sendOptions = z.strictObject({
+  signal: z.instanceof(AbortSignal).optional(),
+  channel: z.string().min(1).optional(),
+  participant: z.string().min(1).optional(),
+});
+
+// A class, so that an idle agent costs one object and no closures.
+class LiveAgent implements Agent {
+  readonly #options: AgentOptions;
+  readonly #settings: Settings;
+  readonly #events: Emitter<ToolEvent | { type: 'turn'; turn: Turn }>;
+  readonly #queue: TurnQueue;
+  readonly #handles = new WeakMap<TurnRun, Turn>();
+  /** Reaches whatever runs outside the queue. */
+  #closing: AbortController | undefined;
+
+  constructor(options: AgentOptions) {
+    const settings = (this.#settings = toSettings(options));
+    this.#options = options;
+    this.#events = new Emitter(settings.logger);
+    this.#queue = this.#queueFor(settings);
+  }
+
+  get name(): string {
+    return this.#settings.name;
+  }
+
+  send(input: Input, options: SendOptions = {}): Turn {
+    return this.#send('agent.send', this.#queue, input, options);
+  }
+
+  async run(input: Input, options: Omit<SendOptions, 'channel'> = {}): Promise<TurnResult> {
+    const queue = this.#queueFor(throwAwaySettings(this.#options));
+    return this.#send('agent.run', queue, input, { ...options, signal: this.#signal(options.signal) }).result;
+  }
+
+  async resume(): Promise<Turn | undefined> {
+    this.#assertOpen('agent.resume');
+    const run = await this.#queue.resume();
+    return run && this.#handle(this.#queue, run);
+  }
+
+  on(type: string, listener: (value: never) => unknown): () => void {
+    return this.#events.on(type, type === 'turn' ? ({ turn }: { turn: never }) => listener(turn) : listener);
+  }
+
+  async history(range?: { from?: number; limit?: number }): Promise<Message[]> {
+    const messages = await this.#settings.store.history(this.#settings.conversation, range);
+    return messages.map(copyJson);
+  }
+
+  async infer(input?: Input, { signal }: { signal?: AbortSignal } = {}): Promise<Inference> {
+    return infer(
+      this.#settings,
+      input === undefined ? [] : [toMessage('agent.infer', input, {})],
+      this.#signal(signal),
+    );
+  }
+
+  callTool(
+    request: string | CallRequest,
+    input?: JsonObject,
+    options: { signal?: AbortSignal; approved?: boolean } = {},
+  ): Promise<CallResult> {
+    const call = toCall((request as CallRequest | undefined)?.id ?? freshCallId(), request, input);
+    return callByHand(this.#settings, this.#events, {
+      call,
+      approved: options.approved === true,
+      signal: this.#signal(options.signal),
+    });
+  }
+
+  close(): Promise<void> {
+    (this.#closing ??= new AbortController()).abort();
+    return this.#queue.close();
+  }
+
+  #queueFor(settings: Settings): TurnQueue {
+    const queue: TurnQueue = new TurnQueue(settings, (run) => {
+      if (this.#events.hears('turn')) this.#events.emit({ type: 'turn', turn: this.#handle(queue, run) });
+    });
+    return queue;
+  }
+
+  #send(owner: string, queue: TurnQueue, input: Input, options: SendOptions): Turn {
+    this.#assertOpen(owner);
+    const { signal, ...from } = parseOptions(owner, sendOptions, options);
+    const turn = this.#handle(queue, queue.send(toMessage(owner, input, from), []));
+    if (signal?.aborted) turn.stop();
+    else if (signal) {
+      signal.addEventListener('abort', turn.stop);
+      void turn.result.then(() => signal.removeEventListener('abort', turn.stop));
+    }
+    return turn;
+  }
+
+  #handle(queue: TurnQueue, run: TurnRun): Turn {
+    const turn: Turn = this.#handles.get(run) ?? {
+      id: run.turnId,
+      result: run.result,
+      subscribe: (observer) => run.driver.subscribe(observer),
+      getSnapshot: () => run.driver.snapshot,
+      inspect: (inspector) => run.driver.inspect(inspector),
+      on: (type, listener) => run.events.on(type, listener),
+      stop: () => queue.stop(run),
+      steer: (input, options = {}) => {
+        this.#assertOpen('turn.steer');
+        const { participant } = parseOptions('turn.steer', sendOptions, options);
+        queue.steer(run, toMessage('turn.steer', input, { participant, channel: run.channel }));
+      },
+      approvals: () => run.rounds.open?.pendingApprovals() ?? [],
+      approve: (callId) => run.rounds.open?.decide(callId, { approved: true }) ?? false,
+      deny: (callId, reason) =>
+        run.rounds.open?.decide(callId, { approved: false, reason: reason && String(reason) }) ?? false,
+      [Symbol.asyncIterator]: () => iterate(turn),
+    };
+    this.#handles.set(run, turn);
+    return turn;
+  }
+
+  #signal(given: AbortSignal | undefined): AbortSignal {
+    const { signal } = (this.#closing ??= new AbortController());
+    return AbortSignal.any(given ? [given, signal] : [signal]);
+  }
+
+  #assertOpen(owner: string): void {
+    if (this.#queue.closed) throw new Error(`${owner}: the agent is closed`);
+  }
+}

@@ -1,0 +1,215 @@
+import type { Command } from '../../machines/commands.ts';
+import type { CallFacts, SettledStatus } from '../../machines/context.ts';
+import { markerKind } from '../rounds/markers.ts';
+import { abandonedRefusal, cutOffRefusal, deniedRefusal, turnOverRefusal } from '../rounds/refusals.ts';
+import type { CutOffCause } from '../rounds/refusals.ts';
+import { interruptedText, processDiedText } from '../rounds/result-texts.ts';
+import { toCall, toCallResult } from '../tools/call-request.ts';
+import { judge } from '../tools/gate.ts';
+import type { Decision, Pass } from '../tools/gate.ts';
+import { errored, refused } from '../tools/outcome.ts';
+import type { Outcome } from '../tools/outcome.ts';
+import { runTool } from '../tools/run.ts';
+import type { RunningCall } from '../tools/run.ts';
+import type { CallRequest, CallResult } from '../tools/tool.ts';
+import type { PendingApproval } from './events.ts';
+import type { CallFact } from './journal.ts';
+import type { CallRecord, Round } from './round.ts';
+import type { TurnScope } from './scope.ts';
+import { announceOutcome, announceStart } from './tool-events.ts';
+
+/** What this process holds for a call that is not yet settled. */
+interface Live {
+  pass?: Pass;
+  awaiting?: boolean;
+  running?: RunningCall;
+  /** Answers the tool that made the call. */
+  answer?: (result: CallResult) => void;
+}
+
+/** Carries out the machine's commands about the calls of one round. */
+export class Calls {
+  readonly round: Round;
+  /** The request that the round answers. */
+  attempt = 0;
+  readonly #scope: TurnScope;
+  readonly #live = new Map<string, Live>();
+
+  constructor(scope: TurnScope, round: Round) {
+    this.#scope = scope;
+    this.round = round;
+    for (const { id } of round.calls) this.#live.set(id, {});
+  }
+
+  /** What the machine may know of a call. */
+  facts(id: string): CallFacts {
+    const { call, parent, started, outcome } = this.round.record(id);
+    const facts: CallFacts = { id, name: call.name };
+    const tool = this.#scope.settings.toolbox.byName.get(call.name)?.definition;
+    if (tool?.role) facts.role = tool.role;
+    if (tool?.alone) facts.alone = true;
+    if (tool?.idempotent) facts.idempotent = true;
+    if (call.unparseableInput !== undefined) facts.marker = markerKind(call.unparseableInput);
+    if (parent !== undefined) facts.parent = parent;
+    if (outcome || started) facts.journaled = outcome ? 'settled' : 'started';
+    return facts;
+  }
+
+  async judge(id: string, marked: boolean): Promise<void> {
+    const record = this.round.record(id);
+    const call = marked ? record.call : { ...record.call, unparseableInput: undefined };
+    const { decision } = record;
+    const verdict = await judge(this.#scope.settings.toolbox, call, record);
+    const live = this.#live.get(id);
+    if (this.#scope.halted || !live) return;
+    // A recovered call can be decided at any moment, even this one.
+    if (record.decision !== decision) return this.judge(id, marked);
+    // A call that started in a dead process can't be told that nothing was done.
+    if (verdict.refusal !== undefined && record.started) return this.settle(id, 'unknown');
+    if (verdict.refusal !== undefined) return this.#settle(record, refused(verdict.refusal));
+    live.pass = verdict;
+    if (verdict.shown === undefined) return this.#scope.tell({ type: 'call.passed', attempt: this.attempt, id });
+
+    if (!(await this.#note({ type: 'asked', id, shown: verdict.shown })) || this.#scope.halted) return;
+    if (record.decision) return this.judge(id, marked);
+    this.#setAwaiting(record, live, true);
+    this.#scope.tell({ type: 'call.asked', attempt: this.attempt, id });
+    if (live.awaiting && !this.#scope.halted) this.#scope.events.emit({ type: 'approval', ...approvalOf(record) });
+  }
+
+  pendingApprovals(): PendingApproval[] {
+    return [...this.round.records.values()].filter((record) => this.#isPending(record)).map(approvalOf);
+  }
+
+  /** Returns false unless the call is waiting for a decision. */
+  decide(id: string, decision: Decision): boolean {
+    const record = this.round.records.get(id);
+    const live = this.#live.get(id);
+    if (!record || !live || !this.#isPending(record)) return false;
+    void this.#note({ type: 'decided', id, decision });
+    if (!live.awaiting) return true;
+    this.#setAwaiting(record, live, false);
+    this.#scope.tell({ type: decision.approved ? 'call.approved' : 'call.denied', attempt: this.attempt, id });
+    return true;
+  }
+
+  async run(id: string): Promise<void> {
+    const { conversation, events, settings, turnId } = this.#scope;
+    const record = this.round.record(id);
+    const live = this.#live.get(id);
+    const journaled = await conversation.note({ type: 'started', id });
+    if (!journaled || this.#scope.halted || !live?.pass) return;
+    if (this.#isOrphan(record)) return this.#settle(record, refused(turnOverRefusal(record.call.name)));
+    announceStart(events, record);
+    // A listener may have stopped the turn just now.
+    if (this.#scope.halted) return;
+    record.started = true;
+    await runTool(live.pass, {
+      name: record.call.name,
+      clock: settings.clock,
+      callId: id,
+      key: `${turnId}:${id}`,
+      callTool: (request, input) => this.#callFrom(id, request, input),
+      track: (running) => (live.running = running),
+      report: (outcome) => {
+        if (this.#scope.halted || record.outcome) announceOutcome(events, record, outcome, true);
+        else this.#settle(record, outcome);
+      },
+    });
+  }
+
+  settle(id: string, as: (Command & { type: 'settle' })['as']): void {
+    const record = this.round.record(id);
+    const { name } = record.call;
+    if (as === 'unknown') this.#settle(record, errored(processDiedText(name)), 'unknown');
+    else if (as === 'abandoned') this.#settle(record, refused(abandonedRefusal(name)));
+    else if (as === 'denied') this.#settle(record, refused(deniedRefusal(name, record.decision?.reason)));
+    else if (record.outcome) this.#report(id, record.outcome);
+  }
+
+  /** These refusals follow from the journaled response, so they need no facts of their own. */
+  refuseAll(cause: CutOffCause): void {
+    for (const record of this.round.records.values()) {
+      if (this.#scope.halted) return;
+      record.outcome = refused(cutOffRefusal(record.call.name, cause, this.round.response.providerStop));
+      this.#live.delete(record.call.id);
+      announceOutcome(this.#scope.events, record, record.outcome);
+    }
+  }
+
+  abort(): void {
+    for (const { running } of this.#live.values()) running?.abort();
+  }
+
+  /** Tells listeners, and any tool that is waiting, about each call that the round's end left without a result. */
+  abandon(): void {
+    for (const [id, { answer }] of this.#live) {
+      const record = this.round.record(id);
+      const { name } = record.call;
+      this.#live.delete(id);
+      if (record.outcome) continue;
+      const outcome = record.started ? errored(interruptedText(name)) : refused(turnOverRefusal(name));
+      announceOutcome(this.#scope.events, record, outcome);
+      answer?.(toCallResult(outcome));
+    }
+  }
+
+  #callFrom(parent: string, request: string | CallRequest, input: unknown): Promise<CallResult> {
+    const id = `${parent}.${this.round.records.size}`;
+    const call = toCall(id, request, input);
+    if (this.#scope.halted || !this.#live.has(parent)) {
+      const outcome = refused(turnOverRefusal(call.name));
+      announceOutcome(this.#scope.events, { call, parent }, outcome);
+      return Promise.resolve(toCallResult(outcome));
+    }
+    return new Promise((answer) => {
+      this.#live.set(id, { answer });
+      void this.#note({ type: 'call', id, call, parent });
+      this.#scope.tell({ type: 'call.made', attempt: this.attempt, call: this.facts(id) });
+    });
+  }
+
+  #settle(record: CallRecord, outcome: Outcome, status?: SettledStatus): void {
+    const { id } = record.call;
+    const answer = this.#live.get(id)?.answer;
+    void this.#note({ type: 'settled', id, outcome });
+    announceOutcome(this.#scope.events, record, outcome);
+    answer?.(toCallResult(outcome));
+    this.#report(id, outcome, status);
+  }
+
+  #report(id: string, { refused, isError, endTurn }: Outcome, known?: SettledStatus): void {
+    this.#live.delete(id);
+    if (this.#scope.halted) return;
+    const status = known ?? (refused ? 'refused' : isError ? 'failed' : 'finished');
+    this.#scope.tell({ type: 'call.settled', attempt: this.attempt, id, status, endsTurn: endTurn });
+  }
+
+  #note(fact: CallFact): Promise<boolean> {
+    this.round.apply(fact);
+    return this.#scope.conversation.note(fact);
+  }
+
+  /** The call that made it has timed out, so nobody is left to act on it. */
+  #isOrphan({ parent }: CallRecord): boolean {
+    return parent !== undefined && this.round.record(parent).outcome?.isError === true;
+  }
+
+  #isPending({ call, shown, decision, outcome }: CallRecord): boolean {
+    return shown !== undefined && !decision && !outcome && this.#live.has(call.id) && !this.#scope.halted;
+  }
+
+  /** Waiting for a person counts against neither the turn's time nor that of the calls behind this one. */
+  #setAwaiting(record: CallRecord, live: Live, awaiting: boolean): void {
+    live.awaiting = awaiting;
+    const action = awaiting ? 'pause' : 'resume';
+    this.#scope.stopwatch[action]();
+    for (let { parent } = record; parent !== undefined; { parent } = this.round.record(parent)) {
+      this.#live.get(parent)?.running?.stopwatch?.[action]();
+    }
+  }
+}
+
+function approvalOf({ call, parent, shown = 'null' }: CallRecord): PendingApproval {
+  return { callId: call.id, name: call.name, parent, input: JSON.parse(shown) };
+}

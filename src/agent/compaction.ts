@@ -1,0 +1,83 @@
+import { ModelError } from '../models/model-error.ts';
+import type { Model } from '../models/model.ts';
+import { segmentsOf } from '../rounds/blocks.ts';
+import { cutPoint } from '../rounds/cut.ts';
+import { addUsage } from '../rounds/draft.ts';
+import { copyJson, wellFormed } from '../rounds/json.ts';
+import { notice } from '../rounds/messages.ts';
+import type { Message } from '../rounds/messages.ts';
+import { compactedNotice } from '../rounds/notices.ts';
+import { estimateTokens } from '../rounds/size.ts';
+import { retiredIdKey } from './conversation.ts';
+import { Draft } from './draft.ts';
+import { Exchange } from './exchange.ts';
+import type { TurnScope } from './scope.ts';
+import type { StrategyJob } from './strategies.ts';
+import { callIdsOf } from './transcript.ts';
+
+interface CompactionJob {
+  model: Model;
+  /** Where in the history the running turn began. */
+  turnStart: number;
+  signal: AbortSignal;
+}
+
+/** Keeping half leaves room to grow, so that the cache isn't broken again on the next round. */
+const SHARE_KEPT = 0.5;
+
+/** Shortens the context and remembers the result. Resolves to false if there was nothing to cut. */
+export async function compact(scope: TurnScope, job: CompactionJob): Promise<boolean> {
+  const { conversation, settings } = scope;
+  const { transcript } = conversation;
+  const { budget = Infinity, strategy } = settings.context ?? {};
+  const messages = transcript.sent();
+  // The budget is in the provider's tokens and the cut is made by estimate, so it is applied as a ratio.
+  const share = SHARE_KEPT * Math.min(1, budget / transcript.tokens());
+  const cut = cutPoint(messages, estimateTokens(messages) * share);
+  if (cut === 0 || !strategy) return false;
+
+  const { compaction, withheld, staged } = transcript.state;
+  const earlierLead = compaction?.lead ?? [];
+  const leaving = messages.slice(0, cut);
+  const summary = await strategy({
+    messages: copyJson([...earlierLead, ...leaving]),
+    signal: job.signal,
+    ask: (request) => ask(scope, job, request),
+  });
+  if (scope.halted) return true;
+
+  // The agent must not lose what it was asked to do in the turn that it is in the middle of.
+  const thisTurn =
+    job.turnStart < transcript.from ? [...earlierLead, ...leaving] : leaving.slice(job.turnStart - transcript.from);
+  const lead = [wellFormed(notice(compactedNotice(summary))), ...thisTurn.filter(({ kind }) => kind === 'input')];
+  const from = transcript.from + cut;
+  await conversation.write({
+    state: { compaction: { from, lead }, staged, withheld: withheld?.filter((position) => position >= from) },
+    attachments: leaving.flatMap(callIdsOf).map((id) => ({ key: retiredIdKey(id), text: '' })),
+  });
+  return true;
+}
+
+async function ask(scope: TurnScope, job: CompactionJob, request: Parameters<StrategyJob['ask']>[0]): Promise<string> {
+  const { signal } = job;
+  signal.throwIfAborted();
+  const { system, prompt, model = job.model } = request;
+  const messages: Message[] = [
+    { role: 'user', kind: 'input', content: [{ type: 'text', text: prompt.toWellFormed() }] },
+  ];
+  const exchange = new Exchange(scope.settings, model, { name: scope.settings.name, system, tools: [], messages });
+  const draft = new Draft();
+  const close = (): void => exchange.close();
+  signal.addEventListener('abort', close);
+  try {
+    const { stop, providerStop } = await exchange.ask(draft);
+    const text = segmentsOf(draft.blocks).join('\n');
+    if (stop !== 'clean' || !text)
+      throw new ModelError('fatal', 'The summary did not arrive whole', { detail: providerStop });
+    return text;
+  } finally {
+    signal.removeEventListener('abort', close);
+    close();
+    scope.usage = addUsage(scope.usage, draft.takeCounts());
+  }
+}

@@ -1,0 +1,44 @@
+import type { Content } from '../rounds/blocks.ts';
+import type { JsonObject } from '../rounds/json.ts';
+import type { Message } from '../rounds/messages.ts';
+import type { Disposition } from '../speech/route.ts';
+
+interface AboutCall {
+  callId: string;
+  name: string;
+  /** The call that made it, when a tool did. */
+  parent?: string;
+}
+
+/** A call that is waiting for `turn.approve` or `turn.deny`. */
+export interface PendingApproval extends AboutCall {
+  /** The validated input, which is exactly what will run. */
+  input: unknown;
+}
+
+/** Every call gets exactly one `tool:completed` or `tool:failed`. A refused call gets no `tool:started`. */
+export type ToolEvent =
+  | ({ type: 'tool:started'; input: JsonObject } & AboutCall)
+  | ({ type: 'tool:completed'; content: string | Content[] } & AboutCall)
+  | ({ type: 'tool:failed'; error: string; refused: boolean } & AboutCall)
+  /** A result came after its call was stopped or timed out. It is not in history. */
+  | ({ type: 'tool:result_dropped'; content: string | Content[] } & AboutCall);
+
+export type TurnEvent =
+  /** Raw deltas, for the operator. They may hold private words. */
+  | { type: 'text'; text: string }
+  | { type: 'thinking'; text: string }
+  /** Words that were published. */
+  | { type: 'speech'; text: string; channel: string | undefined }
+  /** Words that were not. */
+  | { type: 'thought'; text: string; disposition: Exclude<Disposition, 'published'> }
+  /** Discard the text of the attempt that was streaming: another follows. */
+  | { type: 'retry'; error: Error | undefined }
+  /** A response has ended, and nothing in it has run or been stored. */
+  | { type: 'response'; message: Message & { kind: 'response' }; providerStop: string }
+  | ({ type: 'approval' } & PendingApproval)
+  | ToolEvent
+  /** Messages were added to the history: input, a round or notices. */
+  | { type: 'stored'; messages: Message[] }
+  /** The machine ignored an event, because it was stale or came in a state that has no use for it. */
+  | { type: 'ignored'; event: string };

@@ -1,0 +1,127 @@
+import { createHash, randomUUID } from 'node:crypto';
+import { ModelError } from '../models/model-error.ts';
+import type { Model, ModelContext, ModelSession, ResponseEnd } from '../models/model.ts';
+import { withoutEchoes } from '../rounds/mask.ts';
+import type { Message } from '../rounds/messages.ts';
+import { messageOf } from '../rounds/quote.ts';
+import { isSignedThinking } from '../rounds/replay.ts';
+import type { Reader } from '../rounds/replay.ts';
+import { finishBlocks } from '../rounds/response.ts';
+import type { Response } from '../rounds/response.ts';
+import type { Draft } from './draft.ts';
+import type { Settings } from './settings.ts';
+import type { Transcript } from './transcript.ts';
+
+/** A stall is noticed by looking this many times within its limit, so that no delta has to touch a timer. */
+const LOOKS_PER_STALL = 4;
+
+export function freshCallId(): string {
+  return `call_${randomUUID().replaceAll('-', '').slice(0, 24)}`;
+}
+
+/** A model's session over one context. It makes one request at a time, and watches each for a stall. */
+export class Exchange {
+  readonly #settings: Settings;
+  readonly #model: Model;
+  readonly #context: ModelContext;
+  readonly #prefix: () => string | undefined;
+  #added: Message[] = [];
+  #session: ModelSession | undefined;
+  #interrupt: ((error: Error) => void) | undefined;
+
+  constructor(
+    settings: Settings,
+    model: Model,
+    context: ModelContext,
+    prefix: () => string | undefined = () => undefined,
+  ) {
+    this.#settings = settings;
+    this.#model = model;
+    this.#context = context;
+    this.#prefix = prefix;
+  }
+
+  /** Over a conversation's live context, and then `extra`. */
+  static over(settings: Settings, model: Model, transcript: Transcript, extra?: readonly Message[]): Exchange {
+    const { name, system, toolbox } = settings;
+    const before = [model.provider, model.preamble, system, toolbox.specs, transcript.from];
+    let digest: string | undefined;
+    const prefix = (): string =>
+      (digest ??= createHash('sha256').update(JSON.stringify(before)).digest('base64url').slice(0, 22));
+    const reader: Reader = { provider: model.provider, prefix };
+    return new Exchange(
+      settings,
+      model,
+      { name, system, tools: toolbox.specs, messages: transcript.contextFor(reader, extra) },
+      prefix,
+    );
+  }
+
+  /** Rejects with a `ModelError` that holds no part of the prompt. */
+  async ask(draft: Draft): Promise<ResponseEnd> {
+    const stopWatching = this.#watch(draft);
+    try {
+      const end = await new Promise<ResponseEnd>((resolve, reject) => {
+        this.#interrupt = reject;
+        (this.#session ??= this.#model.open(this.#context)).respond(draft).then(resolve, reject);
+      });
+      if (end.blocks) draft.replace(end.blocks);
+      return end;
+    } catch (error) {
+      this.close();
+      throw this.#cleaned(error);
+    } finally {
+      draft.sealed = true;
+      this.#interrupt = undefined;
+      stopWatching();
+    }
+  }
+
+  /** What arrived, as it will be stored. Without `end`, the response is a part of one. */
+  response(draft: Draft, end: ResponseEnd | undefined, isTaken: (id: string) => boolean): Response {
+    const { stop = 'unknown', providerStop = '', openBlock = false } = end ?? {};
+    const blocks = finishBlocks(draft.blocks, stop, { isTaken, fresh: freshCallId });
+    const { provider, id: model } = this.#model;
+    const prefix = blocks.some(isSignedThinking) ? this.#prefix() : undefined;
+    return { blocks, stop, providerStop, openBlock, provider, model, prefix };
+  }
+
+  extend(messages: readonly Message[]): boolean {
+    this.#added.push(...messages);
+    return this.#session?.extend(messages) ?? false;
+  }
+
+  close(): void {
+    this.#interrupt?.(new ModelError('fatal', 'The request was stopped'));
+    const session = this.#session;
+    this.#session = undefined;
+    try {
+      session?.close();
+    } catch (error) {
+      this.#settings.logger.error(`[turnwright] closing the model's session threw: ${messageOf(error)}`);
+    }
+  }
+
+  #watch(draft: Draft): () => void {
+    const { clock, retry } = this.#settings;
+    let seen = 0;
+    let quietLooks = 0;
+    const look = (): void => {
+      quietLooks = draft.events === seen ? quietLooks + 1 : 0;
+      seen = draft.events;
+      if (quietLooks < LOOKS_PER_STALL) cancel = clock.after(retry.stallMs / LOOKS_PER_STALL, look);
+      else this.#interrupt?.(new ModelError('transient', `The response stalled for ${retry.stallMs} ms`));
+    };
+    let cancel = clock.after(retry.stallMs / LOOKS_PER_STALL, look);
+    return () => cancel();
+  }
+
+  #cleaned(error: unknown): ModelError {
+    const known = error instanceof Error && error.name === 'ModelError';
+    const { failure, summary, detail, status, retryAfterMs } = known
+      ? (error as ModelError)
+      : new ModelError('fatal', 'The model failed', { detail: messageOf(error) });
+    const prompt = [this.#context.system, ...[...this.#context.messages, ...this.#added].map(({ content }) => content)];
+    return new ModelError(failure, summary, { detail: detail && withoutEchoes(detail, prompt), status, retryAfterMs });
+  }
+}

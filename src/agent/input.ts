@@ -1,0 +1,29 @@
+import type { Content } from '../rounds/blocks.ts';
+import { readImage } from '../rounds/images.ts';
+import { isJsonObject, wellFormed } from '../rounds/json.ts';
+import type { InputMessage } from '../rounds/messages.ts';
+
+/** What a host can send: text, or text and image blocks. */
+export type Input = string | readonly Content[];
+
+/** Throws a `TypeError` for input that a provider would reject, since once stored it would fail every later request. */
+export function toMessage(owner: string, input: Input, from: { participant?: string; channel?: string }): InputMessage {
+  const blocks: unknown = typeof input === 'string' ? [{ type: 'text', text: input }] : input;
+  if (!Array.isArray(blocks))
+    throw new TypeError(`${owner}: input: expected text, or an array of text and image blocks`);
+  const content = blocks.flatMap((block, index) => readBlock(`${owner}: input.${index}`, block));
+  if (content.length === 0) throw new TypeError(`${owner}: input: the message is empty`);
+  const message: InputMessage = { role: 'user', kind: 'input', content };
+  if (from.participant !== undefined) message.participant = from.participant;
+  if (from.channel !== undefined) message.channel = from.channel;
+  return wellFormed(message);
+}
+
+function readBlock(field: string, block: unknown): Content[] {
+  const { type, text, data } = isJsonObject(block) ? block : ({} as Record<string, undefined>);
+  if (type === 'text' && typeof text === 'string') return text.trim() ? [{ type, text }] : [];
+  if (type !== 'image' || typeof data !== 'string') throw new TypeError(`${field}: expected a text or an image block`);
+  const image = readImage(data);
+  if (typeof image === 'string') throw new TypeError(`${field}: the image can't be sent: ${image}`);
+  return [image];
+}

@@ -1,0 +1,110 @@
+/**
+ * What is written before acting, so that another process can finish a turn. These facts are a stored format:
+ * a change to them needs a new `JOURNAL_VERSION` and a way to read the old one.
+ */
+import type { Ending } from '../../machines/context.ts';
+import type { ToolCall } from '../rounds/blocks.ts';
+import type { Usage } from '../rounds/draft.ts';
+import type { InputMessage } from '../rounds/messages.ts';
+import type { Response } from '../rounds/response.ts';
+import type { Ledger } from '../speech/ledger.ts';
+import type { JournalRecord } from '../stores/store.ts';
+import type { Decision } from '../tools/gate.ts';
+import type { Outcome } from '../tools/outcome.ts';
+
+export const JOURNAL_VERSION = 1;
+
+export interface TurnFact {
+  type: 'turn';
+  id: string;
+  channel?: string;
+  /** Where in the history the turn began. */
+  position: number;
+}
+
+export interface ProgressFact {
+  type: 'progress';
+  rounds: number;
+  usage: Usage;
+  /** Set once the turn's last round is stored. */
+  ending?: Ending;
+  providerStop?: string;
+}
+
+/** A message that was sent or steered and is not yet in the history. */
+export interface InputFact {
+  type: 'input';
+  id: string;
+  message: InputMessage;
+  /** A `steer` joins the running turn if it can. A `silent` one starts no turn, since its own was stopped. */
+  mode: 'send' | 'steer' | 'silent';
+}
+
+export type CallFact =
+  | { type: 'call'; id: string; call: ToolCall; parent: string }
+  | { type: 'asked'; id: string; shown: string }
+  | { type: 'decided'; id: string; decision: Decision }
+  | { type: 'started'; id: string }
+  | { type: 'settled'; id: string; outcome: Outcome };
+
+export type Fact =
+  | TurnFact
+  | ProgressFact
+  | InputFact
+  | CallFact
+  | { type: 'stop' }
+  | { type: 'speech'; ledger: Ledger }
+  | { type: 'response'; response: Response; usage: Usage };
+
+/** A commit clears `round`, and a turn's end clears all three. Each queued input has a scope of its own. */
+export const TURN_SCOPES = ['turn', 'round', 'speech'];
+
+export function inputScope(id: string): string {
+  return `input:${id}`;
+}
+
+export function record(fact: Fact): JournalRecord {
+  return { scope: scopeOf(fact), fact: { v: JOURNAL_VERSION, ...fact } };
+}
+
+function scopeOf(fact: Fact): string {
+  if (fact.type === 'input') return inputScope(fact.id);
+  if (fact.type === 'speech') return 'speech';
+  return fact.type === 'turn' || fact.type === 'stop' ? 'turn' : 'round';
+}
+
+/** A turn as its last owner left it. */
+export interface UnfinishedTurn {
+  turn: TurnFact;
+  stopped: boolean;
+  progress?: ProgressFact;
+  ledger?: Ledger;
+  open?: { response: Response; usage: Usage; facts: CallFact[] };
+}
+
+export interface Leftovers {
+  unfinished: UnfinishedTurn | undefined;
+  inputs: InputFact[];
+}
+
+export function readJournal(records: readonly JournalRecord[]): Leftovers {
+  const inputs = new Map<string, InputFact>();
+  const found: Partial<UnfinishedTurn> = {};
+  for (const { fact: stored } of records) {
+    if (stored.v !== JOURNAL_VERSION) {
+      throw new Error(
+        `The conversation's journal has format ${String(stored.v)}, and this turnwright reads ${JOURNAL_VERSION}`,
+      );
+    }
+    const fact = stored as unknown as Fact;
+    if (fact.type === 'input') inputs.set(fact.id, fact);
+    else if (fact.type === 'turn') found.turn = fact;
+    else if (fact.type === 'stop') found.stopped = true;
+    else if (fact.type === 'progress') found.progress = fact;
+    else if (fact.type === 'speech') found.ledger = fact.ledger;
+    else if (fact.type === 'response') found.open = { response: fact.response, usage: fact.usage, facts: [] };
+    else found.open?.facts.push(fact);
+  }
+  found.stopped ||= found.progress?.ending?.reason === 'stopped';
+  return { unfinished: found.turn && { stopped: false, ...found, turn: found.turn }, inputs: [...inputs.values()] };
+}

@@ -1,0 +1,95 @@
+import type { InspectionEvent, Observer } from 'xstate';
+import type { TurnMachine } from '../../machines/turn.ts';
+import type { Clock } from '../clock.ts';
+import type { Model } from '../models/model.ts';
+import type { RoutingMode } from '../speech/route.ts';
+import type { Store } from '../stores/store.ts';
+import type { Tools } from '../tools/toolbox.ts';
+import type { Logger } from './emitter.ts';
+import type { ContextStrategy } from './strategies.ts';
+
+export interface AgentOptions {
+  model: Model;
+  /** Tried in order, each once the one before has used up its retries. */
+  fallbacks?: readonly Model[];
+  /** Default `agent`. */
+  name?: string;
+  system?: string;
+  /** Tools by name, or several such sets. */
+  tools?: Tools | readonly Tools[];
+  /** Only these are offered and may run. */
+  allowedTools?: readonly string[];
+  /** Default: a new memory store. */
+  store?: Store;
+  /** Default `main`. */
+  conversation?: string;
+  limits?: Limits;
+  retry?: RetryOptions;
+  speech?: SpeechOptions;
+  /** How to shorten a context that the provider calls too long, or that passes `budget` tokens. */
+  context?: { strategy: ContextStrategy; budget?: number };
+  /** Withhold a batch of results that makes the provider refuse, and try once more. Off by default. */
+  resultGuard?: boolean;
+  logger?: Logger;
+  /** xstate's own `inspect` option, for every turn. */
+  inspect?: ((event: InspectionEvent) => unknown) | Observer<InspectionEvent>;
+  /** For tests: the source of time. */
+  clock?: Clock;
+  /** For tests: `turnMachine.provide(...)`. */
+  machine?: TurnMachine;
+}
+
+/** The first four end a turn after the commit that reaches them. Of those, only `rounds` has a default. */
+export interface Limits {
+  /** Default 100. */
+  rounds?: number;
+  tokens?: number;
+  /** Time spent waiting for approval doesn't count. */
+  timeMs?: number;
+  /** Rounds in a row that make exactly the same calls. */
+  repeats?: number;
+  /** Calls that run at once. Default 8. */
+  concurrency?: number;
+  /** Characters of a result that the model is shown at once. Default 24,000. */
+  inlineCap?: number;
+}
+
+export interface RetryOptions {
+  /** Further attempts on each model. Default 3. */
+  retries?: number;
+  /** The wait doubles from `baseMs` (500) to `maxMs` (8,000), and is jittered. */
+  baseMs?: number;
+  maxMs?: number;
+  /** A model whose `retry-after` is longer is given up on. Default 5 minutes. */
+  longestWaitMs?: number;
+  /** The longest gap between a response's events. Default 5 minutes. */
+  stallMs?: number;
+}
+
+export interface Channels {
+  /** The channel that a `#label`, `@person` or id stands for. */
+  resolve(target: string): string | undefined;
+  publish(channel: string, text: string): unknown;
+}
+
+export interface SpeechOptions {
+  /** Default `locus`. */
+  routing?: RoutingMode;
+  /** Whether words beside a `think` call are published. Default `public`. */
+  thinkText?: 'public' | 'private';
+  /** A function may return undefined while they aren't available; delivery then waits for the turn's end. */
+  channels?: Channels | (() => Channels | undefined);
+  /** How long a post may take before it counts as failed. Default 10 seconds. */
+  publishTimeoutMs?: number;
+  /** How many turns in a row may follow one that ended cleanly. Default 0. */
+  autoContinue?: number;
+}
+
+export interface SendOptions {
+  /** Aborting it is the same as `turn.stop()`. */
+  signal?: AbortSignal;
+  /** The channel that the message came from, where unaddressed words go. */
+  channel?: string;
+  /** Who spoke. The model is shown the name. */
+  participant?: string;
+}

@@ -1,0 +1,23 @@
+import type { TurnMachineEvent } from '../../machines/events.ts';
+import type { Stopwatch } from '../clock.ts';
+import type { Usage } from '../rounds/draft.ts';
+import type { Conversation } from './conversation.ts';
+import type { Emitter } from './emitter.ts';
+import type { TurnEvent } from './events.ts';
+import type { Settings } from './settings.ts';
+
+/** What the parts of one turn's driver share. */
+export interface TurnScope {
+  readonly turnId: string;
+  readonly settings: Settings;
+  readonly conversation: Conversation;
+  readonly events: Emitter<TurnEvent>;
+  readonly stopwatch: Stopwatch;
+  /** The turn belongs to a process that is gone, and is only being settled. */
+  readonly settleOnly: boolean;
+  /** The machine has ordered a halt. Whatever awaited something checks this before it begins anything. */
+  halted: boolean;
+  /** Every attempt's tokens so far. */
+  usage: Usage;
+  tell(event: TurnMachineEvent): void;
+}

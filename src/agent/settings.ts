@@ -1,0 +1,176 @@
+import { toObserver } from 'xstate';
+import type { InspectionEvent } from 'xstate';
+import { z } from 'zod';
+import { DEFAULT_POLICY } from '../../machines/context.ts';
+import type { TurnPolicy } from '../../machines/context.ts';
+import { turnMachine } from '../../machines/turn.ts';
+import type { TurnMachine } from '../../machines/turn.ts';
+import { systemClock } from '../clock.ts';
+import type { Clock } from '../clock.ts';
+import type { Model } from '../models/model.ts';
+import { functionOption, objectWith, parseOptions } from '../options.ts';
+import { isJsonObject } from '../rounds/json.ts';
+import { READ_RESULT } from '../rounds/result-texts.ts';
+import { rolesThatDelayWords } from '../speech/route.ts';
+import { memoryStore } from '../stores/memory.ts';
+import type { Store } from '../stores/store.ts';
+import { readResult } from '../tools/spill.ts';
+import { createToolbox } from '../tools/toolbox.ts';
+import type { Toolbox, Tools } from '../tools/toolbox.ts';
+import { guarded, safeLogger } from './emitter.ts';
+import type { Logger } from './emitter.ts';
+import type { AgentOptions, Channels, SpeechOptions } from './options.ts';
+import type { ContextStrategy } from './strategies.ts';
+
+/** An agent's options, checked, with every default filled in. */
+export interface Settings {
+  name: string;
+  model: Model;
+  fallbacks: readonly Model[];
+  system: string | undefined;
+  toolbox: Toolbox;
+  store: Store;
+  conversation: string;
+  policy: TurnPolicy;
+  inlineCap: number;
+  retry: { baseMs: number; maxMs: number; stallMs: number };
+  speech: Required<Omit<SpeechOptions, 'channels'>> &
+    Pick<SpeechOptions, 'channels'> & { configured: boolean; needsChannel: boolean };
+  context: AgentOptions['context'];
+  resultGuard: boolean;
+  /** Whether the engine may start turns of its own. */
+  followsUp: boolean;
+  logger: Logger;
+  inspect: ((event: InspectionEvent) => void) | undefined;
+  clock: Clock;
+  machine: TurnMachine;
+}
+
+const model = objectWith<Model>('a model', 'open');
+const count = z.int().positive();
+const countOrOff = z.union([count, z.literal(Infinity)], 'expected a positive integer or Infinity');
+const duration = z.number().nonnegative();
+const isToolSet = (value: unknown): boolean => isJsonObject(value) && typeof value.run !== 'function';
+
+const agentOptions = z.strictObject({
+  model,
+  fallbacks: z.array(model).default([]),
+  name: z.string().min(1).default('agent'),
+  system: z.string().optional(),
+  tools: z
+    .custom<Tools | Tools[]>((value) => [value].flat().every(isToolSet), 'expected an object of tools by name')
+    .default({}),
+  allowedTools: z.array(z.string()).optional(),
+  store: objectWith<Store>('a store', 'claim', 'write', 'history').optional(),
+  conversation: z.string().min(1).default('main'),
+  limits: z
+    .strictObject({
+      rounds: countOrOff.optional(),
+      tokens: count.optional(),
+      timeMs: z.number().positive().optional(),
+      repeats: z.int().min(2).optional(),
+      concurrency: count.default(DEFAULT_POLICY.concurrency),
+      inlineCap: countOrOff.default(24_000),
+    })
+    .prefault({}),
+  retry: z
+    .strictObject({
+      retries: z.int().nonnegative().default(DEFAULT_POLICY.retries),
+      baseMs: duration.default(500),
+      maxMs: duration.default(8000),
+      longestWaitMs: duration.default(DEFAULT_POLICY.longestWaitMs),
+      stallMs: z.number().positive().default(300_000),
+    })
+    .prefault({}),
+  speech: z
+    .strictObject({
+      routing: z.enum(['locus', 'explicit', 'hybrid', 'disabled']).default('locus'),
+      thinkText: z.enum(['public', 'private']).default('public'),
+      channels: z
+        .union(
+          [objectWith<Channels>('channels', 'resolve', 'publish'), functionOption<() => Channels | undefined>()],
+          'expected an object with resolve() and publish(), or a function that returns one',
+        )
+        .optional(),
+      publishTimeoutMs: z.number().positive().default(10_000),
+      autoContinue: z.int().nonnegative().default(0),
+    })
+    .prefault({}),
+  context: z.strictObject({ strategy: functionOption<ContextStrategy>(), budget: count.optional() }).optional(),
+  resultGuard: z.boolean().default(false),
+  logger: objectWith<Logger>('a logger', 'warn', 'error').optional(),
+  inspect: z
+    .union(
+      [functionOption<(event: InspectionEvent) => unknown>(), objectWith<{ next(): void }>('an observer', 'next')],
+      'expected a function or an observer',
+    )
+    .optional(),
+  clock: objectWith<Clock>('a clock', 'now', 'after').optional(),
+  machine: objectWith<TurnMachine>('a machine', 'provide').optional(),
+});
+
+export function toSettings(options: AgentOptions): Settings {
+  const parsed = parseOptions('createAgent', agentOptions, options);
+  const { name, model, fallbacks, conversation, context, speech, store = memoryStore() } = parsed;
+  const { concurrency, inlineCap, ...limits } = parsed.limits;
+  const { retries, longestWaitMs, ...retry } = parsed.retry;
+  const logger = safeLogger(parsed.logger ?? console);
+  const inspector = parsed.inspect && toObserver<InspectionEvent>(parsed.inspect).next;
+
+  const read = readResult(inlineCap, (key) => store.attachment(conversation, key));
+  const toolbox = createToolbox(
+    [parsed.tools].flat(),
+    parsed.allowedTools,
+    inlineCap === Infinity ? {} : { [READ_RESULT]: read },
+  );
+  for (const each of [model, ...fallbacks]) each.checkTools?.(toolbox.specs);
+
+  // The context is JSON, which has no Infinity, so a limit that is off is left out.
+  const turnLimits = Object.entries({
+    ...DEFAULT_POLICY.limits,
+    ...limits,
+    rounds: limits.rounds ?? DEFAULT_POLICY.limits.rounds,
+  });
+  return {
+    name: name.toWellFormed(),
+    model,
+    fallbacks,
+    system: parsed.system?.trim() ? parsed.system.toWellFormed() : undefined,
+    toolbox,
+    store,
+    conversation,
+    policy: {
+      limits: Object.fromEntries(turnLimits.filter(([, limit]) => Number.isFinite(limit))),
+      concurrency,
+      retries,
+      longestWaitMs,
+      fallbacks: fallbacks.length,
+      compacts: context !== undefined,
+      contextBudget: context?.budget,
+      wordsWaitFor: rolesThatDelayWords(speech.routing),
+    },
+    inlineCap,
+    retry,
+    speech: {
+      ...speech,
+      configured: options.speech !== undefined,
+      needsChannel: !!speech.channels || speech.routing === 'explicit',
+    },
+    context,
+    resultGuard: parsed.resultGuard,
+    followsUp: true,
+    logger,
+    inspect: inspector && guarded(logger, 'the inspector', inspector),
+    clock: parsed.clock ?? systemClock,
+    machine: parsed.machine ?? turnMachine,
+  };
+}
+
+/** The same agent in a conversation of its own, which posts nothing and starts no further turn. */
+export function throwAwaySettings(options: AgentOptions): Settings {
+  const { thinkText, routing } = options.speech ?? {};
+  // Its answer is its result, so it needs no address. Envelopes are still read, or a private one would be returned.
+  const speech = { thinkText, routing: routing === 'disabled' ? 'locus' : routing } as const;
+  const settings = toSettings({ ...options, store: undefined, speech });
+  return { ...settings, speech: { ...settings.speech, needsChannel: false }, followsUp: false };
+}

@@ -1,0 +1,208 @@
+import { copyJson } from '../rounds/json.ts';
+import { notice } from '../rounds/messages.ts';
+import type { NoticeMessage } from '../rounds/messages.ts';
+import type { Posted } from '../rounds/notices.ts';
+import { label, messageOf } from '../rounds/quote.ts';
+import { emptyLedger } from '../speech/ledger.ts';
+import type { Ledger, Post } from '../speech/ledger.ts';
+import { receipt, routingNotice } from '../speech/receipt.ts';
+import { route } from '../speech/route.ts';
+import type { Disposition, RoutingPolicy, SpokenRound } from '../speech/route.ts';
+import { record } from './journal.ts';
+import type { Channels } from './options.ts';
+import type { TurnScope } from './scope.ts';
+
+/** Carries out what `route` decides about one turn's words: posts them in order, at most once, and keeps the count. */
+export class Speaker {
+  readonly ledger: Ledger;
+  readonly #scope: TurnScope;
+  readonly #locus: string | undefined;
+  #posting: Promise<void> | undefined;
+  /** Set while a post is with the host. It ends our wait for that post. */
+  #giveUp: (() => void) | undefined;
+  #finishing = false;
+
+  constructor(scope: TurnScope, locus: string | undefined, recovered: Ledger | undefined) {
+    this.#scope = scope;
+    this.#locus = locus;
+    this.ledger = recovered ? copyJson(recovered) : emptyLedger();
+  }
+
+  /** Picks up after a crash. A post that had begun is not made again, and can't be confirmed. */
+  recover(): void {
+    const { posting } = this.ledger;
+    this.ledger.posting = undefined;
+    if (posting) this.#count(posting, this.#scope.settings.speech.channels ? 'failed' : 'published');
+    this.#post();
+  }
+
+  /** Takes a round's words, once. `position` is undefined for an attempt that is being retried. */
+  hear(spoken: SpokenRound, position: number | undefined): void {
+    const { ledger } = this;
+    if (position !== undefined && ledger.latest?.position === position) return;
+    if (spoken.segments.length === 0 && spoken.calls.length === 0) return;
+    if (position !== undefined) ledger.latest = { position, speech: '', pieces: 0, posted: 0 };
+    const round = { ...spoken, steered: ledger.steered, position };
+    ledger.steered = undefined;
+    const channels = this.#channels();
+    const mustWait = ledger.backlog.length > 0 || (this.#scope.settings.speech.channels && !channels);
+    if (mustWait) ledger.backlog.push(round);
+    else this.#route(round, channels);
+    if (!this.#post()) void this.#save();
+  }
+
+  /** A new message has been steered in, so earlier sends hold nothing back. */
+  steered(): void {
+    this.ledger.steered = true;
+    void this.#save();
+  }
+
+  posted(position: number): Posted {
+    const { latest, posting } = this.ledger;
+    if (latest?.position !== position) return 'no';
+    if (this.#giveUp && posting?.position === position) return 'maybe';
+    if (latest.posted === 0) return 'no';
+    return latest.posted === latest.pieces ? 'yes' : 'partly';
+  }
+
+  /** A stopped turn doesn't wait for a post. */
+  halt(): void {
+    if (this.#finishing) this.#giveUp?.();
+  }
+
+  /** Delivers what waited for the turn's end, and gives every piece that is left its disposition. */
+  async finish(): Promise<void> {
+    this.#finishing = true;
+    const { backlog, outbox } = this.ledger;
+    for (const round of backlog.splice(0)) this.#route(round, this.#channels());
+    this.#post();
+    if (this.#scope.halted) this.#giveUp?.();
+    await this.#posting;
+    for (const post of outbox.splice(0)) this.#count(post, 'suppressed');
+  }
+
+  /** Leaves what is not yet posted in the journal, for the process that resumes the turn. */
+  async park(): Promise<void> {
+    await this.#posting;
+  }
+
+  notices(): NoticeMessage[] {
+    const { channels, routing } = this.#scope.settings.speech;
+    const { delivery, unrouted } = this.ledger;
+    const texts = [channels && receipt(delivery), unrouted.length > 0 && routingNotice(routing, unrouted)];
+    return texts.flatMap((text) => (text ? [notice(text)] : []));
+  }
+
+  #route(round: Ledger['backlog'][number], channels: Channels | undefined): void {
+    const { ledger } = this;
+    const { routing, thinkText, needsChannel } = this.#scope.settings.speech;
+    const resolve = (target: string): string | undefined =>
+      channels ? this.#ask('channels.resolve', () => channels.resolve(target) ?? undefined) : target;
+    const policy: RoutingPolicy = { routing, thinkText, locus: this.#locus, needsChannel, resolve };
+    const [pieces, state] = route(policy, ledger.routing, round);
+    ledger.routing = state;
+    const posts = pieces.map((piece): Post => ({ ...piece, position: round.position }));
+    const publishable = posts.filter(({ disposition }) => disposition === 'published');
+    if (ledger.latest && ledger.latest.position === round.position) {
+      ledger.latest.speech = publishable.map(({ text }) => text).join('\n\n');
+      ledger.latest.pieces = posts.length;
+    }
+    for (const post of posts) {
+      if (post.unrouted !== undefined && !ledger.unrouted.includes(post.unrouted)) ledger.unrouted.push(post.unrouted);
+      if (post.disposition === 'published') ledger.outbox.push(post);
+      else this.#count(post, post.disposition);
+    }
+  }
+
+  /** Starts on the outbox unless that is under way. Returns whether it did, in which case the ledger is being saved. */
+  #post(): boolean {
+    if (this.#posting || this.ledger.outbox.length === 0 || this.#silenced) return false;
+    this.#posting = this.#emptyOutbox();
+    return true;
+  }
+
+  get #silenced(): boolean {
+    return this.#scope.halted || this.#scope.settleOnly;
+  }
+
+  async #emptyOutbox(): Promise<void> {
+    const { ledger } = this;
+    const hasChannels = this.#scope.settings.speech.channels !== undefined;
+    for (let post; !this.#silenced && (post = ledger.outbox.shift());) {
+      ledger.posting = post;
+      const journaled = await this.#save();
+      if (!journaled || this.#silenced) {
+        ledger.posting = undefined;
+        ledger.outbox.unshift(post);
+        break;
+      }
+      const confirmed = !hasChannels || (await this.#publish(post));
+      ledger.posting = undefined;
+      this.#count(post, confirmed ? 'published' : 'failed');
+    }
+    this.#posting = undefined;
+    if (hasChannels) void this.#save();
+  }
+
+  /** Resolves to whether the host confirmed the post. */
+  async #publish({ channel = '', text }: Post): Promise<boolean> {
+    const { clock, logger, speech } = this.#scope.settings;
+    const cancel = clock.after(speech.publishTimeoutMs, () => this.#giveUp?.());
+    try {
+      await new Promise((resolve, reject) => {
+        this.#giveUp = () => reject(new Error('it was not confirmed in time'));
+        const channels = this.#channels();
+        if (!channels) throw new Error('channels are not available');
+        Promise.resolve(channels.publish(channel, text)).then(resolve, reject);
+      });
+      return true;
+    } catch (error) {
+      logger.warn(`[turnwright] a post to ${label(channel)} failed: ${messageOf(error)}`);
+      return false;
+    } finally {
+      this.#giveUp = undefined;
+      cancel();
+    }
+  }
+
+  #count({ text, channel, position }: Post, disposition: Disposition): void {
+    const { delivery, latest } = this.ledger;
+    const { events, settings } = this.#scope;
+    delivery[disposition]++;
+    if (disposition !== 'published') return events.emit({ type: 'thought', text, disposition });
+    if (latest && latest.position === position) latest.posted++;
+    const to = settings.speech.configured ? channel : undefined;
+    if (to !== undefined && !delivery.channels.includes(to)) delivery.channels.push(to);
+    events.emit({ type: 'speech', text, channel: to });
+  }
+
+  #channels(): Channels | undefined {
+    const { channels } = this.#scope.settings.speech;
+    return typeof channels === 'function' ? this.#ask('speech.channels', channels) : channels;
+  }
+
+  #ask<Answer>(what: string, callback: () => Answer): Answer | undefined {
+    try {
+      return callback();
+    } catch (error) {
+      this.#scope.settings.logger.error(`[turnwright] ${what} threw: ${messageOf(error)}`);
+      return undefined;
+    }
+  }
+
+  #save(): Promise<boolean> {
+    const { routing, delivery, unrouted, backlog, outbox, posting, latest, steered } = this.ledger;
+    // A store may keep what it is given, and the ledger goes on changing.
+    const ledger: Ledger = {
+      routing,
+      delivery: { ...delivery, channels: [...delivery.channels] },
+      unrouted: [...unrouted],
+      backlog: [...backlog],
+      outbox: [...outbox],
+      posting,
+      latest: latest && { ...latest },
+      steered,
+    };
+    return this.#scope.conversation.write({ clear: ['speech'], journal: [record({ type: 'speech', ledger })] });
+  }
+}

@@ -1,0 +1,87 @@
+import type { InspectionEvent, Observer, Subscription } from 'xstate';
+import type { LimitName, StopReason } from '../../machines/context.ts';
+import type { TurnSnapshot } from '../../machines/turn.ts';
+import type { ResponseBlock } from '../rounds/blocks.ts';
+import type { Usage } from '../rounds/draft.ts';
+import type { CallAccount } from '../rounds/notices.ts';
+import type { Delivery } from '../speech/receipt.ts';
+import type { PendingApproval, TurnEvent } from './events.ts';
+import type { Input } from './input.ts';
+
+export interface TurnResult {
+  status: 'completed' | 'stopped' | 'failed';
+  stopReason: StopReason;
+  /** The provider's own word for how its last response ended. */
+  providerStop?: string;
+  /** Which limit was reached, when `stopReason` is `limit`. */
+  limit?: LimitName;
+  /** The publishable text of the final round. Empty if that round had calls or was not stored. */
+  speech: string;
+  /** What became of the turn's words. */
+  delivery: Delivery;
+  /** Every attempt's tokens, retried and dropped ones included. */
+  usage: Usage;
+  /** How many rounds were committed. */
+  rounds: number;
+  /** Set when `status` is `failed`. */
+  error?: Error;
+  /** The round that was open when the turn ended, whole. */
+  dropped?: { content: ResponseBlock[]; calls: CallAccount[] };
+}
+
+/** One turn, from the moment it is sent. Iterating it gives its events until it ends. */
+export interface Turn extends AsyncIterable<TurnEvent> {
+  readonly id: string;
+  /** Never rejects. By the time it resolves, all that the turn will store is stored. */
+  readonly result: Promise<TurnResult>;
+  /** Each snapshot is seen before anything that it leads to begins. */
+  subscribe(this: void, observer: ((snapshot: TurnSnapshot) => unknown) | Observer<TurnSnapshot>): Subscription;
+  getSnapshot(this: void): TurnSnapshot;
+  /** Receives xstate's inspection events for this turn. */
+  inspect(this: void, inspector: (event: InspectionEvent) => unknown): Subscription;
+  /** Returns a function that removes the listener. `*` hears every event. */
+  on<Type extends TurnEvent['type'] | '*'>(
+    this: void,
+    type: Type,
+    listener: (event: Type extends '*' ? TurnEvent : TurnEvent & { type: Type }) => unknown,
+  ): () => void;
+  /** Takes effect at once. After it no request, call or post begins. */
+  stop(this: void): void;
+  /** Adds a message after the current round's results. If the turn ends first, the message starts the next one. */
+  steer(this: void, input: Input, options?: { participant?: string }): void;
+  /** The calls that are waiting for a decision. */
+  approvals(this: void): PendingApproval[];
+  /** Returns false, and does nothing, unless that call is waiting. */
+  approve(this: void, callId: string): boolean;
+  deny(this: void, callId: string, reason?: string): boolean;
+}
+
+/** Buffers from the moment it is made, so a slow reader misses nothing and never holds the turn up. */
+export function iterate(turn: Pick<Turn, 'on' | 'result'>): AsyncIterator<TurnEvent, undefined> {
+  let buffer: TurnEvent[] = [];
+  let head = 0;
+  let ended = false;
+  const readers: ((step: IteratorResult<TurnEvent, undefined>) => void)[] = [];
+  const off = turn.on('*', (value) => {
+    const reader = readers.shift();
+    if (reader) reader({ value, done: false });
+    else buffer.push(value);
+  });
+  const end = (): IteratorResult<TurnEvent, undefined> => {
+    const done = { value: undefined, done: true } as const;
+    ended = true;
+    off();
+    for (const reader of readers.splice(0)) reader(done);
+    return done;
+  };
+  void turn.result.then(end);
+  return {
+    next() {
+      const value = buffer[head];
+      if (!value) return ended ? Promise.resolve(end()) : new Promise((resolve) => readers.push(resolve));
+      if (++head === buffer.length) [buffer, head] = [[], 0];
+      return Promise.resolve({ value, done: false });
+    },
+    return: () => Promise.resolve(end()),
+  };
+}

@@ -1,0 +1,50 @@
+export type { LimitName, StopReason } from '../machines/context.ts';
+export type { TurnSnapshot } from '../machines/turn.ts';
+export { createAgent } from './agent/agent.ts';
+export type { Agent } from './agent/agent.ts';
+export type { Inference } from './agent/by-hand.ts';
+export type { Logger } from './agent/emitter.ts';
+export type { PendingApproval, ToolEvent, TurnEvent } from './agent/events.ts';
+export type { Input } from './agent/input.ts';
+export type { AgentOptions, Channels, Limits, RetryOptions, SendOptions, SpeechOptions } from './agent/options.ts';
+export { dropOldest, summarize } from './agent/strategies.ts';
+export type { ContextStrategy, StrategyJob, SummarizeOptions } from './agent/strategies.ts';
+export type { Turn, TurnResult } from './agent/turn.ts';
+export type { Clock } from './clock.ts';
+export { ModelError } from './models/model-error.ts';
+export type { Model, ModelContext, ModelSession, ResponseEnd, ResponseSink, ToolSpec } from './models/model.ts';
+export type {
+  Content,
+  ImageBlock,
+  ProviderBlock,
+  RedactedThinkingBlock,
+  ResponseBlock,
+  TextBlock,
+  ThinkingBlock,
+  ToolCall,
+  ToolResult,
+} from './rounds/blocks.ts';
+export type { DraftBlock, DraftCall, ModelFailure, ResponseStop, Usage } from './rounds/draft.ts';
+export type { JsonObject } from './rounds/json.ts';
+export type { InputMessage, Message, NoticeMessage, ResponseMessage, ResultsMessage } from './rounds/messages.ts';
+export type { CallAccount } from './rounds/notices.ts';
+export type { Delivery } from './speech/receipt.ts';
+export type { Disposition, Role, RoutingMode } from './speech/route.ts';
+export { memoryStore } from './stores/memory.ts';
+export { SupersededError } from './stores/store.ts';
+export type {
+  Attachment,
+  AuditRecord,
+  Claim,
+  ConversationSummary,
+  JournalRecord,
+  Standing,
+  Store,
+  Write,
+} from './stores/store.ts';
+export { skipReply, think } from './tools/built-in.ts';
+export { toolResult } from './tools/outcome.ts';
+export type { ResultOptions } from './tools/outcome.ts';
+export { tool } from './tools/tool.ts';
+export type { CallRequest, CallResult, Infer, Schema, Tool, ToolContext } from './tools/tool.ts';
+export type { Tools } from './tools/toolbox.ts';

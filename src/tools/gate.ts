@@ -1,0 +1,86 @@
+/** The one gate. Every call meets it before it runs, whoever made it. */
+import type { ToolCall } from '../rounds/blocks.ts';
+import { copyJson } from '../rounds/json.ts';
+import { messageOf } from '../rounds/quote.ts';
+import * as texts from '../rounds/refusals.ts';
+import { closestNames, droppedKeys } from './dropped-keys.ts';
+import type { Tool } from './tool.ts';
+import type { CheckedTool, Toolbox } from './toolbox.ts';
+
+/** A person's answer about one call. */
+export interface Decision {
+  approved: boolean;
+  reason?: string;
+}
+
+/** How far a call's approval has got: the JSON of the input that was put up for it, and the answer. */
+export interface Approval {
+  shown?: string;
+  decision?: Decision;
+}
+
+/** A call that may run, with exactly this input, once any approval is given. */
+export interface Pass {
+  refusal?: undefined;
+  tool: Tool;
+  input: unknown;
+  /** Set if the call must wait for approval: the JSON of the input to show. */
+  shown?: string;
+}
+
+export type Verdict = Pass | { refusal: string };
+
+/** Never rejects. */
+export async function judge(toolbox: Toolbox, call: ToolCall, { shown, decision }: Approval): Promise<Verdict> {
+  const { name } = call;
+  if (toolbox.allowed?.has(name) === false) return { refusal: texts.notPermittedRefusal(name) };
+
+  const tool = toolbox.byName.get(name);
+  if (!tool) {
+    const offered = toolbox.specs.map((spec) => spec.name);
+    return { refusal: texts.unknownToolRefusal(name, closestNames(name, offered, 3)) };
+  }
+
+  const marked = call.unparseableInput === undefined ? undefined : texts.markerRefusal(name, call.unparseableInput);
+  if (marked) return { refusal: marked };
+
+  try {
+    return await judgeInput(tool, call, { shown, decision });
+  } catch (error) {
+    return { refusal: texts.checkFailedRefusal(name, messageOf(error)) };
+  }
+}
+
+async function judgeInput(
+  { definition, schema }: CheckedTool,
+  call: ToolCall,
+  { shown, decision }: Approval,
+): Promise<Verdict> {
+  const { name, inexact = [] } = call;
+  // The one marker that gets this far is `null`, which means no arguments.
+  const written = call.unparseableInput === undefined ? call.input : {};
+
+  // A copy, so that nothing a schema or tool does to its input can change what history says the model wrote.
+  const checked = await schema.check(copyJson(written));
+  if (checked.problems) return { refusal: texts.schemaRefusal(name, checked.problems) };
+
+  const input = checked.value;
+  const dropped = droppedKeys(written, input, schema.json);
+  if (dropped.length > 0 || inexact.length > 0) return { refusal: texts.alteredInputRefusal(name, dropped, inexact) };
+
+  if (decision && !decision.approved) return { refusal: texts.deniedRefusal(name, decision.reason) };
+  // After a restart the schema or its defaults may have changed.
+  if (shown !== undefined && shown !== shownInput(input)) return { refusal: texts.approvalOutdatedRefusal(name) };
+  const { needsApproval = false } = definition;
+  const asks =
+    !decision &&
+    (shown !== undefined || (typeof needsApproval === 'function' ? await needsApproval(input) : needsApproval));
+  return { tool: definition, input, shown: asks ? shownInput(input) : undefined };
+}
+
+/** A validated input as a person is shown it. */
+function shownInput(input: unknown): string {
+  const showable = (_key: string, value: unknown): unknown =>
+    typeof value === 'bigint' ? String(value) : value instanceof Set || value instanceof Map ? [...value] : value;
+  return JSON.stringify(input, showable) ?? 'null';
+}

@@ -1,0 +1,50 @@
+import { Stopwatch } from '../clock.ts';
+import type { Clock } from '../clock.ts';
+import { messageOf } from '../rounds/quote.ts';
+import { threwText, timedOutText } from '../rounds/result-texts.ts';
+import type { Pass } from './gate.ts';
+import { errored, outcomeOf } from './outcome.ts';
+import type { Outcome } from './outcome.ts';
+import type { ToolContext } from './tool.ts';
+
+export interface RunningCall {
+  /** The call's own time, which stands still while a call that it made awaits approval. */
+  stopwatch: Stopwatch | undefined;
+  abort(): void;
+}
+
+export interface RunOptions extends Omit<ToolContext, 'signal'> {
+  name: string;
+  clock: Clock;
+  /** Called with the tool's outcome. After a timeout it is called with that, and again if the tool ever returns. */
+  report: (outcome: Outcome) => void;
+  /** Called before the tool is, which may stop the turn as its first act. */
+  track: (running: RunningCall) => void;
+}
+
+/** Runs a call that the gate has passed. Whatever the tool does, this never rejects. */
+export async function runTool({ tool, input }: Pass, options: RunOptions): Promise<void> {
+  const { name, clock, report, callId, key, callTool } = options;
+  const { timeoutMs } = tool;
+  const controller = new AbortController();
+  const stopwatch = timeoutMs === undefined ? undefined : new Stopwatch(clock);
+  const cancelTimeout = stopwatch?.at(timeoutMs ?? 0, () => {
+    report(errored(timedOutText(name, timeoutMs ?? 0)));
+    controller.abort(new DOMException(`${name} timed out`, 'TimeoutError'));
+  });
+  options.track({
+    stopwatch,
+    abort() {
+      cancelTimeout?.();
+      controller.abort();
+    },
+  });
+  let outcome: Outcome;
+  try {
+    outcome = outcomeOf(await tool.run(input, { signal: controller.signal, callId, key, callTool }));
+  } catch (error) {
+    outcome = errored(threwText(name, messageOf(error)));
+  }
+  cancelTimeout?.();
+  report(outcome);
+}

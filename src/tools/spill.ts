@@ -1,0 +1,48 @@
+/** Results past the inline cap: the model gets their start, and a tool that reads the rest. */
+import { textOf } from '../rounds/blocks.ts';
+import type { ToolResult } from '../rounds/blocks.ts';
+import { quote } from '../rounds/quote.ts';
+import { spillNote } from '../rounds/result-texts.ts';
+import { toolResult } from './outcome.ts';
+import type { Tool } from './tool.ts';
+
+export function spillKey(callId: string): string {
+  return `result:${callId}`;
+}
+
+/** One page of a result's text. It never ends inside a surrogate pair. */
+function page(callId: string, text: string, offset: number, cap: number, saved: boolean): string {
+  let end = offset + cap;
+  if (end >= text.length) return text.slice(offset);
+  if ((text.codePointAt(end - 1) ?? 0) > 0xffff) end++;
+  return `${text.slice(offset, end)}\n${spillNote(callId, end, text.length, saved)}`;
+}
+
+export function capped(result: ToolResult, cap: number, saved: boolean): ToolResult {
+  const text = page(result.toolUseId, textOf(result.content), 0, cap, saved);
+  const images = typeof result.content === 'string' ? [] : result.content.filter(({ type }) => type === 'image');
+  return { ...result, content: images.length > 0 ? [{ type: 'text', text }, ...images] : text };
+}
+
+const READ_INPUT = {
+  type: 'object',
+  properties: { id: { type: 'string' }, offset: { type: 'integer', minimum: 0 } },
+  required: ['id', 'offset'],
+  additionalProperties: false,
+};
+
+export function readResult(
+  cap: number,
+  read: (key: string) => Promise<string | undefined>,
+): Tool<{ id: string; offset: number }> {
+  return {
+    description: 'Read more of a tool result that was too long to show. Its note gives the id and offset.',
+    input: READ_INPUT,
+    idempotent: true,
+    async run({ id, offset }) {
+      const text = await read(spillKey(id));
+      if (text === undefined) return toolResult(`No result was saved under ${quote(id, 140)}.`, { isError: true });
+      return offset < text.length ? page(id, text, offset, cap, true) : `The result ends at ${text.length} characters.`;
+    },
+  };
+}

@@ -1,0 +1,56 @@
+import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
+import type { Content, ToolCall } from '../rounds/blocks.ts';
+import type { JsonObject } from '../rounds/json.ts';
+import type { Role } from '../speech/route.ts';
+
+/** A Standard Schema that can give JSON Schema (zod, ArkType, ...), or plain JSON Schema. */
+export type Schema = (StandardSchemaV1 & StandardJSONSchemaV1) | JsonObject;
+
+/** The value that a schema yields. */
+export type Infer<Given> = Given extends StandardSchemaV1 ? StandardSchemaV1.InferOutput<Given> : JsonObject;
+
+/** A call as a host or a tool makes it. A `ToolCall` from `agent.infer()` is one, marker included. */
+export type CallRequest = Pick<ToolCall, 'name'> &
+  Partial<Pick<ToolCall, 'id' | 'input' | 'unparseableInput' | 'inexact'>>;
+
+/** What a caller other than the model gets back: what the model would have read. */
+export interface CallResult {
+  content: string | Content[];
+  isError: boolean;
+  /** The call never started. */
+  refused: boolean;
+}
+
+export interface ToolContext {
+  /** Aborts when the turn is stopped or the call times out. */
+  signal: AbortSignal;
+  callId: string;
+  /** The same for every run of this call, even after a crash. Pass it to services that deduplicate. */
+  key: string;
+  /** Calls another of the agent's tools through the gate. It never rejects. */
+  callTool: (call: string | CallRequest, input?: JsonObject) => Promise<CallResult>;
+}
+
+export interface Tool<Input = unknown> {
+  description: string;
+  /** Must describe an object. Without one the tool takes no arguments. */
+  input?: Schema;
+  /** Returns text, JSON, an array of text and image blocks, nothing, or a `toolResult()`. */
+  run(input: Input, context: ToolContext): unknown;
+  /** What a call means for the words written beside it. */
+  role?: Role;
+  /** Whether a call waits for `turn.approve`. */
+  needsApproval?: boolean | { check(input: Input): boolean | Promise<boolean> }['check'];
+  /** Running a call twice does no more than running it once, so one that a crash interrupted may run again. */
+  idempotent?: boolean;
+  /** No other call runs while this one does. */
+  alone?: boolean;
+  timeoutMs?: number;
+}
+
+/** Defines a tool, with the type of `run`'s input inferred from the schema. It is checked when an agent is created. */
+export function tool<const Given extends Schema = JsonObject>(
+  definition: Tool<Infer<Given>> & { input?: Given },
+): Tool<Infer<Given>> {
+  return definition;
+}
