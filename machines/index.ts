@@ -14,3 +14,4 @@ export type { TurnMachineEvent } from './events.ts';
 export type { GuardName } from './guards.ts';
 export { turnMachine } from './turn.ts';
 export type { TurnMachine, TurnSnapshot } from './turn.ts';
+export { stateName } from './state-name.ts';

@@ -1,0 +1,38 @@
+#!/usr/bin/env node
+import { createRequire } from 'node:module';
+import { messageOf } from '../rounds/quote.ts';
+import { printable } from './terminal.ts';
+
+interface Command {
+  summary: string;
+  /** Each is loaded only when asked for. Its `run` handles its own `--help`. */
+  load(): Promise<{ run(args: string[]): Promise<void> }>;
+}
+
+const COMMANDS = new Map<string, Command>([
+  ['demo', { summary: 'Watch four turns go through the machine. Needs no key.', load: () => import('./demo.ts') }],
+]);
+
+const USAGE = `Usage: turnwright <command> [options]
+
+${[...COMMANDS].map(([name, { summary }]) => `  ${name.padEnd(9)}${summary}`).join('\n')}
+
+turnwright <command> --help lists a command's options.`;
+
+async function main([name = '--help', ...args]: string[]): Promise<void> {
+  if (name === '--help' || name === '-h' || name === 'help') return console.log(USAGE);
+  if (name === '--version') return console.log(createRequire(import.meta.url)('turnwright/package.json').version);
+  const command = COMMANDS.get(name);
+  if (!command) throw new Error(`there is no command ${JSON.stringify(name)}\n\n${USAGE}`);
+  await (await command.load()).run(args);
+}
+
+// A reader such as `head` may leave before we have finished.
+process.stdout.on('error', (error: NodeJS.ErrnoException) => process.exit(error.code === 'EPIPE' ? 0 : 1));
+
+try {
+  await main(process.argv.slice(2));
+} catch (error) {
+  console.error(`turnwright: ${printable(messageOf(error))}`);
+  process.exitCode = 1;
+}

@@ -1,0 +1,14 @@
+import { styleText } from 'node:util';
+
+/** Control characters but tab and newline, and those that reorder the text around them. */
+const UNPRINTABLE = /[^\P{Cc}\t\n]|[\u202a-\u202e\u2066-\u2069]/gu;
+
+/** Text from a model, tool or store, with whatever a terminal would obey written as an escape. */
+export function printable(text: string): string {
+  return text.replace(UNPRINTABLE, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`);
+}
+
+/** Colours text, unless the output isn't a terminal or the user has turned colour off. */
+export function paint(style: Parameters<typeof styleText>[0], text: string): string {
+  return process.stdout.isTTY && process.stdout.hasColors() ? styleText(style, text) : text;
+}
