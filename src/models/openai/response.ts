@@ -104,7 +104,8 @@ export class CompletionReader implements ResponseReader {
       this.#refused = true;
       this.#sink.text(stringIn(delta.refusal));
     }
-    const fragments = delta.tool_calls ?? (delta.function_call && [{ function: delta.function_call }]);
+    const fragments =
+      delta.function_call && !delta.tool_calls?.length ? [{ function: delta.function_call }] : delta.tool_calls;
     if (!fragments?.length) return;
     this.#content.flush();
     if (!this.#calls.add(fragments)) return;
