@@ -3,3 +3,8 @@ export { startStandIn } from './stand-in/server.ts';
 export type { StandIn, StandInOptions, StandInRequest, StandInScript } from './stand-in/server.ts';
 export { storeContract } from './store-contract.ts';
 export type { StoreContractCase } from './store-contract.ts';
+export { manualClock } from './manual-clock.ts';
+export type { ManualClock } from './manual-clock.ts';
+export { scriptedModel } from './scripted-model.ts';
+export type { ModelScript, ScriptedModel, ScriptedModelOptions } from './scripted-model.ts';
+export type { ScriptedRequest } from './scripted-wire.ts';
