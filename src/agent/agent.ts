@@ -52,7 +52,12 @@ export function createAgent(options: AgentOptions): Agent {
   return new LiveAgent(options);
 }
 
-const sendOptions = z.strictObject({
+/** What a Temporal worker needs of an agent. It is not public. */
+export function partsOf(agent: Agent): { settings: Settings; queue: TurnQueue } | undefined {
+  return LiveAgent.partsOf(agent);
+}
+
+export const sendOptions = z.strictObject({
   signal: z.instanceof(AbortSignal).optional(),
   channel: z.string().min(1).optional(),
   participant: z.string().min(1).optional(),
@@ -73,6 +78,10 @@ class LiveAgent implements Agent {
     this.#options = options;
     this.#events = new Emitter(settings.logger);
     this.#queue = this.#queueFor(settings);
+  }
+
+  static partsOf(agent: Agent): ReturnType<typeof partsOf> {
+    return agent instanceof LiveAgent ? { settings: agent.#settings, queue: agent.#queue } : undefined;
   }
 
   get name(): string {

@@ -210,6 +210,6 @@ export class Calls {
   }
 }
 
-function approvalOf({ call, parent, shown = 'null' }: CallRecord): PendingApproval {
+export function approvalOf({ call, parent, shown = 'null' }: CallRecord): PendingApproval {
   return { callId: call.id, name: call.name, parent, input: JSON.parse(shown) };
 }

@@ -17,6 +17,14 @@ export interface Performer {
   fault(error: unknown): void;
 }
 
+/** Stands between a driver and its performer when the machine also runs elsewhere, as it does in a Temporal workflow. */
+export interface Relay {
+  /** Hears of each event before the machine does, and of the start as undefined. */
+  hear(event: TurnMachineEvent | undefined): void;
+  /** Takes every command but `halt`. None is performed until it is passed to `carryOut`. */
+  hold(command: Command): void;
+}
+
 /**
  * Runs one turn's machine, and hands its commands to a performer: in order, only after subscribers have seen the
  * snapshot that issued them, and not at all if a stop has overtaken them.
@@ -25,6 +33,7 @@ export class Driver {
   readonly #actor: Actor<TurnMachine>;
   readonly #settings: Settings;
   readonly #performer: Performer;
+  readonly #relay: Relay | undefined;
   readonly #commands: Command[] = [];
   #halt: Command | undefined;
   #sending = false;
@@ -33,9 +42,11 @@ export class Driver {
   constructor(settings: Settings, input: TurnInput, performer: Performer) {
     this.#settings = settings;
     this.#performer = performer;
+    this.#relay = settings.relay?.(performer, input);
     this.#actor = createActor(settings.machine, { input, inspect: settings.inspect });
     this.#actor.on('*', (command) => {
       if (command.type === 'halt') this.#halt ??= command;
+      else if (this.#relay) this.#relay.hold(command);
       else this.#commands.push(command);
     });
     // Only a machine that a host has altered can throw.
@@ -53,6 +64,12 @@ export class Driver {
   /** Events that come before `start` wait for it. Those that come after the end are lost. */
   tell(event: TurnMachineEvent): void {
     if (this.snapshot.status === 'active') this.#step(event);
+  }
+
+  /** Performs commands that the relay held. */
+  carryOut(commands: readonly Command[]): void {
+    this.#commands.push(...commands);
+    this.#drain();
   }
 
   subscribe(given: ((snapshot: TurnSnapshot) => unknown) | Observer<TurnSnapshot>): Subscription {
@@ -73,6 +90,7 @@ export class Driver {
     // A subscriber's event joins the actor's mailbox, and the step that is under way deals with what it leads to.
     const fromSubscriber = this.#sending;
     this.#sending = true;
+    this.#relay?.hear(event);
     if (event) this.#actor.send(event);
     else this.#actor.start();
     if (fromSubscriber) return;
@@ -82,6 +100,10 @@ export class Driver {
     const halt = this.#halt;
     this.#halt = undefined;
     if (halt) this.#perform(halt);
+    this.#drain();
+  }
+
+  #drain(): void {
     if (this.#performing) return;
     this.#performing = true;
     for (let command; (command = this.#commands.shift());) {

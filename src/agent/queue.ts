@@ -23,11 +23,19 @@ interface Entry {
   journaled?: Promise<boolean>;
 }
 
+/** A turn that the agent has asked for after a wait. */
+export interface Wake {
+  seconds: number;
+  channel: string | undefined;
+}
+
 const NOTHING_LEFT: Leftovers = { unfinished: undefined, inputs: [] };
 
 /** Runs an agent's turns one at a time, in the order that their messages came. */
 export class TurnQueue {
   closed = false;
+  /** The wake-up that is being waited for. */
+  wake: Wake | undefined;
   readonly #settings: Settings;
   readonly #conversation: Conversation;
   readonly #announce: (run: TurnRun) => void;
@@ -45,14 +53,23 @@ export class TurnQueue {
     this.#announce = announce;
   }
 
-  send(message: InputMessage, notices: TurnSetup['notices']): TurnRun {
-    const run = this.#newRun({ channel: message.channel, notices });
+  /** Resolves when the queue falls idle. Undefined if it is. */
+  get busy(): Promise<void> | undefined {
+    return this.#idle?.promise;
+  }
+
+  send(message: InputMessage, notices: TurnSetup['notices'], id?: string): TurnRun {
+    const run = this.#newRun({ id, channel: message.channel, notices });
     this.#add({ input: { type: 'input', id: run.turnId, message, mode: 'send' }, run });
     return run;
   }
 
-  steer(run: TurnRun, message: InputMessage): void {
-    this.#add({ input: { type: 'input', id: randomUUID(), message, mode: 'steer' }, run });
+  steer(run: TurnRun | undefined, message: InputMessage, id: string = randomUUID()): void {
+    this.#add({ input: { type: 'input', id, message, mode: 'steer' }, run });
+  }
+
+  wakeUp({ seconds, channel }: Wake): void {
+    this.#add({ run: this.#newRun({ channel, notices: [notice(wakeNotice(seconds))] }) });
   }
 
   /** A turn that is still waiting ends at once. Its input keeps its place, and is stored when that comes. */
@@ -78,7 +95,7 @@ export class TurnQueue {
     if (!this.closed) this.#leftovers = NOTHING_LEFT;
     const run = unfinished && this.#newRun({ unfinished });
     const entries = inputs.map((input): Entry => {
-      const own = input.mode === 'send' ? this.#newRun({ channel: input.message.channel }) : run;
+      const own = input.mode === 'send' ? this.#newRun({ id: input.id, channel: input.message.channel }) : run;
       return { input, run: own, journaled: Promise.resolve(true) };
     });
     this.#waiting.unshift(...(run ? [{ run }] : []), ...entries);
@@ -150,6 +167,7 @@ export class TurnQueue {
       head.input?.mode === 'steer' || !head.run ? this.#newRun({ channel: head.input?.message.channel }) : head.run;
     this.#current = run;
     this.#cancelWake?.();
+    this.wake = undefined;
     defer(() => {
       this.#announce(run);
       run.start(this.#seatFor(run, entries));
@@ -225,8 +243,8 @@ export class TurnQueue {
     }
     const seconds = run.rounds.wakeInSeconds;
     if (seconds === undefined || halted) return;
-    const wake = (): void => this.#add({ run: this.#newRun({ channel, notices: [notice(wakeNotice(seconds))] }) });
-    this.#cancelWake = clock.after(seconds * 1000, wake);
+    const wake = (this.wake = { seconds, channel });
+    this.#cancelWake = clock.after(seconds * 1000, () => this.wakeUp(wake));
   }
 
   /** What waited behind a parked turn stays in the journal with it. */

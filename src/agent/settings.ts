@@ -2,7 +2,7 @@ import { toObserver } from 'xstate';
 import type { InspectionEvent } from 'xstate';
 import { z } from 'zod';
 import { DEFAULT_POLICY } from '../../machines/context.ts';
-import type { TurnPolicy } from '../../machines/context.ts';
+import type { TurnInput, TurnPolicy } from '../../machines/context.ts';
 import { turnMachine } from '../../machines/turn.ts';
 import type { TurnMachine } from '../../machines/turn.ts';
 import { systemClock } from '../clock.ts';
@@ -17,6 +17,7 @@ import type { Store } from '../stores/store.ts';
 import { readResult } from '../tools/spill.ts';
 import { createToolbox } from '../tools/toolbox.ts';
 import type { Toolbox, Tools } from '../tools/toolbox.ts';
+import type { Performer, Relay } from './driver.ts';
 import { guarded, safeLogger } from './emitter.ts';
 import type { Logger } from './emitter.ts';
 import type { AgentOptions, Channels, SpeechOptions } from './options.ts';
@@ -44,6 +45,8 @@ export interface Settings {
   inspect: ((event: InspectionEvent) => void) | undefined;
   clock: Clock;
   machine: TurnMachine;
+  /** Set by a Temporal worker, and asked once for each turn. */
+  relay?: (performer: Performer, input: TurnInput) => Relay;
 }
 
 const model = objectWith<Model>('a model', 'open');

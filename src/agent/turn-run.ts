@@ -36,6 +36,7 @@ export interface Seat {
 }
 
 export interface TurnSetup {
+  id?: string;
   channel?: string;
   /** What the engine has to say at the turn's start. */
   notices?: Message[];
@@ -78,7 +79,7 @@ export class TurnRun implements TurnScope, Performer {
     this.settleOnly = settleOnly;
     this.#setup = setup;
     this.#position = unfinished?.turn.position ?? 0;
-    this.turnId = unfinished?.turn.id ?? randomUUID();
+    this.turnId = unfinished?.turn.id ?? setup.id ?? randomUUID();
     this.channel = unfinished ? unfinished.turn.channel : setup.channel;
     this.usage = unfinished?.open?.usage ?? unfinished?.progress?.usage ?? noUsage();
     this.events = setup.events ?? new Emitter(settings.logger);
