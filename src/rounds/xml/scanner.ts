@@ -1,0 +1,158 @@
+/**
+ * The one reader of XML tool mode. `TagSplitter` finds tags, `XmlScanner` tells words from thinking and from blocks
+ * of calls, and `BlockReader` reads a block. Each passes over a character once, and none sees more than one response.
+ */
+import { BlockReader } from './block.ts';
+import { isCallFragment, type Tag, TagSplitter } from './tags.ts';
+
+/**
+ * How a response ended: at the stop sequence of a closer, in some other clean way, in a way that may be either
+ * (OpenAI has one word for both), or before the model had finished.
+ */
+export type XmlEnding = 'closer' | 'clean' | 'clean_or_closer' | 'cut';
+
+export interface XmlListener {
+  /** Words. They never hold a block's markup. */
+  text(delta: string): void;
+  thinking(delta: string): void;
+  /** A thinking span begins. */
+  thought?(): void;
+  /** A call's head arrived whole. */
+  named?(name: string): void;
+  /** More of an open block arrived. */
+  markup?(raw: string): void;
+  /** A block is over, whether or not it was closed. */
+  block?(block: BlockReader, closed: boolean): void;
+}
+
+const FOLLOWED_BY_TAG = /^\s*<[a-z/]/i;
+
+export class XmlScanner {
+  readonly #listener: XmlListener;
+  readonly #tags = new TagSplitter({ text: (text) => this.#text(text), tag: (tag) => this.#tag(tag) });
+  /** `invented` is all that follows results which the model wrote for its own calls. */
+  #in: 'words' | 'thinking' | 'results' | 'invented' = 'words';
+  /** A tag that starts a block if another tag follows it, and is otherwise a mention; and the whitespace after it. */
+  #undecided: { tag: Tag; gap: string } | undefined;
+  #block: BlockReader | undefined;
+  #hadBlock = false;
+  #thinking = '';
+
+  constructor(listener: XmlListener) {
+    this.#listener = listener;
+  }
+
+  /** The block that is open now. */
+  get block(): BlockReader | undefined {
+    return this.#block;
+  }
+
+  push(delta: string): void {
+    this.#tags.push(delta);
+  }
+
+  /** Returns whether a block of calls was left open. */
+  end(ending: XmlEnding): boolean {
+    const fragment = this.#tags.held;
+    this.#start();
+    const block = this.#block;
+    if (block) {
+      if (fragment) block.text(fragment);
+      if (ending === 'closer' || (ending === 'clean_or_closer' && block.awaitsCloser)) block.stopAtCloser();
+      this.#listener.block?.(block, block.closed);
+      return !block.closed;
+    }
+    if (this.#in === 'thinking') return this.#endInThinking();
+    if (this.#in !== 'words' || !fragment) return false;
+    if (isCallFragment(fragment)) return true;
+    if (ending !== 'cut') this.#listener.text(fragment);
+    return false;
+  }
+
+  #text(text: string): void {
+    if (this.#undecided) {
+      if (!/\S/.test(text)) return void (this.#undecided.gap += text);
+      if (FOLLOWED_BY_TAG.test(text)) this.#start();
+      else {
+        this.#listener.text(this.#undecided.tag.raw + this.#undecided.gap);
+        this.#undecided = undefined;
+      }
+    }
+    if (this.#block) {
+      this.#block.text(text);
+      this.#listener.markup?.(text);
+    } else if (this.#in === 'words') this.#listener.text(text);
+    else if (this.#in === 'thinking') this.#think(text);
+  }
+
+  #tag(tag: Tag): void {
+    this.#start();
+    if (this.#block) {
+      this.#block.tag(tag);
+      this.#listener.markup?.(tag.raw);
+      this.#leaveClosedBlock();
+    } else if (this.#in === 'words') this.#tagInWords(tag);
+    else if (this.#in === 'thinking' && !closes(tag, 'thinking')) this.#think(tag.raw);
+    else if (this.#in === 'thinking' || (this.#in === 'results' && closes(tag, 'function_results'))) this.#in = 'words';
+  }
+
+  #tagInWords(tag: Tag): void {
+    const { element, kind } = tag;
+    // A stray closer is dropped, as its stop sequence would have dropped it.
+    if (closes(tag, 'function_calls')) return;
+    if (kind === 'close' || element === 'parameter' || (element === 'invoke' && tag.name === undefined)) {
+      this.#listener.text(tag.raw);
+    } else if (element === 'thinking') {
+      this.#in = 'thinking';
+      this.#thinking = '';
+      this.#listener.thought?.();
+    } else {
+      this.#undecided = { tag, gap: '' };
+      if (kind === 'empty') this.#start();
+    }
+  }
+
+  #start(): void {
+    if (!this.#undecided) return;
+    const { tag, gap } = this.#undecided;
+    this.#undecided = undefined;
+    if (tag.element === 'function_results') {
+      this.#in = this.#hadBlock ? 'invented' : 'results';
+      return;
+    }
+    this.#block = new BlockReader(tag, (name) => this.#listener.named?.(name));
+    this.#block.text(gap);
+    this.#leaveClosedBlock();
+  }
+
+  #leaveClosedBlock(): void {
+    if (!this.#block?.closed) return;
+    this.#listener.block?.(this.#block, true);
+    this.#block = undefined;
+    this.#hadBlock = true;
+  }
+
+  #think(text: string): void {
+    this.#thinking += text;
+    this.#listener.thinking(text);
+  }
+
+  /** Calls in thinking are drafts and never run. But if the span was never closed, the agent may have meant them. */
+  #endInThinking(): boolean {
+    let block: BlockReader | undefined;
+    new TagSplitter({
+      text: (text) => block?.text(text),
+      tag(tag) {
+        if (block) block.tag(tag);
+        else if (tag.element === 'function_calls' && tag.kind === 'open') block = new BlockReader(tag);
+      },
+    }).push(this.#thinking);
+    if (!block?.hasCalls) return false;
+    this.#listener.block?.(block, false);
+    return true;
+  }
+}
+
+function closes(tag: Tag, element: Tag['element']): boolean {
+  return tag.kind === 'close' && tag.element === element;
+}
