@@ -1,0 +1,59 @@
+import type { Content, ToolResult } from '../../rounds/blocks.ts';
+import type { InputMessage, Message, NoticeMessage, ResponseMessage } from '../../rounds/messages.ts';
+import type { ResponseEnd, ResponseSink } from '../model.ts';
+import { isBlank } from '../wire.ts';
+import type {
+  BlockEvent,
+  CompleteEvent,
+  MembraneContent,
+  MembraneMessage,
+  MembraneResult,
+  TokensEvent,
+  ToolCallsEvent,
+} from './contract.ts';
+
+/** What differs between membrane's two tool modes. One instance serves one stream. */
+export interface ToolMode {
+  history(messages: readonly Message[]): MembraneMessage[];
+  reader(sink: ResponseSink): RoundReader;
+  /** Whether the waiting stream holds exactly this response. */
+  holds(committed: ResponseMessage): boolean;
+  result(result: ToolResult): MembraneResult;
+  /** Messages to follow the results, or undefined if the stream would drop them. */
+  injected(messages: readonly Message[]): MembraneMessage[] | undefined;
+}
+
+/** Reads one response. Tokens and block events are for display, and only the last event is complete. */
+export interface RoundReader {
+  show(event: TokensEvent | BlockEvent): void;
+  end(event: ToolCallsEvent | CompleteEvent): ResponseEnd;
+}
+
+export const USER = 'User';
+/** A participant's name is a stop sequence in XML mode, so this one is a word that no answer starts a line with. */
+const ENGINE = 'turnwright';
+
+/** membrane has no roles: a message under the agent's name would be the agent's own words. */
+export function participantOf(message: InputMessage | NoticeMessage, agent: string): string {
+  const given = message.kind === 'input' && message.participant?.replace(/[\s:<>]+/g, ' ').trim();
+  const name = given || (message.kind === 'notice' ? ENGINE : USER);
+  return otherThan(agent, given === ENGINE ? `${name} (user)` : name);
+}
+
+export function otherThan(agent: string, name: string): string {
+  return name === agent ? `${name} (user)` : name;
+}
+
+export function membraneContent(content: readonly Content[]): MembraneContent[] {
+  return content
+    .filter((block) => !isBlank(block))
+    .map((block) =>
+      block.type === 'text'
+        ? { type: 'text', text: block.text }
+        : { type: 'image', source: { type: 'base64', data: block.data, mediaType: block.mediaType } },
+    );
+}
+
+export function membraneResult({ toolUseId, toolName, content, isError }: ToolResult): MembraneResult {
+  return { toolUseId, toolName, content: typeof content === 'string' ? content : membraneContent(content), isError };
+}

@@ -1,0 +1,112 @@
+import type { Message } from '../../rounds/messages.ts';
+import { ModelError } from '../model-error.ts';
+import type { ModelSession, ResponseEnd, ResponseSink } from '../model.ts';
+import type {
+  Membrane,
+  MembraneEvent,
+  MembraneMessage,
+  MembraneRequest,
+  MembraneResult,
+  MembraneStream,
+  MembraneUsage,
+} from './contract.ts';
+import type { ToolMode } from './mode.ts';
+import { modelErrorOf } from './outcome.ts';
+
+/** One yielding stream. */
+export class MembraneSession implements ModelSession {
+  readonly #membrane: Membrane;
+  readonly #request: MembraneRequest;
+  readonly #mode: ToolMode;
+  #stream: MembraneStream | undefined;
+  #events: AsyncIterator<{ type: string }> | undefined;
+  #waiting = false;
+  #closed = false;
+  /** Giving membrane results makes it send, so they wait here for `respond`. */
+  #next: { results: MembraneResult[]; injectedMessages: MembraneMessage[] } | undefined;
+  #usage: MembraneUsage = {};
+
+  constructor(membrane: Membrane, request: MembraneRequest, mode: ToolMode) {
+    this.#membrane = membrane;
+    this.#request = request;
+    this.#mode = mode;
+  }
+
+  async respond(sink: ResponseSink): Promise<ResponseEnd> {
+    try {
+      return await this.#read(this.#send(), sink);
+    } catch (error) {
+      this.close();
+      throw error instanceof ModelError ? error : modelErrorOf(error);
+    }
+  }
+
+  extend([response, results, ...rest]: readonly Message[]): boolean {
+    if (!this.#waiting || response?.kind !== 'response' || results?.kind !== 'results') return false;
+    this.#waiting = false;
+    const injectedMessages = this.#mode.injected(rest);
+    if (!injectedMessages || !this.#mode.holds(response)) return false;
+    this.#next = { results: results.content.map((result) => this.#mode.result(result)), injectedMessages };
+    return true;
+  }
+
+  close(): void {
+    if (this.#closed) return;
+    this.#closed = true;
+    this.#waiting = false;
+    this.#stream?.cancel();
+  }
+
+  #send(): AsyncIterator<{ type: string }> {
+    if (this.#closed) throw new ModelError('fatal', 'The session was closed');
+    if (this.#next) {
+      const { results, injectedMessages } = this.#next;
+      this.#next = undefined;
+      this.#stream?.provideToolResults(results, injectedMessages.length > 0 ? { injectedMessages } : undefined);
+    }
+    // The engine owns retries. Deltas of arguments, where membrane has them, show that a long call hasn't stalled.
+    this.#stream ??= this.#membrane.streamYielding(this.#request, {
+      retry: false,
+      emitTokens: true,
+      emitToolInputDeltas: true,
+    });
+    return (this.#events ??= this.#stream[Symbol.asyncIterator]());
+  }
+
+  async #read(events: AsyncIterator<{ type: string }>, sink: ResponseSink): Promise<ResponseEnd> {
+    const reader = this.#mode.reader(sink);
+    const before = this.#usage;
+    for (let next = await events.next(); !next.done && !this.#closed; next = await events.next()) {
+      const event = next.value as MembraneEvent;
+      sink.progress();
+      switch (event.type) {
+        case 'tokens':
+        case 'block':
+          reader.show(event);
+          break;
+        case 'usage': {
+          this.#usage = event.usage;
+          const added = (count: keyof MembraneUsage): number => (event.usage[count] ?? 0) - (before[count] ?? 0);
+          sink.usage({
+            inputTokens: added('inputTokens'),
+            outputTokens: added('outputTokens'),
+            cacheReadTokens: added('cacheReadTokens'),
+            cacheWriteTokens: added('cacheCreationTokens'),
+          });
+          break;
+        }
+        case 'tool-calls':
+        case 'complete':
+          this.#waiting = event.type === 'tool-calls';
+          return reader.end(event);
+        case 'aborted':
+          throw new ModelError('transient', `membrane aborted the request (${event.reason})`, {
+            detail: event.message,
+          });
+        case 'error':
+          throw event.error;
+      }
+    }
+    throw new ModelError('transient', "membrane's stream ended before the response did");
+  }
+}

@@ -1,0 +1,139 @@
+import { callsOf, type ToolResult } from '../../rounds/blocks.ts';
+import type { Message, ResponseMessage } from '../../rounds/messages.ts';
+import { readXmlResponse } from '../../rounds/xml/read.ts';
+import { type XmlEnding, XmlScanner } from '../../rounds/xml/scanner.ts';
+import { CLOSER, escapeTags, escapeValue } from '../../rounds/xml/tags.ts';
+import { attribute, escapeContent, rebuiltBlock, withCallsWritten, type WrittenCalls } from '../../rounds/xml/write.ts';
+import type { ResponseEnd, ResponseSink, ToolSpec } from '../model.ts';
+import type { CompleteEvent, MembraneBlock, MembraneMessage, MembraneResult, ToolCallsEvent } from './contract.ts';
+import { membraneContent, membraneResult, participantOf, type RoundReader, type ToolMode } from './mode.ts';
+import { stopOf } from './outcome.ts';
+
+const RESULTS_CLOSER = '</function_results>';
+
+/** membrane writes the prompt. What a response means is read from its own text, never from membrane's parse of it. */
+export function xmlMode(agent: string, tools: readonly ToolSpec[]): ToolMode {
+  /** How much of the stream's text its earlier responses account for. */
+  let read = 0;
+  let held = { text: '', ids: '' };
+
+  function ownText(all: string): string {
+    const start = read === 0 ? 0 : all.indexOf(RESULTS_CLOSER, read) + RESULTS_CLOSER.length;
+    // What follows a name's colon, or results, starts with a separator that is no part of the words.
+    const text = all.slice(Math.max(start, read)).trimStart();
+    read = all.length;
+    return text;
+  }
+
+  function end(event: ToolCallsEvent | CompleteEvent): ResponseEnd {
+    const waiting = event.type === 'tool-calls';
+    const stop: ResponseEnd = waiting ? { stop: 'clean', providerStop: 'stop_sequence' } : stopOf(event);
+    const text = ownText(waiting ? event.context.accumulated : event.response.rawAssistantText);
+    const atCloser = waiting || event.response.details?.stop?.triggeredSequence === CLOSER;
+    const ending: XmlEnding = stop.stop !== 'clean' ? 'cut' : atCloser ? 'closer' : 'clean';
+    const written = ending === 'closer' && text.endsWith(CLOSER) ? text.slice(0, -CLOSER.length) : text;
+    const response = readXmlResponse([{ type: 'text', text: written }], ending, tools);
+    if (waiting) {
+      const calls = response.blocks.filter((block) => block.type === 'tool_use');
+      for (const [index, call] of calls.entries()) call.id = event.calls[index]?.id ?? '';
+      held = { text, ids: event.calls.map(({ id }) => id).join() };
+    }
+    return { ...stop, ...response };
+  }
+
+  return {
+    history: (messages) => transcript(messages, agent),
+    reader: (sink) => displaying(sink, end),
+    holds(committed) {
+      const ids = callsOf(committed.content).map(({ id }) => id);
+      return held.ids === ids.join() && held.text.replace(/\s+/g, '') === asText(committed).replace(/\s+/g, '');
+    },
+    result: resultOf,
+    injected: (messages) => (messages.length === 0 ? [] : undefined),
+  };
+}
+
+/**
+ * Shows words as their tokens arrive. membrane takes most tags out of those, so a mentioned opener looks like a real
+ * one: whatever follows either is shown at the end, when the response's own text is known.
+ */
+function displaying(sink: ResponseSink, end: RoundReader['end']): RoundReader {
+  let shown = '';
+  let pastOpener = false;
+  const show = (words: string): void => {
+    const delta = shown ? words : words.trimStart();
+    shown += delta;
+    if (delta) sink.text(delta);
+  };
+  const scanner = new XmlScanner({
+    text(words) {
+      pastOpener ||= escapeValue(words) !== words;
+      if (!pastOpener) show(words);
+    },
+    thinking: (delta) => sink.thinking(delta),
+  });
+  return {
+    show(event) {
+      pastOpener ||= (event.type === 'tokens' ? event.meta.type : event.event.block.type) === 'tool_call';
+      if (pastOpener || event.type !== 'tokens') return;
+      if (event.meta.type === 'text') scanner.push(event.content);
+      else if (event.meta.type === 'thinking') sink.thinking(event.content);
+    },
+    end(event) {
+      const ended = end(event);
+      const texts = (ended.blocks ?? []).map((block) => (block.type === 'text' ? block.text : ''));
+      const words = texts.join('').trimStart();
+      if (words.startsWith(shown)) show(words.slice(shown.length));
+      return ended;
+    },
+  };
+}
+
+/** Results go in the agent's own message, as they do in a stream that continues. Apart, they would get a speaker. */
+function transcript(messages: readonly Message[], agent: string): MembraneMessage[] {
+  const entries: MembraneMessage[] = [];
+  for (const message of messages) {
+    const participant =
+      message.role === 'assistant' || message.kind === 'results' ? agent : participantOf(message, agent);
+    const content = contentOf(message);
+    const last = entries.at(-1);
+    if (participant === agent && last?.participant === agent) last.content.push(...content);
+    else if (content.length > 0) entries.push({ participant, content });
+  }
+  const last = entries.at(-1);
+  if (last) last.cacheBreakpoint = true;
+  return entries;
+}
+
+function contentOf(message: Message): MembraneBlock[] {
+  if (message.kind === 'results')
+    return message.content.map((result) => ({ type: 'tool_result', ...resultOf(result) }));
+  if (message.kind !== 'response') return membraneContent(escapeContent(message.content));
+  return withCallsWritten(message.content).flatMap((part): MembraneBlock[] => {
+    if (part.type === 'text') return membraneContent(escapeContent([{ type: 'text', text: part.text.trim() }]));
+    if (part.type !== 'calls') return [];
+    const rawXml = balanced(part);
+    return part.calls.map(({ id, name, input }) => ({ type: 'tool_use', id, name, input, rawXml }));
+  });
+}
+
+function resultOf({ toolName, content, ...result }: ToolResult): MembraneResult {
+  const escaped = typeof content === 'string' ? escapeTags(content) : escapeContent(content);
+  return membraneResult({ ...result, toolName: attribute(toolName), content: escaped });
+}
+
+/** membrane parses its own prompt, so a tag left open in a value would put the next answer inside it. */
+function balanced({ calls, xml }: WrittenCalls): string {
+  const inside = xml.slice(1, xml.lastIndexOf('<'));
+  return escapeTags(inside) === inside ? xml : rebuiltBlock(calls);
+}
+
+/** A response as a new stream would be shown it, but with its thinking. */
+function asText({ content }: ResponseMessage): string {
+  const parts = withCallsWritten(content).map((part) => {
+    if (part.type === 'calls') return balanced(part);
+    if (part.type === 'thinking') return `<thinking>${escapeTags(part.thinking)}</thinking>`;
+    return part.type === 'text' ? escapeTags(part.text) : '';
+  });
+  return parts.join('');
+}

@@ -1,0 +1,54 @@
+import { z } from 'zod';
+import { objectWith, parseOptions } from '../../options.ts';
+import type { Message } from '../../rounds/messages.ts';
+import { readXmlResponse } from '../../rounds/xml/read.ts';
+import type { XmlEnding } from '../../rounds/xml/scanner.ts';
+import { CLOSER, PREFIXED_CLOSER } from '../../rounds/xml/tags.ts';
+import type { Model, ResponseEnd } from '../model.ts';
+import { INSTRUCTIONS, systemPrompt, withoutTools } from './prompt.ts';
+import { ScanningSink } from './sink.ts';
+
+const argumentsSchema = z.object({ model: objectWith<Model>('a model', 'open') });
+
+/** Lets any text model call tools by writing XML. The model itself is offered no tools, and sees only text and images. */
+export function withXmlTools(model: Model): Model {
+  parseOptions('withXmlTools', argumentsSchema, { model });
+  // The inner model may cache what it made of a message by that message's identity.
+  const shownAs = new WeakMap<Message, Message>();
+  const shown = (message: Message): Message => {
+    const known = shownAs.get(message) ?? withoutTools(message, model.provider);
+    shownAs.set(message, known);
+    return known;
+  };
+  return {
+    provider: `xml+${model.provider}`,
+    id: model.id,
+    preamble: (model.preamble ?? '') + INSTRUCTIONS,
+    open({ name, system, tools, messages, stopSequences }) {
+      const session = model.open({
+        name,
+        system: systemPrompt(system, tools),
+        tools: [],
+        messages: messages.map(shown),
+        stopSequences: [CLOSER, PREFIXED_CLOSER, ...(stopSequences ?? [])],
+      });
+      return {
+        async respond(sink) {
+          const scanning = new ScanningSink(sink);
+          const end = await session.respond(scanning);
+          const ending = endingOf(end);
+          scanning.scanner.end(ending);
+          return { ...end, ...readXmlResponse(end.blocks ?? scanning.arrived, ending, tools) };
+        },
+        extend: (added) => session.extend(added.map(shown)),
+        close: () => session.close(),
+      };
+    },
+  };
+}
+
+function endingOf({ stop, providerStop }: ResponseEnd): XmlEnding {
+  if (stop !== 'clean') return 'cut';
+  if (providerStop === 'stop_sequence') return 'closer';
+  return providerStop === 'end_turn' ? 'clean' : 'clean_or_closer';
+}
