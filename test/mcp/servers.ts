@@ -1,0 +1,93 @@
+import { randomUUID } from 'node:crypto';
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { createRequire } from 'node:module';
+import { Readable } from 'node:stream';
+import { pipeline } from 'node:stream/promises';
+import { fileURLToPath } from 'node:url';
+import { createMcpHandler, WebStandardStreamableHTTPServerTransport } from '@modelcontextprotocol/server';
+import { connectMcp } from 'turnwright/mcp';
+import { onTestFinished } from 'vitest';
+import { setUp, viaAnthropic } from '../harness.ts';
+import { scriptedServer } from './scripted-server.mjs';
+
+const { resolve } = createRequire(import.meta.url);
+
+export const node = (...args) => ({ command: process.execPath, args });
+
+export const reference = (name, ...args) =>
+  node(resolve(`@modelcontextprotocol/server-${name}/dist/index.js`), ...args);
+
+export const scripted = (options = {}) =>
+  node(fileURLToPath(new URL('scripted-server.mjs', import.meta.url)), JSON.stringify(options));
+
+/** Serves a fetch handler on loopback for as long as the test lasts. */
+export async function listen(handle) {
+  const server = createServer((incoming, outgoing) => {
+    const gone = new AbortController();
+    outgoing.once('close', () => gone.abort());
+    const { method, headers } = incoming;
+    const body = method === 'POST' ? Readable.toWeb(incoming) : undefined;
+    const request = new Request(url, { method, headers, body, duplex: 'half', signal: gone.signal });
+    const answer = async () => {
+      const response = await handle(request);
+      outgoing.writeHead(response.status, Object.fromEntries(response.headers)).flushHeaders();
+      await pipeline(response.body ?? [], outgoing);
+    };
+    answer().catch(() => outgoing.destroy());
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  const url = `http://127.0.0.1:${server.address().port}/mcp`;
+  const close = () => server.close().closeAllConnections();
+  onTestFinished(close);
+  return { url, close };
+}
+
+/** Streamable HTTP with sessions, as revisions up to 2025 have it. */
+export async function withSessions(newServer) {
+  const sessions = new Map();
+  const listener = await listen(async (request) => {
+    const id = request.headers.get('mcp-session-id');
+    if (id) return sessions.get(id)?.handleRequest(request) ?? new Response('No such session', { status: 404 });
+    const transport = new WebStandardStreamableHTTPServerTransport({
+      sessionIdGenerator: randomUUID,
+      onsessioninitialized: (opened) => void sessions.set(opened, transport),
+      onsessionclosed: (closed) => void sessions.delete(closed),
+    });
+    await newServer().connect(transport);
+    return transport.handleRequest(request);
+  });
+  return { ...listener, sessions };
+}
+
+/** The reference server's own HTTP entry listens on every interface, so its server is mounted on loopback here. */
+export async function everythingOverHttp() {
+  const everything = await import('@modelcontextprotocol/server-everything/dist/server/index.js');
+  const { url } = await withSessions(() => everything.createServer().server);
+  return { url };
+}
+
+const sharing =
+  (waits = { started: 0, cancelled: 0 }) =>
+  () =>
+    scriptedServer({ waits });
+
+/** The scripted server's address, over each transport and revision. */
+export const SCRIPTED = {
+  stdio: () => scripted(),
+  'stdio, 2026 revision only': () => scripted({ legacy: 'reject' }),
+  'HTTP with sessions': async () => ({ url: (await withSessions(sharing())).url }),
+  'HTTP, 2026 revision only': async () => ({
+    type: 'http',
+    url: (await listen(createMcpHandler(sharing(), { legacy: 'reject' }).fetch)).url,
+  }),
+};
+
+/** An agent that has the servers' tools. */
+export async function connected(servers, { scripts = [], via = viaAnthropic, ...options } = {}) {
+  const mcp = await connectMcp(servers, options);
+  onTestFinished(mcp.close);
+  const host = await setUp(scripts, { tools: mcp.tools, via });
+  const call = (name, input = {}) => host.agent.callTool(name, input);
+  return { agent: host.agent, send: host.send, followUp: () => host.followUp(), mcp, call };
+}
