@@ -25,8 +25,8 @@ export type Command =
   | { type: 'refuseAll'; cause: CutOffCause }
   /** Make the results ready for storing: `round.built`. */
   | { type: 'build'; cutOff: CutOffCause | null }
-  /** Store the round, and the waiting steers after it if `withSteers`: `round.committed`. */
-  | { type: 'commit'; rounds: number; ending: Ending | null; withSteers: boolean }
+  /** Store the round, and after it what was wrong with its answer and the waiting steers, if so ordered: `round.committed`. */
+  | { type: 'commit'; rounds: number; ending: Ending | null; withCorrection: boolean; withSteers: boolean }
   /** `session.ready`. */
   | { type: 'resume' }
   /** Have the result guard withhold the staged results. */

@@ -17,7 +17,7 @@ export type StopReason =
   | 'superseded'
   | 'error';
 
-export type LimitName = 'rounds' | 'tokens' | 'timeMs' | 'repeats' | 'pauses';
+export type LimitName = 'rounds' | 'tokens' | 'timeMs' | 'repeats' | 'answers' | 'pauses';
 
 export interface Ending {
   reason: StopReason;
@@ -112,6 +112,8 @@ export interface RoundState {
   providerBusy: boolean;
   routed: boolean;
   toolEnded: boolean;
+  /** The host asked for structured output, and this whole answer doesn't match its schema. */
+  answerRejected: boolean;
 }
 
 export const NO_ROUND: RoundState = {
@@ -121,17 +123,18 @@ export const NO_ROUND: RoundState = {
   providerBusy: false,
   routed: false,
   toolEnded: false,
+  answerRejected: false,
 };
 
-export const DEFAULT_POLICY: TurnPolicy = {
-  limits: { rounds: 100, pauses: 10 },
+export const DEFAULT_POLICY = {
+  limits: { rounds: 100, answers: 3, pauses: 10 },
   concurrency: 8,
   retries: 3,
   longestWaitMs: 300_000,
   fallbacks: 0,
   compacts: false,
   wordsWaitFor: ['script', 'send'],
-};
+} satisfies TurnPolicy;
 
 export function initialContext({ policy, recovery }: TurnInput = {}): TurnContext {
   return {
@@ -142,7 +145,14 @@ export function initialContext({ policy, recovery }: TurnInput = {}): TurnContex
     overflows: 0,
     compact: null,
     withheld: false,
-    spent: { rounds: recovery?.rounds ?? 0, tokens: recovery?.tokens ?? 0, timeMs: 0, repeats: 0, pauses: 0 },
+    spent: {
+      rounds: recovery?.rounds ?? 0,
+      tokens: recovery?.tokens ?? 0,
+      timeMs: 0,
+      repeats: 0,
+      answers: 0,
+      pauses: 0,
+    },
     round: NO_ROUND,
     replaying: recovery?.openRound ?? false,
     settleOnly: recovery?.settleOnly ?? false,

@@ -2,7 +2,7 @@
 import type { Ending, LimitName, TurnContext } from './context.ts';
 
 export function isFinalRound({ round }: TurnContext): boolean {
-  return round.cutOff !== null || (round.calls.length === 0 && round.stop !== 'pause');
+  return round.cutOff !== null || (round.calls.length === 0 && round.stop !== 'pause' && !round.answerRejected);
 }
 
 export function reachedLimit({ policy, spent }: TurnContext): LimitName | undefined {
@@ -21,4 +21,9 @@ export function endingAfterCommit(context: TurnContext): Ending | null {
   if (toolEnded) return { reason: 'tool_ended' };
   const limit = reachedLimit(context);
   return limit ? { reason: 'limit', limit } : null;
+}
+
+/** The turn ended because the model had finished, and nothing of its last response was cut. */
+export function endedWithWholeAnswer({ ending, round }: TurnContext): boolean {
+  return ending?.reason === 'end_turn' && round.cutOff === null;
 }

@@ -20,7 +20,7 @@ export type TurnMachineEvent =
   | { type: 'call.made'; attempt: number; call: CallFacts }
   | { type: 'call.asked' | 'call.passed' | 'call.approved' | 'call.denied'; attempt: number; id: string }
   | { type: 'call.settled'; attempt: number; id: string; status: SettledStatus; endsTurn?: boolean }
-  | { type: 'round.built'; timeMs: number; repeated: boolean }
+  | { type: 'round.built'; timeMs: number; repeated: boolean; answerMismatch?: boolean }
   | { type: 'round.committed'; contextTokens: number; sessionContinues: boolean }
   | { type: 'round.dropped' }
   | { type: 'session.ready'; tokens?: number }

@@ -1,4 +1,5 @@
 import type { TurnContext } from './context.ts';
+import { endedWithWholeAnswer } from './endings.ts';
 
 /** How many turns in a row the engine has started for each reason. */
 export interface Streak {
@@ -23,9 +24,8 @@ export interface FollowUpFacts {
 }
 
 /** Why the engine starts another turn after one that has ended, if it does. */
-export function followUp({ ending, round }: TurnContext, facts: FollowUpFacts): keyof Streak | undefined {
-  const stoppedCleanly = ending?.reason === 'end_turn' && round.cutOff === null;
-  if (!stoppedCleanly || facts.halted || facts.queued) return undefined;
+export function followUp(context: TurnContext, facts: FollowUpFacts): keyof Streak | undefined {
+  if (!endedWithWholeAnswer(context) || facts.halted || facts.queued) return undefined;
   if (facts.canReaddress && facts.streak.routing < MOST_ROUTING_RETRIES) return 'routing';
   return facts.streak.continue < facts.autoContinue ? 'continue' : undefined;
 }

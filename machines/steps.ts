@@ -125,20 +125,24 @@ export const steps = {
 
   // The boundary
   build: ({ round }, _event, order) => order({ type: 'build', cutOff: round.cutOff }),
-  commit: on('round.built', (context, { timeMs, repeated }, order) => {
-    const { spent: before, round } = context;
+  commit: on('round.built', (context, { timeMs, repeated, answerMismatch }, order) => {
+    const before = context.spent;
+    const answerRejected = answerMismatch === true && context.round.stop === 'clean' && !context.round.cutOff;
+    const round = answerRejected ? { ...context.round, answerRejected } : context.round;
     const paused = round.stop === 'pause' && round.calls.length === 0;
     const spent = {
       rounds: before.rounds + 1,
       tokens: before.tokens,
       timeMs,
       repeats: repeated ? before.repeats + 1 : 1,
+      answers: before.answers + Number(answerRejected),
       pauses: paused ? before.pauses + 1 : 0,
     };
-    const ending = endingAfterCommit({ ...context, spent });
+    const ending = endingAfterCommit({ ...context, round, spent });
     // A provider that is in the middle of its own work rejects anything but results.
-    order({ type: 'commit', rounds: spent.rounds, ending, withSteers: !ending && !paused && !round.providerBusy });
-    return { spent };
+    const withSteers = !ending && !paused && !round.providerBusy;
+    order({ type: 'commit', rounds: spent.rounds, ending, withCorrection: !ending && answerRejected, withSteers });
+    return { round, spent };
   }),
   endAfterCommit: (context) => ({ ending: endingAfterCommit(context) }),
   trimContext: () => ({ compact: 'over_budget' }),

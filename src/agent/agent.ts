@@ -4,7 +4,9 @@ import { copyJson } from '../rounds/json.ts';
 import type { JsonObject } from '../rounds/json.ts';
 import type { Message } from '../rounds/messages.ts';
 import { toCall } from '../tools/call-request.ts';
-import type { CallRequest, CallResult } from '../tools/tool.ts';
+import { compileSchema } from '../tools/schema.ts';
+import type { CallRequest, CallResult, Infer, Schema } from '../tools/tool.ts';
+import { schemaOption } from '../tools/toolbox.ts';
 import { callByHand, infer } from './by-hand.ts';
 import type { Inference } from './by-hand.ts';
 import { Emitter } from './emitter.ts';
@@ -24,9 +26,12 @@ import type { Turn, TurnResult } from './turn.ts';
 export interface Agent {
   readonly name: string;
   /** Returns at once, and queues if a turn is running. Listeners added in this tick miss nothing. */
-  send(input: Input, options?: SendOptions): Turn;
+  send<const Output extends Schema = never>(input: Input, options?: SendOptions<Output>): Turn<Infer<Output>>;
   /** Runs one turn in a throw-away conversation that posts nothing. Pass a tool's `signal` to let its stop reach it. */
-  run(input: Input, options?: Omit<SendOptions, 'channel'>): Promise<TurnResult>;
+  run<const Output extends Schema = never>(
+    input: Input,
+    options?: Omit<SendOptions<Output>, 'channel'>,
+  ): Promise<TurnResult<Infer<Output>>>;
   /** Continues a turn that a dead or closed process left. Resolves to undefined when there is none. */
   resume(): Promise<Turn | undefined>;
   /** Hears of every turn before it starts, those that the engine starts included. Returns a function that unsubscribes. */
@@ -58,10 +63,13 @@ export function partsOf(agent: Agent): { settings: Settings; queue: TurnQueue } 
 }
 
 export const sendOptions = z.strictObject({
+  output: schemaOption.optional(),
   signal: z.instanceof(AbortSignal).optional(),
   channel: z.string().min(1).optional(),
   participant: z.string().min(1).optional(),
 });
+
+const steerOptions = z.strictObject({ participant: sendOptions.shape.participant });
 
 // A class, so that an idle agent costs one object and no closures.
 class LiveAgent implements Agent {
@@ -88,13 +96,13 @@ class LiveAgent implements Agent {
     return this.#settings.name;
   }
 
-  send(input: Input, options: SendOptions = {}): Turn {
+  send<Output>(input: Input, options: SendOptions = {}): Turn<Output> {
     return this.#send('agent.send', this.#queue, input, options);
   }
 
-  async run(input: Input, options: Omit<SendOptions, 'channel'> = {}): Promise<TurnResult> {
+  async run<Output>(input: Input, options: Omit<SendOptions, 'channel'> = {}): Promise<TurnResult<Output>> {
     const queue = this.#queueFor(throwAwaySettings(this.#options));
-    return this.#send('agent.run', queue, input, { ...options, signal: this.#signal(options.signal) }).result;
+    return this.#send<Output>('agent.run', queue, input, { ...options, signal: this.#signal(options.signal) }).result;
   }
 
   async resume(): Promise<Turn | undefined> {
@@ -145,16 +153,19 @@ class LiveAgent implements Agent {
     return queue;
   }
 
-  #send(owner: string, queue: TurnQueue, input: Input, options: SendOptions): Turn {
+  #send<Output>(owner: string, queue: TurnQueue, input: Input, options: SendOptions): Turn<Output> {
     this.#assertOpen(owner);
-    const { signal, ...from } = parseOptions(owner, sendOptions, options);
-    const turn = this.#handle(queue, queue.send(toMessage(owner, input, from), []));
+    const { signal, output, ...from } = parseOptions(owner, sendOptions, options);
+    const turn = this.#handle(
+      queue,
+      queue.send(toMessage(owner, input, from), output && compileSchema(`${owner}: output`, output)),
+    );
     if (signal?.aborted) turn.stop();
     else if (signal) {
       signal.addEventListener('abort', turn.stop);
       void turn.result.then(() => signal.removeEventListener('abort', turn.stop));
     }
-    return turn;
+    return turn as Turn<Output>;
   }
 
   #handle(queue: TurnQueue, run: TurnRun): Turn {
@@ -168,7 +179,7 @@ class LiveAgent implements Agent {
       stop: () => queue.stop(run),
       steer: (input, options = {}) => {
         this.#assertOpen('turn.steer');
-        const { participant } = parseOptions('turn.steer', sendOptions, options);
+        const { participant } = parseOptions('turn.steer', steerOptions, options);
         queue.steer(run, toMessage('turn.steer', input, { participant, channel: run.channel }));
       },
       approvals: () => run.rounds.open?.pendingApprovals() ?? [],

@@ -1,6 +1,7 @@
 import type { Content } from '../rounds/blocks.ts';
+import type { Usage } from '../rounds/draft.ts';
 import type { JsonObject } from '../rounds/json.ts';
-import type { Message } from '../rounds/messages.ts';
+import type { Message, ResponseMessage } from '../rounds/messages.ts';
 import type { Disposition } from '../speech/route.ts';
 
 interface AboutCall {
@@ -25,6 +26,8 @@ export type ToolEvent =
   | ({ type: 'tool:result_dropped'; content: string | Content[] } & AboutCall);
 
 export type TurnEvent =
+  /** A request is about to be sent. `attempt` counts the turn's requests from 1. */
+  | { type: 'request'; provider: string; model: string; attempt: number }
   /** Raw deltas, for the operator. They may hold private words. */
   | { type: 'text'; text: string }
   | { type: 'thinking'; text: string }
@@ -35,7 +38,7 @@ export type TurnEvent =
   /** Discard the text of the attempt that was streaming: another follows. */
   | { type: 'retry'; error: Error | undefined }
   /** A response has ended, and nothing in it has run or been stored. */
-  | { type: 'response'; message: Message & { kind: 'response' }; providerStop: string }
+  | { type: 'response'; message: ResponseMessage; providerStop: string; usage: Usage }
   | ({ type: 'approval' } & PendingApproval)
   | ToolEvent
   /** Messages were added to the history: input, a round or notices. */

@@ -5,6 +5,7 @@
 import type { Ending } from '../../machines/context.ts';
 import type { ToolCall } from '../rounds/blocks.ts';
 import type { Usage } from '../rounds/draft.ts';
+import type { JsonObject } from '../rounds/json.ts';
 import type { InputMessage } from '../rounds/messages.ts';
 import type { Response } from '../rounds/response.ts';
 import type { Ledger } from '../speech/ledger.ts';
@@ -20,6 +21,8 @@ export interface TurnFact {
   channel?: string;
   /** Where in the history the turn began. */
   position: number;
+  /** The JSON Schema of the answer that the host asked for. */
+  output?: JsonObject;
 }
 
 export interface ProgressFact {
@@ -36,6 +39,7 @@ export interface InputFact {
   type: 'input';
   id: string;
   message: InputMessage;
+  output?: JsonObject;
   /** A `steer` joins the running turn if it can. A `silent` one starts no turn, since its own was stopped. */
   mode: 'send' | 'steer' | 'silent';
 }

@@ -4,6 +4,7 @@ import type { Clock } from '../clock.ts';
 import type { Model } from '../models/model.ts';
 import type { RoutingMode } from '../speech/route.ts';
 import type { Store } from '../stores/store.ts';
+import type { Schema } from '../tools/tool.ts';
 import type { Tools } from '../tools/toolbox.ts';
 import type { Logger } from './emitter.ts';
 import type { ContextStrategy } from './strategies.ts';
@@ -39,7 +40,7 @@ export interface AgentOptions {
   machine?: TurnMachine;
 }
 
-/** The first four end a turn after the commit that reaches them. Of those, only `rounds` has a default. */
+/** The first five end a turn after the commit that reaches them. Those without a default are off. */
 export interface Limits {
   /** Default 100. */
   rounds?: number;
@@ -48,6 +49,8 @@ export interface Limits {
   timeMs?: number;
   /** Rounds in a row that make exactly the same calls. */
   repeats?: number;
+  /** Answers that fail the `output` schema. Default 3. */
+  answers?: number;
   /** Calls that run at once. Default 8. */
   concurrency?: number;
   /** Characters of a result that the model is shown at once. Default 24,000. */
@@ -85,7 +88,9 @@ export interface SpeechOptions {
   autoContinue?: number;
 }
 
-export interface SendOptions {
+export interface SendOptions<Output extends Schema = Schema> {
+  /** The turn must end with JSON that matches this schema, which becomes `result.output`. */
+  output?: Output;
   /** Aborting it is the same as `turn.stop()`. */
   signal?: AbortSignal;
   /** The channel that the message came from, where unaddressed words go. */

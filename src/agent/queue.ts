@@ -5,6 +5,8 @@ import { notice } from '../rounds/messages.ts';
 import type { InputMessage } from '../rounds/messages.ts';
 import { CONTINUE_NOTICE, wakeNotice } from '../rounds/notices.ts';
 import { messageOf } from '../rounds/quote.ts';
+import { compileSchema } from '../tools/schema.ts';
+import type { CompiledSchema } from '../tools/schema.ts';
 import { Conversation } from './conversation.ts';
 import type { InputFact, Leftovers } from './journal.ts';
 import { isSuperseded } from './lease.ts';
@@ -58,9 +60,9 @@ export class TurnQueue {
     return this.#idle?.promise;
   }
 
-  send(message: InputMessage, notices: TurnSetup['notices'], id?: string): TurnRun {
-    const run = this.#newRun({ id, channel: message.channel, notices });
-    this.#add({ input: { type: 'input', id: run.turnId, message, mode: 'send' }, run });
+  send(message: InputMessage, output: CompiledSchema | undefined, id?: string): TurnRun {
+    const run = this.#newRun({ id, channel: message.channel, output });
+    this.#add({ input: { type: 'input', id: run.turnId, message, output: output?.json, mode: 'send' }, run });
     return run;
   }
 
@@ -93,9 +95,12 @@ export class TurnQueue {
     }
     const { unfinished, inputs } = this.closed ? NOTHING_LEFT : this.#leftovers;
     if (!this.closed) this.#leftovers = NOTHING_LEFT;
-    const run = unfinished && this.#newRun({ unfinished });
+    const run = unfinished && this.#newRun({ unfinished, output: journaledSchema(unfinished.turn) });
     const entries = inputs.map((input): Entry => {
-      const own = input.mode === 'send' ? this.#newRun({ id: input.id, channel: input.message.channel }) : run;
+      const own =
+        input.mode === 'send'
+          ? this.#newRun({ id: input.id, channel: input.message.channel, output: journaledSchema(input) })
+          : run;
       return { input, run: own, journaled: Promise.resolve(true) };
     });
     this.#waiting.unshift(...(run ? [{ run }] : []), ...entries);
@@ -260,4 +265,9 @@ export class TurnQueue {
   #newRun(setup: TurnSetup): TurnRun {
     return new TurnRun(this.#settings, this.#conversation, setup);
   }
+}
+
+/** The host's own schema died with its process, so a resumed turn's answer is checked against the JSON Schema. */
+function journaledSchema({ output }: Pick<InputFact, 'output'>): CompiledSchema | undefined {
+  return output && compileSchema('agent.resume: output', output);
 }

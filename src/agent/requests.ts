@@ -1,7 +1,8 @@
 import type { Command } from '../../machines/commands.ts';
 import { ModelError } from '../models/model-error.ts';
 import type { Model, ResponseEnd } from '../models/model.ts';
-import { addUsage, totalTokens } from '../rounds/draft.ts';
+import { addUsage, noUsage, totalTokens } from '../rounds/draft.ts';
+import type { Usage } from '../rounds/draft.ts';
 import type { Message } from '../rounds/messages.ts';
 import { messageOf } from '../rounds/quote.ts';
 import type { Response } from '../rounds/response.ts';
@@ -15,7 +16,7 @@ export class Requests {
   /** Why the last request failed. */
   error: ModelError | undefined;
   /** What the provider counted for the last response, its context included. */
-  tokens = 0;
+  usage: Usage = noUsage();
   readonly #scope: TurnScope;
   #exchange: Exchange | undefined;
   /** The latest attempt, until its response is whole. */
@@ -30,16 +31,20 @@ export class Requests {
   async request(attempt: number, modelIndex: number, onResponse: (response: Response) => void): Promise<void> {
     const { settings, conversation, events } = this.#scope;
     const { transcript } = conversation;
-    const exchange = (this.#exchange ??= Exchange.over(settings, this.#model(modelIndex), transcript));
+    const model = this.#model(modelIndex);
+    events.emit({ type: 'request', provider: model.provider, model: model.id, attempt });
+    // A listener may have stopped the turn just now.
+    if (this.#scope.halted) return;
+    const exchange = (this.#exchange ??= Exchange.over(settings, model, transcript));
     const draft = (this.#draft = new Draft((delta) => events.emit(delta)));
     this.error = undefined;
     let end: ResponseEnd;
     try {
       end = await exchange.ask(draft);
     } catch (error) {
-      return this.#failed(attempt, error as ModelError, this.#count(draft));
+      return this.#failed(attempt, error as ModelError, totalTokens(this.#count(draft)));
     }
-    this.tokens = this.#count(draft);
+    this.usage = this.#count(draft);
     const ids =
       transcript.from > 0 ? draft.blocks.flatMap((block) => (block.type === 'tool_use' ? [block.id] : [])) : [];
     const retired = ids.length > 0 ? await conversation.retiredIds(ids) : ids;
@@ -125,10 +130,10 @@ export class Requests {
     this.#scope.tell({ type: 'request.failed', attempt, failure, retryAfterMs, tokens });
   }
 
-  #count(draft: Draft): number {
+  #count(draft: Draft): Usage {
     const counts = draft.takeCounts();
     this.#scope.usage = addUsage(this.#scope.usage, counts);
-    return totalTokens(counts);
+    return counts;
   }
 
   #model(index: number): Model {

@@ -1,9 +1,14 @@
 import type { Command } from '../../machines/commands.ts';
-import { copyJson } from '../rounds/json.ts';
+import { noUsage, totalTokens } from '../rounds/draft.ts';
+import type { Usage } from '../rounds/draft.ts';
+import { copyJson, wellFormed } from '../rounds/json.ts';
+import { notice } from '../rounds/messages.ts';
 import type { Message } from '../rounds/messages.ts';
-import { cutOffLogLine, failedNotice, interruptedNotice, refusedNotice } from '../rounds/notices.ts';
+import { correctionNotice, cutOffLogLine, failedNotice, interruptedNotice, refusedNotice } from '../rounds/notices.ts';
 import type { CutOffCause } from '../rounds/refusals.ts';
 import { trackProviderCalls } from '../rounds/replay.ts';
+import type { Checked } from '../tools/schema.ts';
+import { readAnswer } from './answer.ts';
 import { Calls } from './calls.ts';
 import type { InputFact, UnfinishedTurn } from './journal.ts';
 import type { Requests } from './requests.ts';
@@ -31,6 +36,8 @@ export class Rounds {
   committed: number;
   providerStop: string | undefined;
   dropped: TurnResult['dropped'];
+  /** The latest round's words, checked against the schema that the host asked for. */
+  answer: Checked | undefined;
   /** The wake-up that a committed result asked for. */
   wakeInSeconds: number | undefined;
   readonly #scope: TurnScope;
@@ -60,12 +67,12 @@ export class Rounds {
     const { requests } = this.#helpers;
     await requests.request(attempt, model, (response) => {
       this.open = new Calls(this.#scope, new Round(response));
-      this.announce(attempt, requests.tokens);
+      this.announce(attempt, requests.usage);
     });
   }
 
   /** Tells listeners and the machine about the open round's response. */
-  announce(attempt: number, tokens: number): void {
+  announce(attempt: number, usage: Usage = noUsage()): void {
     const scope = this.#scope;
     const { calls } = this;
     const { round } = calls;
@@ -74,7 +81,7 @@ export class Rounds {
     calls.attempt = attempt;
     this.providerStop = providerStop;
     if (scope.events.hears('response'))
-      scope.events.emit({ type: 'response', message: copyJson(round.message()), providerStop });
+      scope.events.emit({ type: 'response', message: copyJson(round.message()), providerStop, usage: { ...usage } });
     if (scope.halted) return;
     const pending = new Set(providerCalls);
     trackProviderCalls(pending, blocks);
@@ -83,7 +90,7 @@ export class Rounds {
       attempt,
       stop,
       calls: round.calls.map(({ id }) => calls.facts(id)),
-      tokens,
+      tokens: totalTokens(usage),
       openBlock,
       providerBusy: pending.size > 0,
       staged: scope.settings.resultGuard && state.staged !== undefined,
@@ -110,6 +117,8 @@ export class Rounds {
     const scope = this.#scope;
     const { round } = this.calls;
     const messages = await this.#helpers.scribe.build(round, cutOff);
+    this.answer =
+      scope.output && round.calls.length === 0 ? await readAnswer(round.response.blocks, scope.output) : undefined;
     if (scope.halted) return;
     this.#built = { messages, cutOff };
     const before = this.#lastCalls;
@@ -120,6 +129,7 @@ export class Rounds {
       type: 'round.built',
       timeMs: scope.stopwatch.elapsed,
       repeated: before !== '' && before === this.#lastCalls,
+      answerMismatch: !!this.answer?.problems,
     });
   }
 
@@ -128,6 +138,7 @@ export class Rounds {
     const { conversation, settings } = this.#scope;
     const { round } = this.calls;
     const { messages, cutOff } = this.#built;
+    if (command.withCorrection) messages.push(wellFormed(notice(correctionNotice(this.answer?.problems ?? []))));
     const position = this.#position;
     const steers = (command.withSteers && !this.#scope.halted && queue?.steers()) || [];
     if (!(await scribe.commit(round, messages, steers, command))) return;
@@ -143,7 +154,7 @@ export class Rounds {
       const ended = cutOff === 'open_block' || cutOff === 'unknown' ? round.response.providerStop : cutOff;
       settings.logger.warn(cutOffLogLine(settings.name, ended, round.calls));
     }
-    if (messages[0]?.kind === 'response') conversation.transcript.measured(requests.tokens, position + 1);
+    if (messages[0]?.kind === 'response') conversation.transcript.measured(totalTokens(requests.usage), position + 1);
     const sessionContinues = !command.ending && requests.extend([...messages, ...steers.map(({ message }) => message)]);
     this.#scope.tell({ type: 'round.committed', contextTokens: this.contextTokens(), sessionContinues });
   }

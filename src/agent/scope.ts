@@ -1,6 +1,7 @@
 import type { TurnMachineEvent } from '../../machines/events.ts';
 import type { Stopwatch } from '../clock.ts';
 import type { Usage } from '../rounds/draft.ts';
+import type { CompiledSchema } from '../tools/schema.ts';
 import type { Conversation } from './conversation.ts';
 import type { Emitter } from './emitter.ts';
 import type { TurnEvent } from './events.ts';
@@ -12,6 +13,8 @@ export interface TurnScope {
   readonly settings: Settings;
   readonly conversation: Conversation;
   readonly events: Emitter<TurnEvent>;
+  /** The schema of the answer that the host asked for. */
+  readonly output: CompiledSchema | undefined;
   readonly stopwatch: Stopwatch;
   /** The turn belongs to a process that is gone, and is only being settled. */
   readonly settleOnly: boolean;

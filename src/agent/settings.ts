@@ -68,10 +68,11 @@ const agentOptions = z.strictObject({
   conversation: z.string().min(1).default('main'),
   limits: z
     .strictObject({
-      rounds: countOrOff.optional(),
+      rounds: countOrOff.default(DEFAULT_POLICY.limits.rounds),
       tokens: count.optional(),
       timeMs: z.number().positive().optional(),
       repeats: z.int().min(2).optional(),
+      answers: count.default(DEFAULT_POLICY.limits.answers),
       concurrency: count.default(DEFAULT_POLICY.concurrency),
       inlineCap: countOrOff.default(24_000),
     })
@@ -129,11 +130,7 @@ export function toSettings(options: AgentOptions): Settings {
   for (const each of [model, ...fallbacks]) each.checkTools?.(toolbox.specs);
 
   // The context is JSON, which has no Infinity, so a limit that is off is left out.
-  const turnLimits = Object.entries({
-    ...DEFAULT_POLICY.limits,
-    ...limits,
-    rounds: limits.rounds ?? DEFAULT_POLICY.limits.rounds,
-  });
+  const turnLimits = Object.entries({ ...DEFAULT_POLICY.limits, ...limits });
   return {
     name: name.toWellFormed(),
     model,

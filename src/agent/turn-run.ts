@@ -1,13 +1,17 @@
 import { randomUUID } from 'node:crypto';
 import type { Command } from '../../machines/commands.ts';
 import type { Recovery } from '../../machines/context.ts';
+import { endedWithWholeAnswer } from '../../machines/endings.ts';
 import type { TurnMachineEvent } from '../../machines/events.ts';
 import { Stopwatch } from '../clock.ts';
 import { noUsage, totalTokens } from '../rounds/draft.ts';
 import type { Usage } from '../rounds/draft.ts';
 import { copyJson } from '../rounds/json.ts';
+import { notice } from '../rounds/messages.ts';
 import type { Message } from '../rounds/messages.ts';
+import { outputNotice } from '../rounds/notices.ts';
 import { messageOf } from '../rounds/quote.ts';
+import type { CompiledSchema } from '../tools/schema.ts';
 import type { Conversation } from './conversation.ts';
 import { Driver } from './driver.ts';
 import type { Performer } from './driver.ts';
@@ -38,6 +42,7 @@ export interface Seat {
 export interface TurnSetup {
   id?: string;
   channel?: string;
+  output?: CompiledSchema;
   /** What the engine has to say at the turn's start. */
   notices?: Message[];
   /** The turn continues this one, or with `settleOnly` closes its books. */
@@ -50,6 +55,7 @@ export interface TurnSetup {
 export class TurnRun implements TurnScope, Performer {
   readonly turnId: string;
   readonly channel: string | undefined;
+  readonly output: CompiledSchema | undefined;
   readonly settings: Settings;
   readonly conversation: Conversation;
   readonly events: Emitter<TurnEvent>;
@@ -77,6 +83,7 @@ export class TurnRun implements TurnScope, Performer {
     this.settings = settings;
     this.conversation = conversation;
     this.settleOnly = settleOnly;
+    this.output = setup.output;
     this.#setup = setup;
     this.#position = unfinished?.turn.position ?? 0;
     this.turnId = unfinished?.turn.id ?? setup.id ?? randomUUID();
@@ -125,7 +132,7 @@ export class TurnRun implements TurnScope, Performer {
       case 'request':
         return rounds.request(command);
       case 'replay':
-        return rounds.announce(command.attempt, 0);
+        return rounds.announce(command.attempt);
       case 'keep':
         return this.#scribe.keep(rounds.calls.round);
       case 'discard':
@@ -186,8 +193,9 @@ export class TurnRun implements TurnScope, Performer {
       this.speaker.recover();
     } else {
       this.#position = conversation.transcript.length;
-      const turn = { type: 'turn', id: this.turnId, channel: this.channel, position: this.#position } as const;
-      await this.#scribe.begin(turn, inputs, notices);
+      const output = this.output?.json;
+      const turn = { type: 'turn', id: this.turnId, channel: this.channel, position: this.#position, output } as const;
+      await this.#scribe.begin(turn, inputs, output ? [notice(outputNotice(output))] : notices);
     }
     if (!this.halted) this.tell({ type: 'prepared', contextTokens: this.rounds.contextTokens() });
   }
@@ -242,6 +250,8 @@ export class TurnRun implements TurnScope, Performer {
       usage: { ...this.usage },
       rounds: this.rounds.committed,
     };
+    const { answer } = this.rounds;
+    if (endedWithWholeAnswer(context) && answer && !answer.problems) result.output = answer.value;
     if (limit) result.limit = limit;
     if (this.rounds.dropped) result.dropped = this.rounds.dropped;
     if (status === 'failed') result.error = this.#lost ? asError(this.#lost.error) : this.#requests.failure();

@@ -8,7 +8,7 @@ import type { Delivery } from '../speech/receipt.ts';
 import type { PendingApproval, TurnEvent } from './events.ts';
 import type { Input } from './input.ts';
 
-export interface TurnResult {
+export interface TurnResult<Output = unknown> {
   status: 'completed' | 'stopped' | 'failed';
   stopReason: StopReason;
   /** The provider's own word for how its last response ended. */
@@ -17,6 +17,8 @@ export interface TurnResult {
   limit?: LimitName;
   /** The publishable text of the final round. Empty if that round had calls or was not stored. */
   speech: string;
+  /** The validated answer. Absent unless `output` was asked for and the turn ended with a whole answer that matches. */
+  output?: Output;
   /** What became of the turn's words. */
   delivery: Delivery;
   /** Every attempt's tokens, retried and dropped ones included. */
@@ -30,10 +32,10 @@ export interface TurnResult {
 }
 
 /** One turn, from the moment it is sent. Iterating it gives its events until it ends. */
-export interface Turn extends AsyncIterable<TurnEvent> {
+export interface Turn<Output = unknown> extends AsyncIterable<TurnEvent> {
   readonly id: string;
   /** Never rejects. By the time it resolves, all that the turn will store is stored. */
-  readonly result: Promise<TurnResult>;
+  readonly result: Promise<TurnResult<Output>>;
   /** Each snapshot is seen before anything that it leads to begins. */
   subscribe(this: void, observer: ((snapshot: TurnSnapshot) => unknown) | Observer<TurnSnapshot>): Subscription;
   getSnapshot(this: void): TurnSnapshot;

@@ -48,7 +48,7 @@ function nestsTooDeeply(value: unknown, depth = 1): boolean {
 const LONG_INTEGER = /(?<![\d.])-?\d{16,}(?![\d.eE])/g;
 
 /** Only the text tells an id that lost digits from a quantity such as 6.02e23, so it is read when a number is suspect. */
-function inexactPaths(input: unknown, text: string): string[] {
+export function inexactPaths(input: unknown, text: string): string[] {
   const paths: string[] = [];
   const path: string[] = [];
   let writtenAsIntegers: Set<number> | undefined;

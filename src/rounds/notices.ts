@@ -2,7 +2,8 @@
 import { textOf } from './blocks.ts';
 import type { ToolCall, ToolResult } from './blocks.ts';
 import { label, quote } from './quote.ts';
-import type { CutOffCause } from './refusals.ts';
+import { problemList } from './refusals.ts';
+import type { CutOffCause, Problem } from './refusals.ts';
 
 /** What became of one call of a dropped round. */
 export interface CallAccount {
@@ -73,6 +74,14 @@ export function unnamedBlockNotice(cause: CutOffCause): string {
 }
 
 export const CONTINUE_NOTICE = '[continue] Nobody has written since your last turn. Carry on if there is more to do.';
+
+export function outputNotice(schema: object): string {
+  return `[output] End this turn with one JSON value and nothing else. It must match this JSON Schema: ${JSON.stringify(schema)}`;
+}
+
+export function correctionNotice(problems: readonly Problem[]): string {
+  return `[output] Your answer was not accepted: ${problemList(problems)}. Answer again with the JSON alone.`;
+}
 
 export function wakeNotice(seconds: number): string {
   return `[wake] You asked to be woken after ${seconds} second(s), and that time has passed.`;

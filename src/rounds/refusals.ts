@@ -67,9 +67,21 @@ export function unknownToolRefusal(tool: string, closest: readonly string[]): st
   return refusal(tool, `isn't a tool. ${hint}`);
 }
 
-export function schemaRefusal(tool: string, problems: readonly { path: string; message: string }[]): string {
-  const lines = problems.map(({ path, message }) => `${label(path || 'input')}: ${clip(message, 300)}`);
-  return refusal(tool, `was given input that its schema rejects. ${listed(lines)}. Call it again with that fixed.`);
+/** One thing that a schema found wrong. The path is empty if it is about the whole value. */
+export interface Problem {
+  path: string;
+  message: string;
+}
+
+export function problemList(problems: readonly Problem[]): string {
+  return listed(problems.map(({ path, message }) => (path ? `${label(path)}: ` : '') + clip(message, 300)));
+}
+
+export function schemaRefusal(tool: string, problems: readonly Problem[]): string {
+  return refusal(
+    tool,
+    `was given input that its schema rejects. ${problemList(problems)}. Call it again with that fixed.`,
+  );
 }
 
 export function alteredInputRefusal(

@@ -2,12 +2,11 @@ import { Validator } from '@cfworker/json-schema';
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
 import { copyJson, isJsonObject, wellFormed } from '../rounds/json.ts';
 import type { JsonObject } from '../rounds/json.ts';
+import { messageOf } from '../rounds/quote.ts';
+import type { Problem } from '../rounds/refusals.ts';
 import type { Schema } from './tool.ts';
 
-export interface Problem {
-  path: string;
-  message: string;
-}
+type Standard = StandardSchemaV1 & StandardJSONSchemaV1;
 
 export type Checked = { value: unknown; problems?: undefined } | { problems: Problem[] };
 
@@ -20,18 +19,19 @@ export interface CompiledSchema {
 /** Hosts make many agents from the same tools, and converting a schema costs more than the rest of an agent. */
 const compiled = new WeakMap<Schema, CompiledSchema>();
 
-/** Throws if the schema can't be written as JSON Schema. */
-export function compileSchema(schema: Schema): CompiledSchema {
-  let result = compiled.get(schema);
-  if (!result) {
-    result =
-      '~standard' in schema ? fromStandard(schema as StandardSchemaV1 & StandardJSONSchemaV1) : fromJsonSchema(schema);
+/** Throws a `TypeError` that names `field` if the schema can't be written as JSON Schema. */
+export function compileSchema(field: string, schema: Schema): CompiledSchema {
+  try {
+    const result =
+      compiled.get(schema) ?? ('~standard' in schema ? fromStandard(schema as Standard) : fromJsonSchema(schema));
     compiled.set(schema, result);
+    return result;
+  } catch (error) {
+    throw new TypeError(`${field}: ${messageOf(error)}`, { cause: error });
   }
-  return result;
 }
 
-function fromStandard({ '~standard': standard }: StandardSchemaV1 & StandardJSONSchemaV1): CompiledSchema {
+function fromStandard({ '~standard': standard }: Standard): CompiledSchema {
   if (!isJsonObject(standard.jsonSchema)) throw new Error(`this ${standard.vendor} schema can't give JSON Schema`);
   const { $schema: _, ...json } = standard.jsonSchema.input({ target: 'draft-2020-12' });
   return {

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import type { ToolSpec } from '../models/model.ts';
 import { functionOption, parseOptions } from '../options.ts';
 import { wellFormed } from '../rounds/json.ts';
-import { messageOf, quote } from '../rounds/quote.ts';
+import { quote } from '../rounds/quote.ts';
 import { compileSchema } from './schema.ts';
 import type { CompiledSchema } from './schema.ts';
 import type { Schema, Tool } from './tool.ts';
@@ -78,12 +78,7 @@ export function createToolbox(
 
 function checkedSchema(owner: string, definition: Tool): CompiledSchema {
   const { input = NO_ARGUMENTS } = parseOptions(owner, toolOptions, definition);
-  let schema: CompiledSchema;
-  try {
-    schema = compileSchema(input);
-  } catch (error) {
-    throw new TypeError(`${owner}: input: ${messageOf(error)}`, { cause: error });
-  }
+  const schema = compileSchema(`${owner}: input`, input);
   if (schema.json.type !== 'object') throw new TypeError(`${owner}: input: the schema must describe an object`);
   return schema;
 }

@@ -1,0 +1,24 @@
+import { segmentsOf } from '../rounds/blocks.ts';
+import type { ResponseBlock } from '../rounds/blocks.ts';
+import { parseJson } from '../rounds/json.ts';
+import { inexactPaths } from '../rounds/markers.ts';
+import { messageOf } from '../rounds/quote.ts';
+import type { Checked, CompiledSchema } from '../tools/schema.ts';
+
+/** Models fence JSON out of habit, whatever they are asked. */
+const FENCED = /^```(?:json)?\s([^]*)```$/i;
+
+/** Reads a response's last words as the JSON that the host asked for. It parses strictly, and never rejects. */
+export async function readAnswer(blocks: readonly ResponseBlock[], schema: CompiledSchema): Promise<Checked> {
+  const words = segmentsOf(blocks).at(-1)?.trim() ?? '';
+  const text = FENCED.exec(words)?.[1] ?? words;
+  const value = parseJson(text);
+  if (value === undefined)
+    return { problems: [{ path: '', message: 'it is not one JSON value with nothing around it' }] };
+  try {
+    const problems = inexactPaths(value, text).map((path) => ({ path, message: 'too large to hold exactly' }));
+    return problems.length > 0 ? { problems } : await schema.check(value);
+  } catch (error) {
+    return { problems: [{ path: '', message: messageOf(error) }] };
+  }
+}
