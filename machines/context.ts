@@ -112,6 +112,8 @@ export interface RoundState {
   providerBusy: boolean;
   routed: boolean;
   toolEnded: boolean;
+  /** Its commit has been ordered. */
+  committing: boolean;
   /** The host asked for structured output, and this whole answer doesn't match its schema. */
   answerRejected: boolean;
 }
@@ -123,6 +125,7 @@ export const NO_ROUND: RoundState = {
   providerBusy: false,
   routed: false,
   toolEnded: false,
+  committing: false,
   answerRejected: false,
 };
 

@@ -72,8 +72,7 @@ export const guards = {
     round.calls.every((call) => !isOpen(call) || call.status === 'awaiting_approval'),
 
   // At the boundary
-  /** Nothing is stored yet, so the stop wins though every result is in. */
-  stoppedAtReady: ({ event }) => event.type === 'stop' || event.type === 'close',
+  stoppedAtReady: ({ context }) => !context.round.committing,
   stoppedWhileCommitting: ({ context }) => context.stopRequested,
   finalRound: ({ context }) => isFinalRound(context),
   toolEndedTurn: ({ context }) => context.round.toolEnded,

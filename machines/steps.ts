@@ -128,7 +128,7 @@ export const steps = {
   commit: on('round.built', (context, { timeMs, repeated, answerMismatch }, order) => {
     const before = context.spent;
     const answerRejected = answerMismatch === true && context.round.stop === 'clean' && !context.round.cutOff;
-    const round = answerRejected ? { ...context.round, answerRejected } : context.round;
+    const round = { ...context.round, answerRejected, committing: true };
     const paused = round.stop === 'pause' && round.calls.length === 0;
     const spent = {
       rounds: before.rounds + 1,

@@ -60,6 +60,9 @@ const complete = { target: '#turn.completed', actions: 'endAfterCommit' } as con
 const trimContext = { guard: 'overBudget', target: '#turn.restarting', actions: 'trimContext' } as const;
 const backOff = { guard: 'canRetry', target: 'backoff', actions: 'backOff' } as const;
 const fallBack = { guard: 'hasFallback', target: 'restarting', reenter: true, actions: 'fallBack' } as const;
+// A stop races the commit. At ready the stop wins, though every result is in. Once the write has begun the commit wins,
+// since a write can't be called back, and the stop only keeps anything from following it.
+const stopAtBoundary = [{ guard: 'stoppedAtReady', ...dropRound }, { actions: 'stop' }] as const;
 const afterDrop = [
   { guard: 'droppedByStop', target: 'stopped' },
   { guard: 'droppedByRefusal', target: 'completed' },
@@ -141,15 +144,13 @@ export const turnMachine = setup({
 
     boundary: {
       initial: 'ready',
+      on: { stop: stopAtBoundary, close: stopAtBoundary },
       states: {
         ready: {
           entry: ['routeIfDecided', 'build'],
           on: {
             // COMMIT: the only transition that stores a round.
             'round.built': { target: 'committing', actions: 'commit' },
-            // A stop races the commit. Until the transition above is taken, the stop wins.
-            stop: { guard: 'stoppedAtReady', ...dropRound },
-            close: { guard: 'stoppedAtReady', ...dropRound },
           },
         },
         committing: {
@@ -164,9 +165,6 @@ export const turnMachine = setup({
               { guard: 'sessionContinues', target: '#turn.resuming' },
               { target: '#turn.restarting' },
             ],
-            // From here the commit wins, since a write can't be called back. The stop keeps anything from following it.
-            stop: { actions: 'stop' },
-            close: { actions: 'stop' },
           },
         },
       },

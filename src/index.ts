@@ -9,7 +9,7 @@ export type { Input } from './agent/input.ts';
 export type { AgentOptions, Channels, Limits, RetryOptions, SendOptions, SpeechOptions } from './agent/options.ts';
 export { dropOldest, summarize } from './agent/strategies.ts';
 export type { ContextStrategy, StrategyJob, SummarizeOptions } from './agent/strategies.ts';
-export type { Turn, TurnResult } from './agent/turn.ts';
+export type { Turn, TurnResult, Work, Wrapper } from './agent/turn.ts';
 export type { Clock } from './clock.ts';
 export { ModelError } from './models/model-error.ts';
 export type { Model, ModelContext, ModelSession, ResponseEnd, ResponseSink, ToolSpec } from './models/model.ts';

@@ -176,6 +176,7 @@ class LiveAgent implements Agent {
       getSnapshot: () => run.driver.snapshot,
       inspect: (inspector) => run.driver.inspect(inspector),
       on: (type, listener) => run.events.on(type, listener),
+      wrap: (wrapper) => void run.wrappers.push(wrapper),
       stop: () => queue.stop(run),
       steer: (input, options = {}) => {
         this.#assertOpen('turn.steer');

@@ -65,6 +65,7 @@ interface HostCall {
   call: ToolCall;
   parent?: string;
   approved: boolean;
+  insideScript?: boolean;
   signal: AbortSignal;
 }
 
@@ -72,7 +73,7 @@ const NOBODY_TO_ASK = { approved: false, reason: 'It needs approval, and none wa
 
 export async function callByHand(settings: Settings, events: Audience, subject: HostCall): Promise<CallResult> {
   const { toolbox, clock } = settings;
-  const { call, approved, signal } = subject;
+  const { call, approved, insideScript = false, signal } = subject;
   let verdict = await judge(toolbox, call, approved ? { decision: { approved } } : {});
   if (verdict.refusal === undefined && verdict.shown !== undefined)
     verdict = await judge(toolbox, call, { decision: NOBODY_TO_ASK });
@@ -87,6 +88,7 @@ export async function callByHand(settings: Settings, events: Audience, subject: 
       clock,
       callId: call.id,
       key: `${randomUUID()}:${call.id}`,
+      insideScript,
       report,
       // Approving one call doesn't approve the calls that it makes.
       callTool: (request, input) =>
@@ -94,6 +96,7 @@ export async function callByHand(settings: Settings, events: Audience, subject: 
           call: toCall(freshCallId(), request, input),
           parent: call.id,
           approved: false,
+          insideScript: insideScript || pass.tool.role === 'script',
           signal,
         }),
       track: (running) => signal.addEventListener('abort', (abort = () => running.abort())),

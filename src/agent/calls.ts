@@ -10,7 +10,7 @@ import type { Decision, Pass } from '../tools/gate.ts';
 import { errored, refused } from '../tools/outcome.ts';
 import type { Outcome } from '../tools/outcome.ts';
 import { runTool } from '../tools/run.ts';
-import type { RunningCall } from '../tools/run.ts';
+import type { RunningCall, RunOptions } from '../tools/run.ts';
 import type { CallRequest, CallResult } from '../tools/tool.ts';
 import type { PendingApproval } from './events.ts';
 import type { CallFact } from './journal.ts';
@@ -70,7 +70,8 @@ export class Calls {
     live.pass = verdict;
     if (verdict.shown === undefined) return this.#scope.tell({ type: 'call.passed', attempt: this.attempt, id });
 
-    if (!(await this.#note({ type: 'asked', id, shown: verdict.shown })) || this.#scope.halted) return;
+    if (!(await this.#note({ type: 'asked', id, shown: verdict.shown })) || this.#scope.halted || record.outcome)
+      return;
     if (record.decision) return this.judge(id, marked);
     this.#setAwaiting(record, live, true);
     this.#scope.tell({ type: 'call.asked', attempt: this.attempt, id });
@@ -97,30 +98,34 @@ export class Calls {
     const { conversation, events, settings, turnId } = this.#scope;
     const record = this.round.record(id);
     const live = this.#live.get(id);
+    if (!live) return;
     const journaled = await conversation.note({ type: 'started', id });
-    if (!journaled || this.#scope.halted || !live?.pass) return;
-    if (this.#isOrphan(record)) return this.#settle(record, refused(turnOverRefusal(record.call.name)));
+    if (!journaled || this.#scope.halted || record.outcome || !live.pass) return;
     announceStart(events, record);
     // A listener may have stopped the turn just now.
     if (this.#scope.halted) return;
     record.started = true;
-    await runTool(live.pass, {
+    const options: RunOptions = {
       name: record.call.name,
       clock: settings.clock,
       callId: id,
       key: `${turnId}:${id}`,
+      insideScript: this.#callersOf(record).some((caller) => this.facts(caller).role === 'script'),
       callTool: (request, input) => this.#callFrom(id, request, input),
       track: (running) => (live.running = running),
       report: (outcome) => {
         if (this.#scope.halted || record.outcome) announceOutcome(events, record, outcome, true);
         else this.#settle(record, outcome);
       },
-    });
+    };
+    const { pass } = live;
+    await this.#scope.around({ type: 'call', callId: id }, () => runTool(pass, options));
   }
 
   settle(id: string, as: (Command & { type: 'settle' })['as']): void {
     const record = this.round.record(id);
     const { name } = record.call;
+    if (!this.#live.has(id)) return;
     if (as === 'unknown') this.#settle(record, errored(processDiedText(name)), 'unknown');
     else if (as === 'abandoned') this.#settle(record, refused(abandonedRefusal(name)));
     else if (as === 'denied') this.#settle(record, refused(deniedRefusal(name, record.decision?.reason)));
@@ -145,10 +150,9 @@ export class Calls {
   abandon(): void {
     for (const [id, { answer }] of this.#live) {
       const record = this.round.record(id);
-      const { name } = record.call;
       this.#live.delete(id);
       if (record.outcome) continue;
-      const outcome = record.started ? errored(interruptedText(name)) : refused(turnOverRefusal(name));
+      const outcome = cutShort(record);
       announceOutcome(this.#scope.events, record, outcome);
       answer?.(toCallResult(outcome));
     }
@@ -175,6 +179,7 @@ export class Calls {
     void this.#note({ type: 'settled', id, outcome });
     announceOutcome(this.#scope.events, record, outcome);
     answer?.(toCallResult(outcome));
+    if (outcome.isError && record.started) this.#endCallsOf(id);
     this.#report(id, outcome, status);
   }
 
@@ -190,9 +195,20 @@ export class Calls {
     return this.#scope.conversation.note(fact);
   }
 
-  /** The call that made it has timed out, so nobody is left to act on it. */
-  #isOrphan({ parent }: CallRecord): boolean {
-    return parent !== undefined && this.round.record(parent).outcome?.isError === true;
+  /** A call that has failed or timed out takes its own open calls with it, since nobody is left to act on them. */
+  #endCallsOf(parent: string): void {
+    for (const [id, live] of this.#live) {
+      const record = this.round.record(id);
+      if (record.parent !== parent) continue;
+      if (live.awaiting) this.#setAwaiting(record, live, false);
+      this.#settle(record, cutShort(record));
+      live.running?.abort();
+    }
+  }
+
+  /** The ids of the call that made this one, of the call that made that, and so on. */
+  #callersOf({ parent }: CallRecord): string[] {
+    return parent === undefined ? [] : [parent, ...this.#callersOf(this.round.record(parent))];
   }
 
   #isPending({ call, shown, decision, outcome }: CallRecord): boolean {
@@ -204,10 +220,12 @@ export class Calls {
     live.awaiting = awaiting;
     const action = awaiting ? 'pause' : 'resume';
     this.#scope.stopwatch[action]();
-    for (let { parent } = record; parent !== undefined; { parent } = this.round.record(parent)) {
-      this.#live.get(parent)?.running?.stopwatch?.[action]();
-    }
+    for (const caller of this.#callersOf(record)) this.#live.get(caller)?.running?.stopwatch?.[action]();
   }
+}
+
+function cutShort({ call, started }: CallRecord): Outcome {
+  return started ? errored(interruptedText(call.name)) : refused(turnOverRefusal(call.name));
 }
 
 export function approvalOf({ call, parent, shown = 'null' }: CallRecord): PendingApproval {

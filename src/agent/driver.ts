@@ -1,3 +1,4 @@
+import { AsyncResource } from 'node:async_hooks';
 import { createActor, toObserver } from 'xstate';
 import type { Actor, InspectionEvent, Observer, Subscription } from 'xstate';
 import { survivesHalt } from '../../machines/commands.ts';
@@ -34,6 +35,8 @@ export class Driver {
   readonly #settings: Settings;
   readonly #performer: Performer;
   readonly #relay: Relay | undefined;
+  /** A turn works in its sender's async context, whichever turn ran before it and whoever approves its calls. */
+  readonly origin = new AsyncResource('turnwright.turn');
   readonly #commands: Command[] = [];
   #halt: Command | undefined;
   #sending = false;
@@ -114,7 +117,9 @@ export class Driver {
 
   #perform(command: Command): void {
     try {
-      this.#performer.perform(command)?.catch((error: unknown) => this.#performer.fault(error));
+      this.origin
+        .runInAsyncScope(() => this.#performer.perform(command))
+        ?.catch((error: unknown) => this.#performer.fault(error));
     } catch (error) {
       this.#performer.fault(error);
     }

@@ -21,9 +21,12 @@ export interface PendingApproval extends AboutCall {
 export type ToolEvent =
   | ({ type: 'tool:started'; input: JsonObject } & AboutCall)
   | ({ type: 'tool:completed'; content: string | Content[] } & AboutCall)
-  | ({ type: 'tool:failed'; error: string; refused: boolean } & AboutCall)
+  | ({ type: 'tool:failed'; error: string; refused: boolean; input: JsonObject; unparseableInput?: string } & AboutCall)
   /** A result came after its call was stopped or timed out. It is not in history. */
   | ({ type: 'tool:result_dropped'; content: string | Content[] } & AboutCall);
+
+/** Where in the history the round stands, or would have. Undefined for an attempt that was retried. */
+type Position = number | undefined;
 
 export type TurnEvent =
   /** A request is about to be sent. `attempt` counts the turn's requests from 1. */
@@ -32,13 +35,13 @@ export type TurnEvent =
   | { type: 'text'; text: string }
   | { type: 'thinking'; text: string }
   /** Words that were published. */
-  | { type: 'speech'; text: string; channel: string | undefined }
+  | { type: 'speech'; text: string; channel: string | undefined; position: Position }
   /** Words that were not. */
-  | { type: 'thought'; text: string; disposition: Exclude<Disposition, 'published'> }
+  | { type: 'thought'; text: string; disposition: Exclude<Disposition, 'published'>; position: Position }
   /** Discard the text of the attempt that was streaming: another follows. */
   | { type: 'retry'; error: Error | undefined }
   /** A response has ended, and nothing in it has run or been stored. */
-  | { type: 'response'; message: ResponseMessage; providerStop: string; usage: Usage }
+  | { type: 'response'; message: ResponseMessage; providerStop: string; usage: Usage; position: number }
   | ({ type: 'approval' } & PendingApproval)
   | ToolEvent
   /** Messages were added to the history: input, a round or notices. */

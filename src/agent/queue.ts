@@ -80,8 +80,7 @@ export class TurnQueue {
     const entries = this.#waiting.filter((entry) => entry.run === run);
     if (!entries.some(({ input }) => input?.mode === 'send')) return;
     for (const entry of entries) this.#silence(entry);
-    this.#announce(run);
-    run.start(undefined);
+    this.#start(run, undefined);
   }
 
   async resume(): Promise<TurnRun | undefined> {
@@ -173,9 +172,13 @@ export class TurnQueue {
     this.#current = run;
     this.#cancelWake?.();
     this.wake = undefined;
-    defer(() => {
+    defer(() => this.#start(run, this.#seatFor(run, entries)));
+  }
+
+  #start(run: TurnRun, seat: Seat | undefined): void {
+    run.driver.origin.runInAsyncScope(() => {
       this.#announce(run);
-      run.start(this.#seatFor(run, entries));
+      run.start(seat);
     });
   }
 
@@ -257,8 +260,7 @@ export class TurnQueue {
     for (const { input, run } of this.#waiting.splice(0)) {
       if (input?.mode !== 'send' || !run) continue;
       run.stop({ type: 'close', behindParked: true });
-      this.#announce(run);
-      run.start(undefined);
+      this.#start(run, undefined);
     }
   }
 

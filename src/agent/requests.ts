@@ -40,7 +40,7 @@ export class Requests {
     this.error = undefined;
     let end: ResponseEnd;
     try {
-      end = await exchange.ask(draft);
+      end = await this.#scope.around({ type: 'request' }, () => exchange.ask(draft));
     } catch (error) {
       return this.#failed(attempt, error as ModelError, totalTokens(this.#count(draft)));
     }

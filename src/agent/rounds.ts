@@ -81,7 +81,13 @@ export class Rounds {
     calls.attempt = attempt;
     this.providerStop = providerStop;
     if (scope.events.hears('response'))
-      scope.events.emit({ type: 'response', message: copyJson(round.message()), providerStop, usage: { ...usage } });
+      scope.events.emit({
+        type: 'response',
+        message: copyJson(round.message()),
+        providerStop,
+        usage: { ...usage },
+        position: this.#position,
+      });
     if (scope.halted) return;
     const pending = new Set(providerCalls);
     trackProviderCalls(pending, blocks);

@@ -6,6 +6,7 @@ import type { Conversation } from './conversation.ts';
 import type { Emitter } from './emitter.ts';
 import type { TurnEvent } from './events.ts';
 import type { Settings } from './settings.ts';
+import type { Work } from './turn.ts';
 
 /** What the parts of one turn's driver share. */
 export interface TurnScope {
@@ -22,5 +23,7 @@ export interface TurnScope {
   halted: boolean;
   /** Every attempt's tokens so far. */
   usage: Usage;
+  /** Begins a request or a call, inside whatever the host has wrapped around such work. */
+  around<Result>(work: Work, begin: () => Result): Result;
   tell(event: TurnMachineEvent): void;
 }

@@ -169,11 +169,11 @@ export class Speaker {
     const { delivery, latest } = this.ledger;
     const { events, settings } = this.#scope;
     delivery[disposition]++;
-    if (disposition !== 'published') return events.emit({ type: 'thought', text, disposition });
+    if (disposition !== 'published') return events.emit({ type: 'thought', text, disposition, position });
     if (latest && latest.position === position) latest.posted++;
     const to = settings.speech.configured ? channel : undefined;
     if (to !== undefined && !delivery.channels.includes(to)) delivery.channels.push(to);
-    events.emit({ type: 'speech', text, channel: to });
+    events.emit({ type: 'speech', text, channel: to, position });
   }
 
   #channels(): Channels | undefined {

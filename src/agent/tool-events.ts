@@ -27,7 +27,7 @@ export function announceOutcome(events: Audience, { call, parent }: Subject, out
   if (!events.hears(type)) return;
   const about = { callId: call.id, name: call.name, parent };
   const { content, refused } = toCallResult(outcome);
-  events.emit(
-    type === 'tool:failed' ? { type, ...about, error: textOf(content), refused } : { type, ...about, content },
-  );
+  if (type !== 'tool:failed') return events.emit({ type, ...about, content });
+  const { input, unparseableInput } = call;
+  events.emit({ type, ...about, error: textOf(content), refused, input: copyJson(input), unparseableInput });
 }

@@ -15,7 +15,7 @@ import type { CompiledSchema } from '../tools/schema.ts';
 import type { Conversation } from './conversation.ts';
 import { Driver } from './driver.ts';
 import type { Performer } from './driver.ts';
-import { Emitter } from './emitter.ts';
+import { Emitter, guarded } from './emitter.ts';
 import type { TurnEvent } from './events.ts';
 import type { InputFact, UnfinishedTurn } from './journal.ts';
 import { isSuperseded } from './lease.ts';
@@ -26,7 +26,7 @@ import type { TurnScope } from './scope.ts';
 import { Scribe } from './scribe.ts';
 import type { Settings } from './settings.ts';
 import { Speaker } from './speaker.ts';
-import type { TurnResult } from './turn.ts';
+import type { TurnResult, Work, Wrapper } from './turn.ts';
 
 /** A turn's place in its agent's queue. */
 export interface Seat {
@@ -64,6 +64,7 @@ export class TurnRun implements TurnScope, Performer {
   readonly rounds: Rounds;
   readonly speaker: Speaker;
   readonly result: Promise<TurnResult>;
+  readonly wrappers: Wrapper[] = [];
   stopwatch: Stopwatch;
   usage: Usage;
   halted = false;
@@ -116,6 +117,15 @@ export class TurnRun implements TurnScope, Performer {
 
   tell(event: TurnMachineEvent): void {
     this.driver.tell(event);
+  }
+
+  around<Result>(work: Work, begin: () => Result, depth = 0): Result {
+    const wrapper = this.wrappers[depth];
+    if (!wrapper) return begin();
+    let begun: [Result] | undefined;
+    const once = (): [Result] => (begun ??= [this.around(work, begin, depth + 1)]);
+    guarded(this.settings.logger, 'a wrapper', (): unknown => wrapper(work, once))(undefined);
+    return once()[0];
   }
 
   /** After the machine's end there may still be posts to make and a follow-up to start. A stop cancels those too. */

@@ -31,6 +31,12 @@ export interface TurnResult<Output = unknown> {
   dropped?: { content: ResponseBlock[]; calls: CallAccount[] };
 }
 
+/** A request or a call that is about to begin, just after its `request` or `tool:started` event. */
+export type Work = { type: 'request' } | { type: 'call'; callId: string };
+
+/** Must call `begin` before it returns. If it doesn't, the work begins without it. */
+export type Wrapper = (work: Work, begin: () => void) => void;
+
 /** One turn, from the moment it is sent. Iterating it gives its events until it ends. */
 export interface Turn<Output = unknown> extends AsyncIterable<TurnEvent> {
   readonly id: string;
@@ -47,6 +53,8 @@ export interface Turn<Output = unknown> extends AsyncIterable<TurnEvent> {
     type: Type,
     listener: (event: Type extends '*' ? TurnEvent : TurnEvent & { type: Type }) => unknown,
   ): () => void;
+  /** Runs each request and call inside `wrapper`, for example to give it a tracing context. */
+  wrap(this: void, wrapper: Wrapper): void;
   /** Takes effect at once. After it no request, call or post begins. */
   stop(this: void): void;
   /** Adds a message after the current round's results. If the turn ends first, the message starts the next one. */

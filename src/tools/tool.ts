@@ -27,6 +27,8 @@ export interface ToolContext {
   callId: string;
   /** The same for every run of this call, even after a crash. Pass it to services that deduplicate. */
   key: string;
+  /** A `script` tool made this call, or made a call that led to it. */
+  insideScript: boolean;
   /** Calls another of the agent's tools through the gate. It never rejects. */
   callTool: (call: string | CallRequest, input?: JsonObject) => Promise<CallResult>;
 }
