@@ -1,0 +1,102 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
+import { createAgent, tool } from 'turnwright';
+import { anthropic } from 'turnwright/anthropic';
+import { expect, test } from 'vitest';
+import { z } from 'zod';
+import { kindsOf, move, resultsOf, setUp } from '../harness.ts';
+
+const model = anthropic({ model: 'unused', apiKey: 'none', baseURL: 'http://127.0.0.1:9' });
+const fine = tool({ description: 'Fine.', run() {} });
+
+test.each([
+  [{ model: undefined }, 'model: expected a model'],
+  [{ sytem: 'x' }, 'Unrecognized key: "sytem"'],
+  [{ limits: { rounds: 0 } }, 'limits.rounds'],
+  [{ speech: { routing: 'loud' } }, 'speech.routing'],
+  [{ speech: { channels: { publish() {} } } }, 'speech.channels: expected an object with resolve() and publish()'],
+  [{ store: 'agent.db' }, 'store: expected a store'],
+  [{ tools: [fine] }, 'tools: expected an object of tools by name'],
+  [{ tools: { 'no spaces': fine } }, 'the name "no spaces" must be'],
+  [{ tools: [{ twice: fine }, { twice: fine }] }, 'tools.twice: another tool has this name'],
+  [{ tools: { read_result: fine } }, 'tools.read_result: another tool has this name'],
+  [{ tools: { bad: { ...fine, input: z.string() } } }, 'tools.bad: input: the schema must describe an object'],
+  [{ tools: { bad: { ...fine, input: z.object({ at: z.date() }) } } }, 'tools.bad: input: Date cannot be represented'],
+  [{ tools: { bad: { ...fine, needsAproval: true } } }, 'tools.bad: options: Unrecognized key: "needsAproval"'],
+  [{ tools: { bad: { description: 'x' } } }, 'tools.bad: run: expected a function'],
+  [{ tools: { fine }, allowedTools: ['fien'] }, 'allowedTools: there is no tool named "fien"'],
+])('a wrong option fails at creation, naming the field (%#)', (options, message) => {
+  expect(() => createAgent({ model, ...options })).toThrow(message);
+});
+
+test.each([
+  [' ', {}, 'input: the message is empty'],
+  [undefined, {}, 'input: expected text'],
+  [[{ type: 'image', data: 'https://example.com/a.png' }], {}, "input.0: the image can't be sent"],
+  ['Go.', { signal: true }, 'signal'],
+])('a message that could not be sent is refused before it is stored (%#)', async (input, options, message) => {
+  const agent = createAgent({ model });
+  expect(() => agent.send(input, options)).toThrow(`agent.send: ${message}`);
+  expect(await agent.history()).toEqual([]);
+});
+
+test.each([
+  ['throw', () => JSON.parse('{')],
+  ['reject', () => Promise.reject(new Error('no'))],
+])('callbacks that %s are logged, and harm nothing', async (_, bad) => {
+  const logged = new Set();
+  const log = (line) => (logged.add(line.split(' threw')[0]), bad());
+  const host = await setUp([{ blocks: ['Off I go.', move()] }], { inspect: bad, logger: { warn: log, error: log } });
+  host.agent.on('turn', bad);
+  const turn = host.send();
+  turn.subscribe(bad);
+  turn.inspect(bad);
+  turn.on('*', bad);
+  expect(await turn.result).toMatchObject({ status: 'completed', rounds: 2 });
+  expect(kindsOf(await host.agent.history())).toEqual(['input', 'response', 'results', 'response']);
+  const culprits = ['the inspector', 'a "turn" listener', 'a subscriber', 'an inspector', 'a "*" listener'];
+  expect(logged).toEqual(new Set(culprits.map((culprit) => `[turnwright] ${culprit}`)));
+});
+
+test('iterating gives the same events as listening, however slow the reader', async () => {
+  const host = await setUp([{ blocks: ['Off I go.', move()] }]);
+  const turn = host.send();
+  const iterated = [];
+  for await (const event of turn) {
+    iterated.push(event);
+    await turn.result;
+  }
+  expect(iterated).toEqual(turn.events);
+  expect(iterated.map(({ type }) => type).join(' ')).toBe(
+    'stored request text response speech tool:started tool:completed stored request text response speech stored',
+  );
+});
+
+test('leaving the loop early does not stop the turn', async () => {
+  const host = await setUp([{ blocks: [move()] }]);
+  const turn = host.send();
+  for await (const _ of turn) break;
+  expect(await turn.result).toMatchObject({ status: 'completed', rounds: 2 });
+});
+
+test("a queued turn's tools run in its sender's async context, whoever approves them", async () => {
+  const user = new AsyncLocalStorage();
+  const whoami = tool({ description: 'Who.', needsApproval: true, run: () => user.getStore() });
+  const ask = { blocks: [{ call: 'whoami' }] };
+  const host = await setUp([ask, { blocks: ['Done.'] }, ask], { tools: { whoami } });
+  const turns = ['first', 'second'].map((name) => user.run(name, host.send));
+  for (const turn of turns) turn.on('approval', ({ callId }) => user.run('approver', turn.approve, callId));
+  await turns[1].result;
+  expect(resultsOf(await host.agent.history()).map(({ content }) => content)).toEqual(['first', 'second']);
+});
+
+test('wrappers surround each request and call, and one that throws or forgets to begin harms nothing', async () => {
+  const inside = new AsyncLocalStorage();
+  const where = tool({ description: 'Where.', run: () => inside.getStore() });
+  const host = await setUp([{ blocks: [{ call: 'where', id: 'a' }] }], { tools: { where } });
+  const turn = host.send();
+  turn.wrap((work, begin) => inside.run(work, begin));
+  turn.wrap(() => JSON.parse('{'));
+  expect(await turn.result).toMatchObject({ status: 'completed' });
+  expect(resultsOf(await host.agent.history())).toMatchObject([{ content: '{"type":"call","callId":"a"}' }]);
+  expect(host.logged).toHaveLength(3);
+});
