@@ -9,7 +9,7 @@ const ADMITS_MORE =
 
 /** A server's schema as a tool's `input`. Throws if it can't be compiled. */
 export function inputOf(listed: JsonObject): Schema {
-  const compiled = compileSchema(closed(listed));
+  const compiled = compileSchema('inputSchema', closed(listed));
   const shown = (): JsonObject => flattened(compiled.json);
   return {
     '~standard': {

@@ -37,6 +37,13 @@ export function markerRefusal(tool: string, marker: string): string | undefined 
     case 'empty':
       return refusal(tool, 'its arguments never arrived; call it again with them whole.');
     case 'not_json':
+      // A model that writes its calls in XML must not be told to write JSON.
+      if (/^<(\w+:)?invoke\s/.test(marker)) {
+        return refusal(
+          tool,
+          'was not written as whole parameter elements inside one closed invoke element; call it again that way.',
+        );
+      }
       return refusal(
         tool,
         `its arguments must be one JSON object, and this call gave text that isn't JSON, which may have been cut off: ${clip(quote(marker, 80), 80)}; call it again with one JSON object.`,

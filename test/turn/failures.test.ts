@@ -7,7 +7,10 @@ import { standIn } from '../stand-in/start.ts';
 function hastyClock() {
   const waits = [];
   const after = (ms, callback) => {
-    if (ms < 60_000) waits.push(ms) && queueMicrotask(callback);
+    if (ms < 60_000) {
+      waits.push(ms);
+      queueMicrotask(callback);
+    }
     return () => {};
   };
   return { waits, now: () => 0, after };

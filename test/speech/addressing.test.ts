@@ -1,0 +1,104 @@
+import { expect, test } from 'vitest';
+import { move, noticesOf, setUp } from '../harness.ts';
+import { recordingChannels, ROLES } from './channels.ts';
+
+/** Runs one turn, and stops any that the engine starts after it. */
+async function speak(routing, rounds, from = { channel: 'general' }) {
+  const channels = recordingChannels();
+  const host = await setUp(
+    rounds.map((blocks) => ({ blocks: [blocks].flat() })),
+    { ...ROLES, speech: { routing, channels } },
+  );
+  const turn = await host.turn('Hello.', from);
+  await host.agent.close();
+  const kept = turn.of('thought').map(({ disposition, text }) => `${disposition}: ${text}`);
+  return { posts: channels.posts, kept, speech: turn.speech, notices: noticesOf(await host.agent.history()) };
+}
+
+test.each([
+  ['locus', '>>#dev hi\n>>>skip_reply there', ['general: >>#dev hi\n>>>skip_reply there'], []],
+  [
+    'explicit',
+    'Nowhere.\n>>#dev On this line.\nAnd this.\n>>@ada\nOn the next.',
+    ['dev: On this line.\nAnd this.', 'dm-ada: On the next.'],
+    ['held: Nowhere.'],
+  ],
+  ['explicit', '>>#dev\n>> a quotation\nsee >>@ada', ['dev: >> a quotation\nsee >>@ada'], []],
+  ['explicit', '>>#dev\r\nOne.\r\n>>skip_reply\r\nTwo.\r\n', ['dev: One.'], ['private: Two.']],
+  ['explicit', '>>#dev One.\n>>>skip_reply Two.', ['dev: One.'], ['held: Two.']],
+  [
+    'hybrid',
+    'Here.\n>>> #dev There.\n>>>@ada You.\n>>#general stays',
+    ['general: Here.', 'dev: There.', 'dm-ada: You.\n>>#general stays'],
+    [],
+  ],
+  ['hybrid', '\n >>>skip_reply Mine.', [], ['private: Mine.']],
+  [
+    'hybrid',
+    '````md\n```\n>>>#dev\n```\n````\n>>>#dev Out.',
+    ['general: ````md\n```\n>>>#dev\n```\n````', 'dev: Out.'],
+    [],
+  ],
+  ['hybrid', '~~~\n>>>#dev\n~~~', ['general: ~~~\n>>>#dev\n~~~'], []],
+  ['hybrid', '```inline``` code\n>>>skip_reply Mine.', ['general: ```inline``` code'], ['private: Mine.']],
+  ['hybrid', '>>>#nowhere Lost.\n>>>#dev Found.', ['dev: Found.'], ['held: Lost.']],
+  ['disabled', '>>#dev Hush.', [], ['suppressed: >>#dev Hush.']],
+])('in %s, %j', async (routing, text, posts, kept) => {
+  expect(await speak(routing, [text])).toMatchObject({ posts, kept });
+});
+
+test.each([
+  ['#dev', ['dev: One.', 'dev: Two.', 'dm-ada: Three.'], []],
+  ['skip_reply', ['dm-ada: Three.'], ['private: One.', 'private: Two.']],
+  ['#nowhere', ['dm-ada: Three.'], ['held: One.', 'held: Two.']],
+])('the target %s is sticky across rounds, until another resolves', async (target, posts, kept) => {
+  expect(await speak('hybrid', [[`>>>${target} One.`, move()], 'Two.\n>>>@ada Three.'])).toMatchObject({
+    posts,
+    kept,
+    speech: posts
+      .slice(-2)
+      .map((post) => post.split(': ')[1])
+      .join('\n\n'),
+  });
+});
+
+test('envelopes in a private round are not interpreted', async () => {
+  expect(await speak('hybrid', [['>>>#dev Mine.', { call: 'banned' }], 'Hello.'])).toMatchObject({
+    posts: ['general: Hello.'],
+    kept: ['private: >>>#dev Mine.'],
+  });
+});
+
+test('adjacent text blocks are one segment, and calls split segments', async () => {
+  expect((await speak('locus', [['One ', 'piece.', move(), 'Another.'], []])).posts).toEqual([
+    'general: One piece.',
+    'general: Another.',
+  ]);
+});
+
+test('words beside a think are public by default', async () => {
+  expect((await speak('locus', [['Hm.', { call: 'think', input: { thought: 'Mine.' } }], []])).posts).toEqual([
+    'general: Hm.',
+  ]);
+});
+
+test("a send's result may name its channel by label", async () => {
+  expect((await speak('locus', [['Twice.', { call: 'post', input: { to: '#general' } }], []])).kept).toEqual([
+    'held: Twice.',
+  ]);
+});
+
+test.each([
+  ['explicit', 'Hello.', 'they had no destination. To post them, write them again after a line that begins >>#channel'],
+  [
+    'hybrid',
+    '>>>#nowhere Hello.',
+    '#nowhere is not a channel or person that you can reach. To post them, write them again after a line that begins >>>#channel',
+  ],
+  ['locus', 'Hello.', 'they had no destination. This turn began in no channel'],
+])('in %s, held words get a notice that says why, and what to do', async (routing, text, why) => {
+  expect((await speak(routing, [text], {})).notices).toEqual([
+    '[delivered] nothing — 1 plain-speech segment(s) held',
+    expect.stringContaining(`[prose-routing] Some of your words were held, not posted: ${why}`),
+  ]);
+});
