@@ -1,5 +1,6 @@
 import { openai } from 'turnwright/openai';
 import { withXmlTools } from 'turnwright/xml';
+import { aiSdkModels, compatible } from '../ai-sdk/models.ts';
 import { viaAnthropic } from '../harness.ts';
 import { membraneModels } from '../membrane/factory.ts';
 import { asXml } from '../xml/script.ts';
@@ -13,6 +14,8 @@ export const adapters = [
   { name: 'XML over anthropic', via: (api) => withXmlTools(viaAnthropic(api)), xml: true },
   { name: 'XML over openai', via: (api) => withXmlTools(viaOpenai(api)), xml: true },
   ...membraneModels.map(({ name, model, xml }) => ({ name, via: (api) => model(api.url), xml })),
+  ...aiSdkModels,
+  { name: 'XML over the AI SDK', via: (api) => withXmlTools(compatible.via(api)), xml: true },
 ];
 
 /** A script as that adapter's model would write it. */
