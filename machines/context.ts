@@ -52,7 +52,7 @@ export interface CallFacts {
   /** The call that made it, when the model didn't. */
   parent?: string;
   /** How far it had got, by the journal of a process that is gone. */
-  journaled?: 'started' | 'settled';
+  journaled?: 'asked' | 'started' | 'settled';
 }
 
 /** `failed` started and gave an error, `refused` never started, and `unknown` started in a process that died. */

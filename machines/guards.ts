@@ -69,7 +69,11 @@ export const guards = {
   wordsAreDecided: ({ context: { round, policy } }) =>
     !round.routed && !round.calls.some((call) => call.role && isOpen(call) && policy.wordsWaitFor.includes(call.role)),
   onlyAwaitsApproval: ({ context: { round } }) =>
-    round.calls.every((call) => !isOpen(call) || call.status === 'awaiting_approval'),
+    round.calls
+      .filter(isOpen)
+      .every(
+        ({ status, journaled }) => status === 'awaiting_approval' || (status === 'judging' && journaled === 'asked'),
+      ),
 
   // At the boundary
   stoppedAtReady: ({ context }) => !context.round.committing,

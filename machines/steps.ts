@@ -106,7 +106,7 @@ export const steps = {
 
   // Calls
   addCall: on('call.made', ({ round }, { call }, order) => {
-    order({ type: 'judge', id: call.id, marked: isRefusablyMarked(call) });
+    order(firstStep(call, isRefusablyMarked(call), false));
     return { round: { ...round, calls: [...round.calls, { ...call, status: 'judging' }] } };
   }),
   awaitApproval: on('call.asked', (context, { id }, order) => ({

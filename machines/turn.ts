@@ -120,7 +120,7 @@ export const turnMachine = setup({
           { target: 'dropped', actions: 'fail' },
         ],
         stop: dropRound,
-        close: dropRound,
+        close: [{ guard: 'canResumeLater', ...park }, dropRound],
       },
     },
 

@@ -1,5 +1,5 @@
 import type { Command } from '../../machines/commands.ts';
-import type { CallFacts, SettledStatus } from '../../machines/context.ts';
+import type { CallFacts } from '../../machines/context.ts';
 import { markerKind } from '../rounds/markers.ts';
 import { abandonedRefusal, cutOffRefusal, deniedRefusal, turnOverRefusal } from '../rounds/refusals.ts';
 import type { CutOffCause } from '../rounds/refusals.ts';
@@ -43,7 +43,7 @@ export class Calls {
 
   /** What the machine may know of a call. */
   facts(id: string): CallFacts {
-    const { call, parent, started, outcome } = this.round.record(id);
+    const { call, parent, shown, started, outcome } = this.round.record(id);
     const facts: CallFacts = { id, name: call.name };
     const tool = this.#scope.settings.toolbox.byName.get(call.name)?.definition;
     if (tool?.role) facts.role = tool.role;
@@ -52,6 +52,7 @@ export class Calls {
     if (call.unparseableInput !== undefined) facts.marker = markerKind(call.unparseableInput);
     if (parent !== undefined) facts.parent = parent;
     if (outcome || started) facts.journaled = outcome ? 'settled' : 'started';
+    else if (shown !== undefined) facts.journaled = 'asked';
     return facts;
   }
 
@@ -126,10 +127,11 @@ export class Calls {
     const record = this.round.record(id);
     const { name } = record.call;
     if (!this.#live.has(id)) return;
-    if (as === 'unknown') this.#settle(record, errored(processDiedText(name)), 'unknown');
-    else if (as === 'abandoned') this.#settle(record, refused(abandonedRefusal(name)));
-    else if (as === 'denied') this.#settle(record, refused(deniedRefusal(name, record.decision?.reason)));
-    else if (record.outcome) this.#report(id, record.outcome);
+    if (record.outcome) this.#report(id, record.outcome);
+    else if (as === 'unknown') this.#settle(record, { ...errored(processDiedText(name)), unknown: true });
+    else if (record.decision?.approved === false)
+      this.#settle(record, refused(deniedRefusal(name, record.decision.reason)));
+    else this.#settle(record, refused(abandonedRefusal(name)));
   }
 
   /** These refusals follow from the journaled response, so they need no facts of their own. */
@@ -150,17 +152,16 @@ export class Calls {
   abandon(): void {
     for (const [id, { answer }] of this.#live) {
       const record = this.round.record(id);
+      const outcome = record.outcome ?? cutShort(record);
       this.#live.delete(id);
-      if (record.outcome) continue;
-      const outcome = cutShort(record);
-      announceOutcome(this.#scope.events, record, outcome);
+      if (!record.outcome) announceOutcome(this.#scope.events, record, outcome);
       answer?.(toCallResult(outcome));
     }
   }
 
   #callFrom(parent: string, request: string | CallRequest, input: unknown): Promise<CallResult> {
-    const id = `${parent}.${this.round.records.size}`;
-    const call = toCall(id, request, input);
+    const call = this.round.nestedCall(parent, toCall('', request, input));
+    const { id } = call;
     if (this.#scope.halted || !this.#live.has(parent)) {
       const outcome = refused(turnOverRefusal(call.name));
       announceOutcome(this.#scope.events, { call, parent }, outcome);
@@ -168,26 +169,26 @@ export class Calls {
     }
     return new Promise((answer) => {
       this.#live.set(id, { answer });
-      void this.#note({ type: 'call', id, call, parent });
+      if (!this.round.records.has(id)) void this.#note({ type: 'call', id, call, parent });
       this.#scope.tell({ type: 'call.made', attempt: this.attempt, call: this.facts(id) });
     });
   }
 
-  #settle(record: CallRecord, outcome: Outcome, status?: SettledStatus): void {
+  #settle(record: CallRecord, outcome: Outcome): void {
     const { id } = record.call;
-    const answer = this.#live.get(id)?.answer;
     void this.#note({ type: 'settled', id, outcome });
     announceOutcome(this.#scope.events, record, outcome);
-    answer?.(toCallResult(outcome));
     if (outcome.isError && record.started) this.#endCallsOf(id);
-    this.#report(id, outcome, status);
+    this.#report(id, outcome);
   }
 
-  #report(id: string, { refused, isError, endTurn }: Outcome, known?: SettledStatus): void {
+  /** Passes an outcome on to the tool that made the call, and to the machine. */
+  #report(id: string, outcome: Outcome): void {
+    this.#live.get(id)?.answer?.(toCallResult(outcome));
     this.#live.delete(id);
     if (this.#scope.halted) return;
-    const status = known ?? (refused ? 'refused' : isError ? 'failed' : 'finished');
-    this.#scope.tell({ type: 'call.settled', attempt: this.attempt, id, status, endsTurn: endTurn });
+    const status = outcome.unknown ? 'unknown' : outcome.refused ? 'refused' : outcome.isError ? 'failed' : 'finished';
+    this.#scope.tell({ type: 'call.settled', attempt: this.attempt, id, status, endsTurn: outcome.endTurn });
   }
 
   #note(fact: CallFact): Promise<boolean> {

@@ -7,10 +7,12 @@ import { copyJson, wellFormed } from '../rounds/json.ts';
 import { notice } from '../rounds/messages.ts';
 import type { Message } from '../rounds/messages.ts';
 import { compactedNotice } from '../rounds/notices.ts';
+import { withheld } from '../rounds/replay.ts';
 import { estimateTokens } from '../rounds/size.ts';
 import { retiredIdKey } from './conversation.ts';
 import { Draft } from './draft.ts';
 import { Exchange } from './exchange.ts';
+import { withhold } from './result-guard.ts';
 import type { TurnScope } from './scope.ts';
 import type { StrategyJob } from './strategies.ts';
 import { callIdsOf } from './transcript.ts';
@@ -36,9 +38,15 @@ export async function compact(scope: TurnScope, job: CompactionJob): Promise<boo
   const cut = cutPoint(messages, estimateTokens(messages) * share);
   if (cut === 0 || !strategy) return false;
 
-  const { compaction, withheld, staged } = transcript.state;
+  const { compaction, staged } = transcript.state;
+  const from = transcript.from + cut;
+  // Results that have had no verdict could get the summary refused, and then the next one, for ever.
+  const unjudged = staged !== undefined && staged < from;
+  const { audit, state = transcript.state } = unjudged ? withhold(transcript.state) : {};
   const earlierLead = compaction?.lead ?? [];
-  const leaving = messages.slice(0, cut);
+  const leaving = messages
+    .slice(0, cut)
+    .map((message, index) => (transcript.from + index === staged ? withheld(message) : message));
   const summary = await strategy({
     messages: copyJson([...earlierLead, ...leaving]),
     signal: job.signal,
@@ -50,9 +58,10 @@ export async function compact(scope: TurnScope, job: CompactionJob): Promise<boo
   const thisTurn =
     job.turnStart < transcript.from ? [...earlierLead, ...leaving] : leaving.slice(job.turnStart - transcript.from);
   const lead = [wellFormed(notice(compactedNotice(summary))), ...thisTurn.filter(({ kind }) => kind === 'input')];
-  const from = transcript.from + cut;
+  const stillWithheld = state.withheld?.filter((position) => position >= from);
   await conversation.write({
-    state: { compaction: { from, lead }, staged, withheld: withheld?.filter((position) => position >= from) },
+    state: { ...state, compaction: { from, at: transcript.length, lead }, withheld: stillWithheld },
+    audit,
     attachments: leaving.flatMap(callIdsOf).map((id) => ({ key: retiredIdKey(id), text: '' })),
   });
   return true;

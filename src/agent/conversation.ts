@@ -29,7 +29,7 @@ export class Conversation {
 
   /** Takes ownership, and returns what the last owner left undone. */
   async claim(): Promise<Leftovers> {
-    const { store, conversation, clock } = this.#settings;
+    const { store, conversation, clock, logger } = this.#settings;
     this.#lease = undefined;
     const claim = await persistently(clock, () => store.claim(conversation));
     const leftovers = readJournal(claim.journal);
@@ -37,7 +37,7 @@ export class Conversation {
     const onLost = (error: unknown): void => {
       if (this.#lease === lease) this.onLost?.(error);
     };
-    const lease = (this.#lease = new Lease({ store, conversation, owner: claim.owner, clock, onLost }));
+    const lease = (this.#lease = new Lease({ store, conversation, owner: claim.owner, clock, logger, onLost }));
     return leftovers;
   }
 

@@ -42,6 +42,8 @@ export interface InputFact {
   output?: JsonObject;
   /** A `steer` joins the running turn if it can. A `silent` one starts no turn, since its own was stopped. */
   mode: 'send' | 'steer' | 'silent';
+  /** For a steer: the turn that it hopes to join. */
+  turn?: string;
 }
 
 export type CallFact =

@@ -1,5 +1,7 @@
 import type { Clock } from '../clock.ts';
+import { messageOf } from '../rounds/quote.ts';
 import type { Store, Write } from '../stores/store.ts';
+import type { Logger } from './emitter.ts';
 
 export type Change = Omit<Write, 'owner' | 'serial'>;
 
@@ -35,6 +37,7 @@ export interface LeaseOptions {
   conversation: string;
   owner: number;
   clock: Clock;
+  logger: Logger;
   onLost(error: unknown): void;
 }
 
@@ -96,6 +99,7 @@ export class Lease {
       return true;
     } catch (error) {
       if (!batch.optional || isSuperseded(error)) this.giveUp(error);
+      else this.#options.logger.warn(`[turnwright] a large result could not be saved: ${messageOf(error)}`);
       return false;
     }
   }

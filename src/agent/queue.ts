@@ -7,22 +7,21 @@ import { CONTINUE_NOTICE, wakeNotice } from '../rounds/notices.ts';
 import { messageOf } from '../rounds/quote.ts';
 import { compileSchema } from '../tools/schema.ts';
 import type { CompiledSchema } from '../tools/schema.ts';
-import { Conversation } from './conversation.ts';
-import type { InputFact, Leftovers } from './journal.ts';
-import { isSuperseded } from './lease.ts';
+import { Inbox } from './inbox.ts';
+import type { Letter } from './inbox.ts';
+import type { InputFact } from './journal.ts';
+import type { Seat } from './scope.ts';
 import { scopesOf } from './scribe.ts';
 import type { Settings } from './settings.ts';
 import { TurnRun } from './turn-run.ts';
-import type { Seat, TurnSetup } from './turn-run.ts';
+import type { TurnSetup } from './turn-run.ts';
 
-/** Something that waits for the conversation: a turn, a steer, or the input of a turn that was stopped early. */
+/** Something that waits for the conversation: a turn, or a message that has no turn of its own. */
 interface Entry {
-  /** Absent when the engine starts the turn, which is also why such a turn never takes the conversation from another. */
-  input?: InputFact;
-  /** The entry's own turn, or for a steer the turn that it hopes to join. */
+  /** Absent when the engine starts the turn. */
+  letter?: Letter;
   run?: TurnRun;
   streak?: Streak;
-  journaled?: Promise<boolean>;
 }
 
 /** A turn that the agent has asked for after a wait. */
@@ -31,7 +30,8 @@ export interface Wake {
   channel: string | undefined;
 }
 
-const NOTHING_LEFT: Leftovers = { unfinished: undefined, inputs: [] };
+/** The seat of a turn that is being settled inside another's `preparing`. */
+const BORROWED_SEAT: Seat = { open: async () => [], steers: () => [], stored() {}, stopped() {}, leave() {} };
 
 /** Runs an agent's turns one at a time, in the order that their messages came. */
 export class TurnQueue {
@@ -39,19 +39,17 @@ export class TurnQueue {
   /** The wake-up that is being waited for. */
   wake: Wake | undefined;
   readonly #settings: Settings;
-  readonly #conversation: Conversation;
+  readonly #inbox: Inbox;
   readonly #announce: (run: TurnRun) => void;
   #waiting: Entry[] = [];
   #current: TurnRun | undefined;
   /** Set while the queue is busy. */
   #idle: { promise: Promise<void>; resolve: () => void } | undefined;
-  #claiming: Promise<void> = Promise.resolve();
-  #leftovers = NOTHING_LEFT;
   #cancelWake: (() => void) | undefined;
 
   constructor(settings: Settings, announce: (run: TurnRun) => void) {
     this.#settings = settings;
-    this.#conversation = new Conversation(settings);
+    this.#inbox = new Inbox(settings);
     this.#announce = announce;
   }
 
@@ -62,51 +60,41 @@ export class TurnQueue {
 
   send(message: InputMessage, output: CompiledSchema | undefined, id?: string): TurnRun {
     const run = this.#newRun({ id, channel: message.channel, output });
-    this.#add({ input: { type: 'input', id: run.turnId, message, output: output?.json, mode: 'send' }, run });
+    this.#add({ type: 'input', id: run.turnId, message, output: output?.json, mode: 'send' }, run);
     return run;
   }
 
   steer(run: TurnRun | undefined, message: InputMessage, id: string = randomUUID()): void {
-    this.#add({ input: { type: 'input', id, message, mode: 'steer' }, run });
+    this.#add({ type: 'input', id, message, mode: 'steer', turn: run?.turnId }, undefined);
   }
 
   wakeUp({ seconds, channel }: Wake): void {
-    this.#add({ run: this.#newRun({ channel, notices: [notice(wakeNotice(seconds))] }) });
+    this.#add(undefined, this.#newRun({ channel, notices: [notice(wakeNotice(seconds))] }));
   }
 
-  /** A turn that is still waiting ends at once. Its input keeps its place, and is stored when that comes. */
+  /** A turn that is still waiting ends at once. Its message keeps its place, and is stored when that comes. */
   stop(run: TurnRun): void {
     run.stop({ type: 'stop' });
-    const entries = this.#waiting.filter((entry) => entry.run === run);
-    if (!entries.some(({ input }) => input?.mode === 'send')) return;
-    for (const entry of entries) this.#silence(entry);
+    const entry = this.#waiting.find((each) => each.run === run);
+    if (!entry?.letter) return;
+    entry.run = undefined;
+    for (const letter of [entry.letter, ...this.#steersOf(run, 'steer')]) this.#inbox.silence(letter);
     this.#start(run, undefined);
   }
 
   async resume(): Promise<TurnRun | undefined> {
     if (this.#idle) return undefined;
     this.#becomeBusy();
+    let recovered: Entry[] = [];
     try {
-      await this.#claim();
-    } catch (error) {
-      this.#next();
-      throw error;
+      await this.#inbox.claim();
+      if (!this.closed) recovered = this.#recovered();
+      this.#waiting.unshift(...recovered);
+    } finally {
+      // The caller awaits us before it can add listeners, so a microtask would be too soon to start.
+      this.#next(setImmediate);
     }
-    const { unfinished, inputs } = this.closed ? NOTHING_LEFT : this.#leftovers;
-    if (!this.closed) this.#leftovers = NOTHING_LEFT;
-    const run = unfinished && this.#newRun({ unfinished, output: journaledSchema(unfinished.turn) });
-    const entries = inputs.map((input): Entry => {
-      const own =
-        input.mode === 'send'
-          ? this.#newRun({ id: input.id, channel: input.message.channel, output: journaledSchema(input) })
-          : run;
-      return { input, run: own, journaled: Promise.resolve(true) };
-    });
-    this.#waiting.unshift(...(run ? [{ run }] : []), ...entries);
-    const first = run ?? entries.find(({ input }) => input?.mode === 'send')?.run;
-    // The caller awaits us before it can add listeners, so a microtask would be too soon to start.
-    this.#next(setImmediate);
-    return first ?? (entries.length > 0 ? this.#current : undefined);
+    return (recovered.length > 0 ? this.#current : undefined) ?? recovered.find(({ run }) => run)?.run;
   }
 
   close(): Promise<void> {
@@ -116,11 +104,23 @@ export class TurnQueue {
     return this.#idle?.promise ?? Promise.resolve();
   }
 
-  #add(entry: Entry): void {
-    this.#waiting.push(entry);
-    if (this.#idle) return this.#journal(entry);
+  #recovered(): Entry[] {
+    const { unfinished, inputs } = this.#inbox.takeLeftovers();
+    const entries = inputs.map((fact): Entry => {
+      const setup = { id: fact.id, channel: fact.message.channel, output: journaledSchema(fact) };
+      return { letter: this.#inbox.adopt(fact), run: fact.mode === 'send' ? this.#newRun(setup) : undefined };
+    });
+    return unfinished
+      ? [{ run: this.#newRun({ unfinished, output: journaledSchema(unfinished.turn) }) }, ...entries]
+      : entries;
+  }
+
+  #add(fact: InputFact | undefined, run: TurnRun | undefined): void {
+    const wasIdle = !this.#idle;
+    if (wasIdle && fact) void this.#inbox.claim();
+    this.#waiting.push({ letter: fact && this.#inbox.add(fact), run });
+    if (!wasIdle) return;
     this.#becomeBusy();
-    if (entry.input) void this.#claim().catch(() => {});
     this.#next();
   }
 
@@ -130,49 +130,34 @@ export class TurnQueue {
     this.#idle = { promise, resolve };
   }
 
-  #journal(entry: Entry): void {
-    const { input } = entry;
-    if (!input) return;
-    entry.journaled = this.#claiming.then(
-      () => this.#conversation.note(input),
-      () => false,
-    );
-  }
-
-  #silence(entry: Entry): void {
-    entry.input &&= { ...entry.input, mode: 'silent' };
-    entry.run = undefined;
-    this.#journal(entry);
-  }
-
-  #claim(): Promise<void> {
-    return (this.#claiming = this.#conversation.claim().then((leftovers) => {
-      this.#leftovers = leftovers;
-    }));
-  }
-
   #next(defer: (start: () => void) => void = queueMicrotask): void {
     this.#current = undefined;
+    while (this.#waiting[0]?.letter?.gone && !this.#waiting[0].run)
+      this.#take(1).forEach((letter) => this.#inbox.forget(letter));
     const [head] = this.#waiting;
     if (!head) {
       this.#idle?.resolve();
       this.#idle = undefined;
       return;
     }
-    if (this.closed && head.input?.mode === 'send' && head.run) this.stop(head.run);
-    else if (this.closed && head.input?.mode === 'steer') this.#silence(head);
+    if (this.closed && head.letter && head.run) this.stop(head.run);
+    else if (this.closed && head.letter) this.#inbox.silence(head.letter);
+    const fact = head.letter?.fact;
+    if (fact?.mode === 'silent') return void this.#storeSilently(this.#take(1));
 
     // Steers that came too late for their turn start the next one together.
-    const apart = this.#waiting.findIndex(({ input, run }) => input?.mode !== 'steer' || run !== head.run);
-    const entries = this.#waiting.splice(0, apart < 0 ? Infinity : Math.max(apart, 1));
-    if (head.input?.mode === 'silent') return void this.#storeSilently(head);
-
-    const run =
-      head.input?.mode === 'steer' || !head.run ? this.#newRun({ channel: head.input?.message.channel }) : head.run;
-    this.#current = run;
+    const apart = this.#waiting.findIndex(
+      ({ letter }) => letter?.fact.mode !== 'steer' || letter.fact.turn !== fact?.turn,
+    );
+    const letters = this.#take(apart < 0 ? Infinity : Math.max(apart, 1));
+    const run = (this.#current = head.run ?? this.#newRun({ channel: fact?.message.channel }));
     this.#cancelWake?.();
     this.wake = undefined;
-    defer(() => this.#start(run, this.#seatFor(run, entries)));
+    defer(() => this.#start(run, this.#seatFor(run, letters, head.streak ?? NO_STREAK)));
+  }
+
+  #take(count: number): Letter[] {
+    return this.#waiting.splice(0, count).flatMap(({ letter }) => letter ?? []);
   }
 
   #start(run: TurnRun, seat: Seat | undefined): void {
@@ -182,52 +167,59 @@ export class TurnQueue {
     });
   }
 
-  #seatFor(run: TurnRun, entries: Entry[]): Seat {
-    const steers = (): InputFact[] =>
-      this.#waiting.flatMap((entry) => (entry.run === run && entry.input?.mode === 'steer' ? [entry.input] : []));
+  #steersOf({ turnId }: TurnRun, mode: 'steer' | 'silent'): Letter[] {
+    return this.#waiting.flatMap(({ letter }) =>
+      letter?.fact.turn === turnId && letter.fact.mode === mode && !letter.gone ? letter : [],
+    );
+  }
+
+  #seatFor(run: TurnRun, letters: Letter[], streak: Streak): Seat {
+    const inbox = this.#inbox;
     return {
-      open: () => this.#open(entries, run),
-      steers,
-      stored: (stored) =>
-        (this.#waiting = this.#waiting.filter(({ input }) => !stored.some(({ id }) => id === input?.id))),
+      open: () => this.#open(letters, run),
+      steers: (mode) => this.#steersOf(run, mode).map(({ fact }) => fact),
+      stored: (facts) => {
+        const ids = new Set(facts.map(({ id }) => id));
+        for (const { letter } of this.#waiting) if (letter && ids.has(letter.fact.id)) inbox.forget(letter);
+        this.#waiting = this.#waiting.filter(({ letter }) => !letter || !ids.has(letter.fact.id));
+      },
+      stopped: () => {
+        inbox.stoppedTurn = run.turnId;
+        for (const letter of this.#steersOf(run, 'steer')) inbox.silence(letter);
+      },
       leave: () => {
-        this.#afterTurn(run, entries[0]?.streak ?? NO_STREAK);
+        this.#afterTurn(run, streak);
         this.#next();
       },
     };
   }
 
-  /** Makes the conversation ours and settles what its last owner left. Resolves to the input that is due to be stored. */
-  async #open(entries: Entry[], run?: TurnRun): Promise<InputFact[]> {
-    const conversation = this.#conversation;
-    const own = entries.flatMap(({ input }) => input ?? []);
-    const queued = entries[0]?.journaled;
-    const journaled = await queued;
-    if (!queued) await this.#claiming;
-    if (conversation.lost) {
-      // Whoever took the conversation also took the input that we had journaled.
-      if (own.length === 0 || (journaled && isSuperseded(conversation.lost.error))) throw conversation.lost.error;
-      await this.#claim();
+  /** Makes the conversation ours and settles what its last owner left. Resolves to the messages that are due to be stored. */
+  async #open(letters: Letter[], run?: TurnRun): Promise<InputFact[]> {
+    const inbox = this.#inbox;
+    try {
+      await inbox.own(letters);
+      const { unfinished, inputs } = inbox.takeLeftovers();
+      if (unfinished) {
+        const settling = this.#newRun({ unfinished, settleOnly: true, events: run?.events });
+        settling.start(BORROWED_SEAT);
+        await settling.result;
+      }
+      return [...inputs, ...letters.flatMap(({ fact, gone }) => (gone ? [] : fact))];
+    } finally {
+      for (const letter of letters) inbox.forget(letter);
     }
-    const { unfinished, inputs } = this.#leftovers;
-    this.#leftovers = NOTHING_LEFT;
-    if (unfinished) {
-      const settling = this.#newRun({ unfinished, settleOnly: true, events: run?.events });
-      settling.start({ open: async () => [], steers: () => [], stored() {}, leave() {} });
-      await settling.result;
-    }
-    const ours = new Set([...own, ...this.#waiting.flatMap(({ input }) => input ?? [])].map(({ id }) => id));
-    return [...inputs.filter(({ id }) => !ours.has(id)), ...own];
   }
 
-  async #storeSilently(entry: Entry): Promise<void> {
+  async #storeSilently(letters: Letter[]): Promise<void> {
+    const { conversation } = this.#inbox;
     try {
-      const inputs = await this.#open([entry]);
-      const stored = await this.#conversation.write({
+      const inputs = await this.#open(letters);
+      const stored = await conversation.write({
         messages: inputs.map(({ message }) => message),
         clear: scopesOf(inputs),
       });
-      if (!stored) throw this.#conversation.lost?.error;
+      if (!stored) throw conversation.lost?.error;
     } catch (error) {
       this.#settings.logger.error(`[turnwright] a stopped turn's input could not be stored: ${messageOf(error)}`);
     }
@@ -257,15 +249,15 @@ export class TurnQueue {
 
   /** What waited behind a parked turn stays in the journal with it. */
   #parkTheRest(): void {
-    for (const { input, run } of this.#waiting.splice(0)) {
-      if (input?.mode !== 'send' || !run) continue;
+    for (const { run } of this.#waiting.splice(0)) {
+      if (!run) continue;
       run.stop({ type: 'close', behindParked: true });
       this.#start(run, undefined);
     }
   }
 
   #newRun(setup: TurnSetup): TurnRun {
-    return new TurnRun(this.#settings, this.#conversation, setup);
+    return new TurnRun(this.#settings, this.#inbox.conversation, setup);
   }
 }
 

@@ -1,7 +1,7 @@
 import type { Command } from '../../machines/commands.ts';
 import { ModelError } from '../models/model-error.ts';
 import type { Model, ResponseEnd } from '../models/model.ts';
-import { addUsage, noUsage, totalTokens } from '../rounds/draft.ts';
+import { addUsage, totalTokens } from '../rounds/draft.ts';
 import type { Usage } from '../rounds/draft.ts';
 import type { Message } from '../rounds/messages.ts';
 import { messageOf } from '../rounds/quote.ts';
@@ -15,8 +15,6 @@ import type { TurnScope } from './scope.ts';
 export class Requests {
   /** Why the last request failed. */
   error: ModelError | undefined;
-  /** What the provider counted for the last response, its context included. */
-  usage: Usage = noUsage();
   readonly #scope: TurnScope;
   #exchange: Exchange | undefined;
   /** The latest attempt, until its response is whole. */
@@ -28,7 +26,11 @@ export class Requests {
   }
 
   /** Hands over the response, or tells the machine of the failure. After a halt it does neither. */
-  async request(attempt: number, modelIndex: number, onResponse: (response: Response) => void): Promise<void> {
+  async request(
+    attempt: number,
+    modelIndex: number,
+    onResponse: (response: Response, usage: Usage) => void,
+  ): Promise<void> {
     const { settings, conversation, events } = this.#scope;
     const { transcript } = conversation;
     const model = this.#model(modelIndex);
@@ -44,13 +46,16 @@ export class Requests {
     } catch (error) {
       return this.#failed(attempt, error as ModelError, totalTokens(this.#count(draft)));
     }
-    this.usage = this.#count(draft);
+    const usage = this.#count(draft);
     const ids =
       transcript.from > 0 ? draft.blocks.flatMap((block) => (block.type === 'tool_use' ? [block.id] : [])) : [];
     const retired = ids.length > 0 ? await conversation.retiredIds(ids) : ids;
     if (this.#scope.halted) return;
     this.#draft = undefined;
-    onResponse(exchange.response(draft, end, (id) => transcript.callIds.has(id) || retired.includes(id)));
+    onResponse(
+      exchange.response(draft, end, (id) => transcript.callIds.has(id) || retired.includes(id)),
+      usage,
+    );
   }
 
   /** Hands over what had arrived of a response that never became whole. */

@@ -14,7 +14,10 @@ export function admit({ staged: position, ...state }: ConversationState): Change
   return position === undefined ? {} : { state, audit: [{ verdict: 'admitted', position }] };
 }
 
-export function withhold({ staged: position, ...state }: ConversationState): Change {
+export function withhold({
+  staged: position,
+  ...state
+}: ConversationState): Pick<Change, 'audit'> & { state?: ConversationState } {
   if (position === undefined) return {};
   return {
     state: { ...state, withheld: [...(state.withheld ?? []), position] },

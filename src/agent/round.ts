@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { callsOf, segmentsOf } from '../rounds/blocks.ts';
 import type { ToolCall, ToolResult } from '../rounds/blocks.ts';
 import type { ResponseMessage } from '../rounds/messages.ts';
@@ -26,6 +27,8 @@ export class Round {
   /** The model's calls in written order, then those that tools made. */
   readonly records = new Map<string, CallRecord>();
   readonly calls: ToolCall[];
+  /** How many calls each call has made in this process. */
+  #made: Map<string, number> | undefined;
 
   constructor(response: Response, facts: readonly CallFact[] = []) {
     this.response = response;
@@ -52,10 +55,24 @@ export class Round {
     else record.outcome = fact.outcome;
   }
 
+  /**
+   * Gives a tool's call its id. When an idempotent tool runs again and makes the same call in the same place, that is
+   * the journal's call, so it keeps its key and isn't run twice.
+   */
+  nestedCall(parent: string, call: ToolCall): ToolCall {
+    const place = ((this.#made ??= new Map()).get(parent) ?? 0) + 1;
+    this.#made.set(parent, place);
+    for (let id = `${parent}.${place}`; ; id += '+') {
+      const known = this.records.get(id)?.call;
+      if (!known || isDeepStrictEqual(known, { ...call, id })) return { ...call, id };
+    }
+  }
+
   message(): ResponseMessage {
-    const { blocks, provider, model, prefix } = this.response;
+    const { blocks, provider, model, prefix, tokens } = this.response;
     const message: ResponseMessage = { role: 'assistant', kind: 'response', content: blocks, provider, model };
     if (prefix !== undefined) message.prefix = prefix;
+    if (tokens) message.tokens = tokens;
     return message;
   }
 
@@ -73,17 +90,20 @@ export class Round {
       call,
       parent,
       started,
-      result: outcome && resultOf(call, outcome),
+      result: outcome && !outcome.unknown ? resultOf(call, outcome) : undefined,
     }));
   }
 
   spoken(toolbox: Toolbox): SpokenRound {
     const calls: SpokenRound['calls'] = [];
+    let discarded = false;
     for (const { call, started, outcome } of this.records.values()) {
       const role = toolbox.byName.get(call.name)?.definition.role;
       if (role) calls.push({ role, started, postedTo: outcome?.isError ? undefined : outcome?.postedTo });
+      // A script that died may have been about to make the round private.
+      discarded ||= role === 'script' && outcome?.unknown === true;
     }
-    return { segments: segmentsOf(this.response.blocks), calls };
+    return { segments: segmentsOf(this.response.blocks), calls, discarded };
   }
 }
 

@@ -10,10 +10,10 @@ import { trackProviderCalls } from '../rounds/replay.ts';
 import type { Checked } from '../tools/schema.ts';
 import { readAnswer } from './answer.ts';
 import { Calls } from './calls.ts';
-import type { InputFact, UnfinishedTurn } from './journal.ts';
+import type { UnfinishedTurn } from './journal.ts';
 import type { Requests } from './requests.ts';
 import { Round } from './round.ts';
-import type { TurnScope } from './scope.ts';
+import type { Seat, TurnScope } from './scope.ts';
 import type { Scribe } from './scribe.ts';
 import type { Speaker } from './speaker.ts';
 import type { TurnResult } from './turn.ts';
@@ -22,11 +22,6 @@ interface Helpers {
   requests: Requests;
   scribe: Scribe;
   speaker: Speaker;
-}
-
-interface Steers {
-  steers(): InputFact[];
-  stored(steers: readonly InputFact[]): void;
 }
 
 /** Takes each round of a turn from its response to its commit or its drop. */
@@ -65,9 +60,9 @@ export class Rounds {
 
   async request({ attempt, model }: Command & { type: 'request' }): Promise<void> {
     const { requests } = this.#helpers;
-    await requests.request(attempt, model, (response) => {
-      this.open = new Calls(this.#scope, new Round(response));
-      this.announce(attempt, requests.usage);
+    await requests.request(attempt, model, (response, usage) => {
+      this.open = new Calls(this.#scope, new Round({ ...response, tokens: totalTokens(usage) }));
+      this.announce(attempt, usage);
     });
   }
 
@@ -139,28 +134,27 @@ export class Rounds {
     });
   }
 
-  async commit(command: Command & { type: 'commit' }, queue: Steers | undefined): Promise<void> {
+  async commit(command: Command & { type: 'commit' }, seat: Seat | undefined): Promise<void> {
     const { requests, scribe, speaker } = this.#helpers;
-    const { conversation, settings } = this.#scope;
+    const { settings } = this.#scope;
     const { round } = this.calls;
     const { messages, cutOff } = this.#built;
     if (command.withCorrection) messages.push(wellFormed(notice(correctionNotice(this.answer?.problems ?? []))));
-    const position = this.#position;
-    const steers = (command.withSteers && !this.#scope.halted && queue?.steers()) || [];
+    const steers = command.withSteers && seat ? seat.steers('steer') : [];
     if (!(await scribe.commit(round, messages, steers, command))) return;
 
     this.open = undefined;
     this.committed = command.rounds;
     for (const { outcome } of round.records.values()) this.wakeInSeconds = outcome?.wakeInSeconds ?? this.wakeInSeconds;
     if (steers.length > 0) {
-      queue?.stored(steers);
+      seat?.stored(steers);
       speaker.steered();
     }
     if (cutOff) {
       const ended = cutOff === 'open_block' || cutOff === 'unknown' ? round.response.providerStop : cutOff;
       settings.logger.warn(cutOffLogLine(settings.name, ended, round.calls));
     }
-    if (messages[0]?.kind === 'response') conversation.transcript.measured(totalTokens(requests.usage), position + 1);
+
     const sessionContinues = !command.ending && requests.extend([...messages, ...steers.map(({ message }) => message)]);
     this.#scope.tell({ type: 'round.committed', contextTokens: this.contextTokens(), sessionContinues });
   }

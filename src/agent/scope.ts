@@ -5,6 +5,7 @@ import type { CompiledSchema } from '../tools/schema.ts';
 import type { Conversation } from './conversation.ts';
 import type { Emitter } from './emitter.ts';
 import type { TurnEvent } from './events.ts';
+import type { InputFact } from './journal.ts';
 import type { Settings } from './settings.ts';
 import type { Work } from './turn.ts';
 
@@ -26,4 +27,16 @@ export interface TurnScope {
   /** Begins a request or a call, inside whatever the host has wrapped around such work. */
   around<Result>(work: Work, begin: () => Result): Result;
   tell(event: TurnMachineEvent): void;
+}
+
+/** A turn's place in its agent's queue. */
+export interface Seat {
+  /** Makes the conversation ours and settles what was left in it. Resolves to the input that is to be stored. */
+  open(): Promise<InputFact[]>;
+  /** The turn's steers that are not stored yet: those that still wait for a round, or those that a stop silenced. */
+  steers(mode: 'steer' | 'silent'): InputFact[];
+  stored(steers: readonly InputFact[]): void;
+  stopped(): void;
+  /** Called just before the result resolves. */
+  leave(): void;
 }

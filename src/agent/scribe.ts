@@ -76,7 +76,11 @@ export class Scribe {
   drop(round: Round | undefined, text: string | undefined): Promise<boolean> {
     const callIds = round?.calls.map(({ id }) => id);
     const notices = text === undefined ? [] : [wellFormed({ ...notice(text), ...(callIds?.length && { callIds }) })];
-    return this.#append(notices, { clear: TURN_SCOPES });
+    const { conversation, settings } = this.#scope;
+    const { state, length } = conversation.transcript;
+    // The notice quotes these, so the provider may refuse it just as it would have refused them.
+    const quoted = settings.resultGuard ? (round?.accounts().flatMap(({ result }) => result ?? []) ?? []) : [];
+    return this.#append(notices, { ...(quoted.length > 0 && stage(state, length, quoted)), clear: TURN_SCOPES });
   }
 
   /** Stores the turn's last notices and any steers that a stop left waiting, and closes its journal. */

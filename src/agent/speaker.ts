@@ -26,13 +26,14 @@ export class Speaker {
     this.#scope = scope;
     this.#locus = locus;
     this.ledger = recovered ? copyJson(recovered) : emptyLedger();
-  }
-
-  /** Picks up after a crash. A post that had begun is not made again, and can't be confirmed. */
-  recover(): void {
     const { posting } = this.ledger;
     this.ledger.posting = undefined;
-    if (posting) this.#count(posting, this.#scope.settings.speech.channels ? 'failed' : 'published');
+    // A post that had begun in a dead process is not made again. With channels it can't be confirmed either.
+    if (posting) this.#tally(posting, scope.settings.speech.channels ? 'failed' : 'published');
+  }
+
+  /** Goes on with the posts that a dead process had not begun. */
+  resume(): void {
     this.#post();
   }
 
@@ -60,7 +61,7 @@ export class Speaker {
   posted(position: number): Posted {
     const { latest, posting } = this.ledger;
     if (latest?.position !== position) return 'no';
-    if (this.#giveUp && posting?.position === position) return 'maybe';
+    if (latest.unconfirmed || (this.#giveUp && posting?.position === position)) return 'maybe';
     if (latest.posted === 0) return 'no';
     return latest.posted === latest.pieces ? 'yes' : 'partly';
   }
@@ -165,15 +166,26 @@ export class Speaker {
     }
   }
 
-  #count({ text, channel, position }: Post, disposition: Disposition): void {
+  #count(post: Post, disposition: Disposition): void {
+    const { text, position } = post;
+    this.#tally(post, disposition);
+    if (disposition !== 'published') this.#scope.events.emit({ type: 'thought', text, disposition, position });
+    else this.#scope.events.emit({ type: 'speech', text, channel: this.#shownChannel(post), position });
+  }
+
+  #tally(post: Post, disposition: Disposition): void {
     const { delivery, latest } = this.ledger;
-    const { events, settings } = this.#scope;
+    const ofLatest = latest?.position === post.position ? latest : undefined;
     delivery[disposition]++;
-    if (disposition !== 'published') return events.emit({ type: 'thought', text, disposition, position });
-    if (latest && latest.position === position) latest.posted++;
-    const to = settings.speech.configured ? channel : undefined;
-    if (to !== undefined && !delivery.channels.includes(to)) delivery.channels.push(to);
-    events.emit({ type: 'speech', text, channel: to, position });
+    if (ofLatest && disposition === 'failed') ofLatest.unconfirmed = true;
+    if (disposition !== 'published') return;
+    if (ofLatest) ofLatest.posted++;
+    const channel = this.#shownChannel(post);
+    if (channel !== undefined && !delivery.channels.includes(channel)) delivery.channels.push(channel);
+  }
+
+  #shownChannel({ channel }: Post): string | undefined {
+    return this.#scope.settings.speech.configured ? channel : undefined;
   }
 
   #channels(): Channels | undefined {

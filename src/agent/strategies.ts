@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { ModelError } from '../models/model-error.ts';
 import type { Model } from '../models/model.ts';
 import { objectWith, parseOptions } from '../options.ts';
 import { textOf } from '../rounds/blocks.ts';
@@ -29,6 +30,8 @@ export interface SummarizeOptions {
   charactersPerRequest?: number;
 }
 
+const SMALLEST_STEP = 1000;
+
 const INSTRUCTIONS =
   'You keep the memory of an agent whose context is full. Write one summary of the summary so far and the transcript ' +
   'that follows it, for the agent to read in their place. Keep goals, decisions, facts, what was done and what is ' +
@@ -39,7 +42,7 @@ export function summarize(options: SummarizeOptions = {}): ContextStrategy {
   const schema = z.strictObject({
     model: objectWith<Model>('a model', 'open').optional(),
     instructions: z.string().optional(),
-    charactersPerRequest: z.int().min(1000).default(200_000),
+    charactersPerRequest: z.int().min(SMALLEST_STEP).default(200_000),
   });
   const { model, instructions, charactersPerRequest } = parseOptions('summarize', schema, options);
   const system = instructions ? `${INSTRUCTIONS}\n\n${instructions}` : INSTRUCTIONS;
@@ -49,13 +52,20 @@ export function summarize(options: SummarizeOptions = {}): ContextStrategy {
       .map((line) => JSON.stringify(line))
       .join('\n');
     let summary = '';
-    for (let start = 0; start < transcript.length; start += charactersPerRequest) {
-      const part = transcript.slice(start, start + charactersPerRequest);
-      summary = await ask({
-        model,
-        system,
-        prompt: `Summary so far: ${JSON.stringify(summary)}\n\nTranscript:\n${part}`,
-      });
+    for (let start = 0, step = charactersPerRequest; start < transcript.length;) {
+      const part = transcript.slice(start, start + step);
+      try {
+        summary = await ask({
+          model,
+          system,
+          prompt: `Summary so far: ${JSON.stringify(summary)}\n\nTranscript:\n${part}`,
+        });
+        start += part.length;
+      } catch (error) {
+        // The window that made this summary necessary may be too small for our step.
+        step = Math.max(Math.ceil(part.length / 2), SMALLEST_STEP);
+        if (!(error instanceof ModelError) || error.failure !== 'context_too_long' || step >= part.length) throw error;
+      }
     }
     return summary;
   };

@@ -7,8 +7,8 @@ import type { Standing, Store } from '../stores/store.ts';
 
 /** What the engine keeps about a conversation beside its history. It is a stored format. */
 export type ConversationState = {
-  /** The context is `lead`, then the history from position `from` on. */
-  compaction?: { from: number; lead: Message[] };
+  /** The context is `lead`, then the history from position `from` on. It was cut when the history's length was `at`. */
+  compaction?: { from: number; at: number; lead: Message[] };
   /** The position of the results that the result guard has yet to admit, and of those that it withheld. */
   staged?: number;
   withheld?: number[];
@@ -51,6 +51,10 @@ export class Transcript {
       for (const id of callIdsOf(message)) this.callIds.add(id);
       if (message.kind === 'response') trackProviderCalls(this.providerCalls, message.content);
       else if (message.kind !== 'results') this.providerCalls.clear();
+      // A count from before the last cut is of a context that no longer exists.
+      if (message.kind === 'response' && message.tokens && this.length > (this.state.compaction?.at ?? 0)) {
+        this.#size = { tokens: message.tokens, counted: this.messages.length };
+      }
     }
   }
 
@@ -66,18 +70,11 @@ export class Transcript {
   sent(): Message[] {
     const { withheld: positions } = this.state;
     if (!positions) return this.messages;
-    return this.messages.map((message, index) =>
-      message.kind === 'results' && positions.includes(this.from + index) ? withheld(message) : message,
-    );
+    return this.messages.map((message, index) => (positions.includes(this.from + index) ? withheld(message) : message));
   }
 
   contextFor(reader: Reader, extra: readonly Message[] = []): Message[] {
     return replayFor(reader, [...(this.state.compaction?.lead ?? []), ...this.sent(), ...extra]);
-  }
-
-  /** Takes a provider's count of everything before this position. */
-  measured(tokens: number, position: number): void {
-    if (tokens > 0) this.#size = { tokens, counted: position - this.from };
   }
 
   /** The provider's last count, plus an estimate of what has been added since. */

@@ -17,27 +17,16 @@ import { Driver } from './driver.ts';
 import type { Performer } from './driver.ts';
 import { Emitter, guarded } from './emitter.ts';
 import type { TurnEvent } from './events.ts';
-import type { InputFact, UnfinishedTurn } from './journal.ts';
+import type { UnfinishedTurn } from './journal.ts';
 import { isSuperseded } from './lease.ts';
 import { Requests } from './requests.ts';
 import { withhold } from './result-guard.ts';
 import { Rounds } from './rounds.ts';
-import type { TurnScope } from './scope.ts';
+import type { Seat, TurnScope } from './scope.ts';
 import { Scribe } from './scribe.ts';
 import type { Settings } from './settings.ts';
 import { Speaker } from './speaker.ts';
 import type { TurnResult, Work, Wrapper } from './turn.ts';
-
-/** A turn's place in its agent's queue. */
-export interface Seat {
-  /** Makes the conversation ours and settles what was left in it. Resolves to the input that is to be stored. */
-  open(): Promise<InputFact[]>;
-  /** The turn's steers that are not stored yet. */
-  steers(): InputFact[];
-  stored(steers: readonly InputFact[]): void;
-  /** Called just before the result resolves. */
-  leave(): void;
-}
 
 export interface TurnSetup {
   id?: string;
@@ -200,7 +189,7 @@ export class TurnRun implements TurnScope, Performer {
     if (conversation.lost) throw conversation.lost.error;
     if (unfinished) {
       if (unfinished.stopped) this.tell({ type: 'stop' });
-      this.speaker.recover();
+      this.speaker.resume();
     } else {
       this.#position = conversation.transcript.length;
       const output = this.output?.json;
@@ -214,6 +203,7 @@ export class TurnRun implements TurnScope, Performer {
     if (this.halted) return;
     this.halted = true;
     this.#haltedBecause = because;
+    if (because === 'stopped') this.#seat?.stopped();
     // Elsewhere the stop's own write follows at once. Here a commit is ahead of it, and a crash could come between them.
     if (because === 'stopped' && this.driver.snapshot.matches({ boundary: 'committing' }))
       void this.conversation.note({ type: 'stop' });
@@ -232,7 +222,7 @@ export class TurnRun implements TurnScope, Performer {
     const result = this.#outcome();
     if (seat && parked) await this.conversation.settled();
     else if (seat && !this.#lost) {
-      const steers = this.halted ? seat.steers() : [];
+      const steers = seat.steers('silent');
       if (await this.#scribe.end(result.status === 'completed' ? this.speaker.notices() : [], steers))
         seat.stored(steers);
     }
@@ -240,6 +230,8 @@ export class TurnRun implements TurnScope, Performer {
       this.settings.logger.error(`[turnwright] a turn's end could not be stored: ${messageOf(this.#lost.error)}`);
     }
     if (seat) this.conversation.onLost = undefined;
+    // A stop after the end must not reach the next turn's steers.
+    this.#seat = undefined;
     seat?.leave();
     this.#resolve(result);
   }

@@ -29,6 +29,8 @@ export interface ResponseMessage {
   model: string;
   /** A digest of what preceded its signed thinking, when it has any. */
   prefix?: string;
+  /** The provider's count of this response and all the context before it. */
+  tokens?: number;
 }
 
 /** The second half of a round: one result for each call of the response before it, in call order. */

@@ -4,6 +4,7 @@ import type { ToolCall, ToolResult } from './blocks.ts';
 import { label, quote } from './quote.ts';
 import { problemList } from './refusals.ts';
 import type { CutOffCause, Problem } from './refusals.ts';
+import { WITHHELD_RESULT } from './result-texts.ts';
 
 /** What became of one call of a dropped round. */
 export interface CallAccount {
@@ -63,6 +64,11 @@ function callLine({ call, started, result, parent }: CallAccount): string {
   if (!result) return `${head}: started, and may have taken effect.`;
   const returned = quote(textOf(result.content), QUOTED.result);
   return `${head}: finished${result.isError ? ' with an error' : ''}, and returned ${returned}.`;
+}
+
+/** The same account, with what each call returned left out. */
+export function withoutResults(account: string): string {
+  return account.replace(/(": finished(?: with an error)?), and returned ".*"\.$/gm, `$1. ${WITHHELD_RESULT}`);
 }
 
 export function unnamedBlockNotice(cause: CutOffCause): string {

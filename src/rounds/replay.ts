@@ -1,6 +1,8 @@
 /** Turns stored messages into what a given model may be shown. Stored history itself never changes. */
+import { textOf } from './blocks.ts';
 import type { ResponseBlock } from './blocks.ts';
-import type { Message, ResponseMessage, ResultsMessage } from './messages.ts';
+import type { Message, ResponseMessage } from './messages.ts';
+import { withoutResults } from './notices.ts';
 import { WITHHELD_RESULT } from './result-texts.ts';
 
 export interface Reader {
@@ -13,13 +15,13 @@ export function isSignedThinking(block: ResponseBlock): boolean {
   return block.type === 'redacted_thinking' || (block.type === 'thinking' && !!block.signature);
 }
 
-/** Updates the ids of the calls that the provider has made to its own tools and not yet answered. */
-export function trackProviderCalls(pending: Set<string>, blocks: readonly ResponseBlock[]): void {
-  for (const block of blocks) {
-    if (block.type !== 'provider') continue;
+/** Updates the ids of the provider's calls to its own tools that it has yet to answer. Returns any answers to no call. */
+export function trackProviderCalls(pending: Set<string>, blocks: readonly ResponseBlock[]): ResponseBlock[] {
+  return blocks.filter((block) => {
+    if (block.type !== 'provider') return false;
     if (block.opens !== undefined) pending.add(block.opens);
-    if (block.closes !== undefined) pending.delete(block.closes);
-  }
+    return block.closes !== undefined && !pending.delete(block.closes);
+  });
 }
 
 export function replayFor(reader: Reader, messages: readonly Message[]): Message[] {
@@ -29,8 +31,8 @@ export function replayFor(reader: Reader, messages: readonly Message[]): Message
   for (const message of messages) {
     if (message.kind === 'response') {
       const response = readable(reader, message);
-      trackProviderCalls(pending, response.content);
-      shown.push(response);
+      const strays = trackProviderCalls(pending, response.content);
+      shown.push(strays.length > 0 ? without(response, (block) => strays.includes(block)) : response);
       continue;
     }
     if (message.kind !== 'results') {
@@ -72,8 +74,11 @@ function without(response: ResponseMessage, unwanted: (block: ResponseBlock) => 
   return { ...response, content: response.content.filter((block) => !unwanted(block)) };
 }
 
-/** A batch as it is sent once the result guard has withheld it. The engine's own refusals stay. */
-export function withheld(batch: ResultsMessage): ResultsMessage {
-  const content = batch.content.map((result) => (result.refused ? result : { ...result, content: WITHHELD_RESULT }));
-  return { ...batch, content };
+/** A batch of results, or a notice that quotes some, as it is sent once withheld. The engine's own refusals stay. */
+export function withheld(message: Message): Message {
+  if (message.kind === 'notice')
+    return { ...message, content: [{ type: 'text', text: withoutResults(textOf(message.content)) }] };
+  if (message.kind !== 'results') return message;
+  const content = message.content.map((result) => (result.refused ? result : { ...result, content: WITHHELD_RESULT }));
+  return { ...message, content };
 }

@@ -12,6 +12,7 @@ export interface Response {
   provider: string;
   model: string;
   prefix?: string;
+  tokens?: number;
 }
 
 const LEGAL_ID = /^[a-zA-Z0-9_-]{1,128}$/;

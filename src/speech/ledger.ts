@@ -19,7 +19,7 @@ export interface Ledger {
   outbox: Post[];
   posting?: Post;
   /** The last round to be decided: its publishable text, and how many of its pieces there are and were posted. */
-  latest?: { position: number; speech: string; pieces: number; posted: number };
+  latest?: { position: number; speech: string; pieces: number; posted: number; unconfirmed?: boolean };
   steered?: boolean;
 }
 

@@ -67,7 +67,7 @@ export interface Attachment {
   text: string;
 }
 
-/** One step of the result guard, about the results message at `position` in the history. */
+/** One step of the result guard, about the results, or the notice that quotes them, at `position` in the history. */
 export type AuditRecord =
   | { verdict: 'staged'; position: number; results: ToolResult[] }
   | { verdict: 'admitted' | 'withheld'; position: number };

@@ -18,6 +18,8 @@ export interface ResultOptions {
 export interface Outcome extends ResultOptions {
   content: string | Content[];
   refused?: boolean;
+  /** It started in a process that died. */
+  unknown?: boolean;
 }
 
 /** A symbol, so that no JSON a tool passes along can end the turn or claim a post. */
