@@ -1,0 +1,28 @@
+/** What the host and a script's thread say to each other. */
+
+export interface ScriptLimits {
+  timeMs: number;
+  memoryMb: number;
+  outputCharacters: number;
+  calls: number;
+}
+
+export type Ending =
+  | { how: 'returned' }
+  | { how: 'threw'; error: string }
+  /** The thread itself failed. */
+  | { how: 'broke'; error: string }
+  /** It awaits something that nothing will ever settle. */
+  | { how: 'stuck' }
+  | { how: 'limit'; limit: 'time' | 'memory' | 'calls' | 'arguments' };
+
+export type FromThread =
+  | { type: 'ready' }
+  | { type: 'output'; text: string; cut: boolean }
+  /** `input` is JSON. */
+  | { type: 'call'; id: number; name: string; input: string }
+  | { type: 'ended'; ending: Ending };
+
+export type ToThread =
+  | { type: 'start'; code: string }
+  | { type: 'result'; id: number; text: string; isError: boolean; refused: boolean };

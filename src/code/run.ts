@@ -1,0 +1,101 @@
+import { createRequire } from 'node:module';
+import { Worker } from 'node:worker_threads';
+import { systemClock } from '../clock.ts';
+import { parseJson } from '../rounds/json.ts';
+import type { JsonObject } from '../rounds/json.ts';
+import type { CallResult, ToolContext } from '../tools/tool.ts';
+import type { Ending, FromThread, ScriptLimits, ToThread } from './messages.ts';
+
+export interface ScriptCall {
+  name: string;
+  status: 'finished' | 'failed' | 'refused' | 'open';
+}
+
+export interface ScriptRun {
+  ending: Ending;
+  output: string;
+  outputCut: boolean;
+  calls: ScriptCall[];
+}
+
+/** Room for QuickJS to reach its own stack limit first, which a script can catch. */
+const THREAD_STACK_MB = 64;
+const SHORTEST_CHECK_MS = 20;
+
+/**
+ * Runs a script in a thread of its own, which can be ended at any instruction and never holds up the host.
+ * Rejects only if `signal` aborts.
+ */
+export function runScript(code: string, limits: ScriptLimits, { signal, callTool }: ToolContext): Promise<ScriptRun> {
+  signal.throwIfAborted();
+  const thread = new Worker(createRequire(import.meta.url).resolve('#script-thread'), {
+    workerData: limits,
+    env: {},
+    execArgv: [],
+    resourceLimits: { stackSizeMb: THREAD_STACK_MB },
+  });
+  const send = (message: ToThread): void => thread.postMessage(message);
+  const run: Omit<ScriptRun, 'ending'> = { output: '', outputCut: false, calls: [] };
+  let stopWatching = (): void => {};
+
+  async function call({ id, name, input }: FromThread & { type: 'call' }): Promise<void> {
+    const made: ScriptCall = { name, status: 'open' };
+    run.calls.push(made);
+    const parsed = parseJson(input) as JsonObject | undefined;
+    const { content, isError, refused } = await callTool(
+      parsed ? { name, input: parsed } : { name, unparseableInput: input },
+    );
+    made.status = refused ? 'refused' : isError ? 'failed' : 'finished';
+    send({ type: 'result', id, text: asText(content), isError, refused });
+  }
+
+  return new Promise((resolve, reject) => {
+    const release = (): void => {
+      stopWatching();
+      signal.removeEventListener('abort', abort);
+      thread.off('message', hear);
+      void thread.terminate();
+    };
+    const abort = (): void => (release(), reject(signal.reason));
+    const end = (ending: Ending): void => (release(), resolve({ ...run, ending }));
+    const hear = (message: FromThread): void => {
+      switch (message.type) {
+        case 'ready':
+          stopWatching = whenBusyFor(thread, limits.timeMs, () => end({ how: 'limit', limit: 'time' }));
+          return send({ type: 'start', code });
+        case 'output':
+          run.output += message.text;
+          run.outputCut = message.cut;
+          return;
+        case 'call':
+          return void call(message);
+        case 'ended':
+          return end(message.ending);
+      }
+    };
+    signal.addEventListener('abort', abort);
+    thread.on('message', hear);
+    thread.on('error', ({ message }) => end({ how: 'broke', error: message }));
+  });
+}
+
+/**
+ * Counts only the time that the thread works. So waiting for a tool or a person is free, and a loop that runs
+ * beside such a wait is not. Returns a function that cancels.
+ */
+function whenBusyFor(thread: Worker, ms: number, callback: () => void): () => void {
+  const busy = (): number => thread.performance.eventLoopUtilization().active;
+  const until = busy() + ms;
+  const check = (): void => {
+    const left = until - busy();
+    if (left <= 0) callback();
+    else cancel = systemClock.after(Math.max(left, SHORTEST_CHECK_MS), check);
+  };
+  let cancel = systemClock.after(ms, check);
+  return () => cancel();
+}
+
+function asText(content: CallResult['content']): string {
+  if (typeof content === 'string') return content;
+  return content.map((block) => (block.type === 'text' ? block.text : '[An image was left out.]')).join('\n');
+}

@@ -1,0 +1,105 @@
+import { once } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { tool } from 'turnwright';
+import { codeExecution } from 'turnwright/code';
+import { expect, test } from 'vitest';
+import { next, resultsOf } from '../harness.ts';
+import { held, script, withCode } from './scripts.ts';
+
+const FOREVER = { timeMs: 3_600_000 };
+const guarded = tool({ description: 'Guarded.', needsApproval: true, run: () => 'allowed' });
+
+test.each([
+  ['for (;;) {}', { timeMs: 50 }, '50 ms of running time'],
+  ['for (;;) await 0', { timeMs: 50 }, '50 ms of running time'],
+  ['/(a+)+$/.test("a".repeat(60) + "b")', { timeMs: 50 }, '50 ms of running time'],
+  ['const all = []; for (;;) try { all.push(new ArrayBuffer(1e6)) } catch {}', { memoryMb: 16 }, '16 MB of memory'],
+  ['for (;;) tools.move()', { calls: 0 }, '0 tool calls'],
+  ['tools.move({ path: "x".repeat(17e6) })', { memoryMb: 256 }, '16000000 characters of tool arguments'],
+])('%s is ended at its limit', async (code, limits, limit) => {
+  const { run } = await withCode([], { limits: { ...FOREVER, ...limits } });
+  expect(await run(code)).toMatchObject({ isError: true, content: `[The script was ended at its limit of ${limit}.]` });
+});
+
+test('memory that a script has let go of can be used again', async () => {
+  const { run } = await withCode([], { limits: { ...FOREVER, memoryMb: 32 } });
+  expect((await run('for (let i = 0; i < 20; i++) new ArrayBuffer(1e7); return "fine"')).content).toBe('fine');
+});
+
+test('exactly as many calls run as are allowed', async () => {
+  const host = await withCode([], { limits: { calls: 3 } });
+  expect((await host.run('for (;;) await tools.move()')).content).toContain('in order: move ×3 finished.');
+  expect(host.ran).toHaveLength(3);
+});
+
+test.each(['(function dive() { dive() })()', 'JSON.parse("[".repeat(1e6))'])(
+  '%s overflows only its own stack',
+  async (code) => {
+    const { run } = await withCode([]);
+    expect((await run(code)).content).toMatch(/^\[The script threw "\w+: stack overflow/);
+  },
+);
+
+test('output past the limit is dropped, and the script goes on', async () => {
+  const host = await withCode([], { limits: { outputCharacters: 8 } });
+  const { content, isError } = await host.run('for (let i = 0; i < 99; i++) console.log("line"); await tools.move()');
+  expect([content, isError]).toEqual(['[Its output was cut at 8 characters.]\nline\nlin', false]);
+  expect(host.ran).toHaveLength(1);
+});
+
+test('a busy script holds up no other agent, and a stop ends its thread and its calls', async () => {
+  const { wait, started } = held();
+  const host = await withCode([{ blocks: [script('tools.wait(); for (;;) {}')] }], {
+    limits: FOREVER,
+    tools: { wait },
+  });
+  const born = once(process, 'worker');
+  const turn = host.send();
+  const [[thread], signal] = await Promise.all([born, started]);
+  await host.followUp(host.another());
+  turn.stop();
+  await once(thread, 'exit');
+  expect([(await turn.result).status, signal.aborted]).toEqual(['stopped', true]);
+  await host.followUp();
+});
+
+test("waiting for approval doesn't use up a script's time", async () => {
+  const timeMs = 1500;
+  const host = await withCode([{ blocks: [script('return tools.guarded()')] }], {
+    limits: { timeMs },
+    tools: { guarded },
+  });
+  const turn = host.send();
+  const { callId } = await next(turn, 'approval');
+  await sleep(timeMs + 200);
+  turn.approve(callId);
+  await turn.result;
+  expect(resultsOf(await host.agent.history())[0].content).toBe('allowed');
+});
+
+test('a loop beside a wait for approval does, and that call then never runs', async () => {
+  const blocks = [script('console.log("asking"); tools.guarded(); for (;;) {}')];
+  const host = await withCode([{ blocks }], { limits: { timeMs: 1000 }, tools: { guarded } });
+  const turn = await host.turn();
+  expect(turn.of('tool:started').map(({ name }) => name)).toEqual(['code_execution']);
+  expect(resultsOf(await host.agent.history())[0].content).toMatch(/running time\. .*guarded cut short.*\nasking$/);
+});
+
+test.each(['code_execution', 'roomy', 'relay'])('a script cannot start another through %s', async (name) => {
+  const relay = tool({
+    description: 'Relay.',
+    input: { type: 'object' },
+    run: async (input, { callTool }) => (await callTool('code_execution', input)).content,
+  });
+  const code = `return tools.${name}({ code: 'await tools.move()' })`;
+  const host = await withCode([{ blocks: [script(code)] }], { tools: { relay, roomy: codeExecution(FOREVER) } });
+  await host.turn();
+  const results = [...resultsOf(await host.agent.history()), await host.run(code)];
+  for (const { content } of results) expect(content).toContain("a script can't start another script");
+  expect([results.length, host.ran]).toEqual([2, []]);
+});
+
+test('a wrong limit is refused by name', () => {
+  expect(() => codeExecution({ memoryMb: 1 })).toThrow('codeExecution: memoryMb: ');
+  expect(() => codeExecution({ timeout: 1 })).toThrow('timeout');
+});
