@@ -75,6 +75,8 @@ export interface ResponseEnd {
   stop: ResponseStop;
   /** The provider's own word for it. */
   providerStop: string;
+  /** The stop sequence that ended it, or null if none did. Unset where the provider doesn't tell. */
+  stopSequence?: string | null;
   /** The whole response, from a layer that streams for display only. It replaces what the sink holds. */
   blocks?: DraftBlock[];
   /** XML tool mode: a block of calls was left open, whether or not any call in it was named. */

@@ -1,4 +1,4 @@
-import type { Content } from '../rounds/blocks.ts';
+import type { Content, ResponseBlock } from '../rounds/blocks.ts';
 import type { Usage } from '../rounds/draft.ts';
 import type { InputMessage, NoticeMessage } from '../rounds/messages.ts';
 import type { ToolSpec } from './model.ts';
@@ -7,9 +7,18 @@ export function isBlank(block: { type: string; text?: string }): boolean {
   return block.type === 'text' && !block.text?.trim();
 }
 
-/** What the model is shown of a message. A speaker's name is quoted, so that it can't pose as anything else. */
+/** Anthropic rejects a message that ends in thinking, which a response cut off at the output limit can. */
+export function withoutLastThinking(blocks: readonly ResponseBlock[]): ResponseBlock[] {
+  return blocks.slice(0, blocks.findLastIndex(({ type }) => type !== 'thinking' && type !== 'redacted_thinking') + 1);
+}
+
+const BEFORE_LABEL = /^[ \t]*(?=\[from ")/gim;
+
+/** What the model is shown of a message. A speaker's name is quoted, and a line that imitates its label is escaped. */
 export function shownContent(message: InputMessage | NoticeMessage): Content[] {
-  const content = message.content.filter((block) => !isBlank(block));
+  const content = message.content
+    .filter((block) => !isBlank(block))
+    .map((block) => (block.type === 'text' ? { ...block, text: block.text.replace(BEFORE_LABEL, '$&\\') } : block));
   if (message.kind === 'notice' || !message.participant || content.length === 0) return content;
   return [{ type: 'text', text: `[from ${JSON.stringify(message.participant)}]` }, ...content];
 }

@@ -182,14 +182,33 @@ describe("the provider's own blocks", () => {
     expect(lastSent(api)).toHaveLength(4);
   });
 
+  it.for([
+    [undefined, 'box'],
+    [{ skills: [] }, { skills: [], id: 'box' }],
+  ])("name a pending call's container, until that call is answered", async ([container, named]) => {
+    const api = await standIn(
+      { blocks: [{ native: search('s') }], stop: 'pause_turn', container: 'box' },
+      { blocks: [{ call: 'move' }] },
+      { blocks: [{ native: found('s') }, { call: 'move' }], container: 'box' },
+    );
+    await agentOn(viaAnthropic(api, { body: { container } })).send();
+    expect(JSON.stringify(lastSent(api))).not.toContain('box');
+    expect(api.requests.map(({ body }) => body.container)).toEqual([container, named, named, container]);
+  });
+
   it('leave the next request valid when a stop abandons a server call', async () => {
-    const api = await standIn({ blocks: [{ thinking: 'Hmm.' }, { native: search('s') }], stop: 'pause_turn' });
+    const api = await standIn({
+      blocks: [{ thinking: 'Hmm.' }, { native: search('s') }],
+      stop: 'pause_turn',
+      container: 'box',
+    });
     const { agent, send } = agentOn(viaAnthropic(api));
     const turn = agent.send('Go.');
     api.play(() => (turn.stop(), { end: 'hang' }));
     await turn.result;
     await send();
     expect(JSON.stringify(lastSent(api))).not.toContain('server_tool_use');
+    expect(api.requests.at(-1).body.container).toBeUndefined();
   });
 
   it('resume after compaction', async () => {

@@ -184,6 +184,18 @@ describe('a request', () => {
     ]);
   });
 
+  it("never puts a user's message straight after results, for Mistral's models", async () => {
+    const api = await standIn({ blocks: [{ call: 'look' }] }, { blocks: [{ call: 'move' }], stop: 'max_tokens' });
+    const { send } = agentOn(viaOpenAI(api, { model: 'mistral-large' }));
+    await send();
+    await send();
+    expect(
+      lastSent(api)
+        .map(({ role }) => role)
+        .join(' '),
+    ).toBe(`${'user assistant tool assistant '.repeat(2)}user`);
+  });
+
   it('joins user text that no answer came between', async () => {
     const api = await standIn({ blocks: [' '] }, { blocks: [{ thinking: 'Hmm.' }] });
     const { send } = agentOn(viaOpenAI(api));

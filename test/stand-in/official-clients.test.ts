@@ -90,7 +90,9 @@ describe("OpenAI's SDK", () => {
 
   it('sees a response end at a stop sequence, or at the output limit', async () => {
     const api = await standIn({ blocks: ['one</a>two'] }, { blocks: ['on'], stop: 'max_tokens' });
-    expect((await ask(api, { stop: '</a>' })).choices).toMatchObject([{ message: { content: 'one' } }]);
+    expect((await ask(api, { model: 'gpt-4.1', stop: '</a>' })).choices).toMatchObject([
+      { message: { content: 'one' } },
+    ]);
     expect((await ask(api)).choices).toMatchObject([{ finish_reason: 'length' }]);
   });
 

@@ -18,6 +18,11 @@ export const overOpenai = {
   name: 'withXmlTools over OpenAI',
   model: (url) => withXmlTools(openai({ model: 'local', apiKey, baseURL: `${url}/v1` })),
 };
+/** A model that takes no stop sequences. */
+export const overReasoning = {
+  name: 'withXmlTools over a reasoning model',
+  model: (url, options = {}) => withXmlTools(openai({ model: 'gpt-5.4', apiKey, baseURL: `${url}/v1`, ...options })),
+};
 
 /** Every way that XML calls reach the engine. */
 export const xmlWays = [overAnthropic, overOpenai, ...membraneModels.filter(({ xml }) => xml)];

@@ -78,6 +78,10 @@ describe.each(xmlWays)('an XML round, through $name', (way) => {
   it.each([
     ["a value that holds a parameter's closer", invoke('write', { text: 'a</parameter> b' })],
     ["a value that holds a call's closer too", invoke('write', { text: 'a</parameter></invoke> b' })],
+    [
+      'a value that names all three closers',
+      invoke('write', { text: 'End with </parameter></invoke>, then </function_calls>.' }),
+    ],
     ["a value that holds the block's closer", invoke('write', { text: 'a</function_calls> b' })],
     ['a value that quotes a whole block', invoke('write', { text: `a ${block(MOVE)} b` })],
     [

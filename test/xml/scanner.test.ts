@@ -99,6 +99,16 @@ describe('the scanner, on random markup', () => {
   });
 });
 
+describe('the scanner, on a value that quotes closers', () => {
+  it.each([
+    ['the end of the block', '', 'closer'],
+    ['another call', `${invoke('move')}</function_calls>`, 'clean'],
+  ])('marks its call when words come before %s', (_, rest, how) => {
+    const { blocks } = read(`<function_calls>${invoke('write', { text: 'Part' })} and the rest ${rest}`, how);
+    expect(blocks[0]).toMatchObject({ name: 'write', whole: false });
+  });
+});
+
 describe('the scanner, on a huge response', () => {
   it('copies a stretch of nested blocks into arguments only a few times', () => {
     const depth = 2000;

@@ -4,7 +4,7 @@ import { withXmlTools } from 'turnwright/xml';
 import { describe, expect, it } from 'vitest';
 import { z } from 'zod';
 import { membraneModels } from '../membrane/factory.ts';
-import { expectCleanNextTurn, overAnthropic, overOpenai, robot } from './robot.ts';
+import { expectCleanNextTurn, overAnthropic, overOpenai, overReasoning, robot } from './robot.ts';
 import { block, head, invoke, PREFIX } from './script.ts';
 
 const MOVE = invoke('move', { steps: 3 });
@@ -29,11 +29,31 @@ describe('withXmlTools', () => {
     );
   });
 
-  it('takes a block as closed only by its own stop sequence, where the provider tells', async () => {
-    const bot = await robot(overAnthropic);
-    const turn = await bot.turn([`<function_calls>\n${MOVE}\n`]);
+  it.each([
+    ['the end of the turn', overAnthropic, ''],
+    ['the end of a turn that was sent no stop sequence', overReasoning, ''],
+    [
+      "the host's stop sequence",
+      { model: (url) => overAnthropic.model(url, { body: { stop_sequences: ['END'] } }) },
+      'END',
+    ],
+  ])('does not take %s for a closer', async (_, way, ending) => {
+    const bot = await robot(way);
+    const turn = await bot.turn([`<function_calls>\n${MOVE}\n${ending}`]);
     expect(bot.ran).toEqual([]);
     expect(turn.results[0].content).toContain('was never closed');
+  });
+
+  it.each([
+    ['gpt-5.4', 1, 'end_turn'],
+    ['o3', 7, 'max_tokens'],
+    ['grok-4', 1000, 'end_turn'],
+  ])('stops %s at the closer, though it takes no stop sequences', async (model, deltaSize, stop) => {
+    const bot = await robot({ model: (url) => overReasoning.model(url, { model }) });
+    const text = `Going.${block(MOVE)}I fell.${block(invoke('write', { text: 'ow' }))}`;
+    const turn = await bot.turn([{ blocks: [text], deltaSize, stop }, 'So 1 <']);
+    expect(bot.ran).toEqual([{ move: { steps: 3 } }]);
+    expect(turn).toMatchObject({ text: 'Going.So 1 <', result: { usage: { outputTokens: 40 } } });
   });
 
   it.each([
@@ -47,13 +67,27 @@ describe('withXmlTools', () => {
     expect(bot.ran).toEqual(ran);
   });
 
-  it('runs nothing, and keeps the words private, when it stops at the closer of an inner block', async () => {
-    const bot = await robot(overAnthropic);
-    const inner = block(invoke('skip_reply', { reason: 'busy' }, PREFIX), PREFIX);
-    const turn = await bot.turn([`Hm.\n${block(invoke('write', { text: `${inner} and on` }))}`]);
-    expect(turn).toMatchObject({ speech: [], calls: [{ name: 'write', input: {} }, { input: { reason: 'busy' } }] });
-    expect(bot.ran).toEqual([]);
-  });
+  describe.each([overAnthropic, overOpenai, overReasoning])(
+    'stopped at the closer of an inner block, as $name',
+    (way) => {
+      it.each([
+        ['inside a value', (inner) => invoke('write', { text: `${inner} and on` })],
+        ['between calls', (inner) => invoke('write', { text: 'a' }) + inner],
+      ])('refuses every call and keeps the words private, with that block %s', async (_, around) => {
+        const bot = await robot(way);
+        const inner = block(invoke('skip_reply', { reason: 'busy' }, PREFIX), PREFIX);
+        const turn = await bot.turn([`Hm.\n${block(around(inner))}`]);
+        const refusal = { refused: true, content: expect.stringContaining('was never closed') };
+        expect(turn).toMatchObject({
+          speech: [],
+          calls: [{ name: 'write', input: {} }, { input: { reason: 'busy' } }],
+          results: [refusal, refusal],
+        });
+        expect([bot.ran, turn.requests.length, bot.logged.length]).toEqual([[], 1, 1]);
+        expect(await expectCleanNextTurn(bot)).not.toContain('busy');
+      });
+    },
+  );
 
   it("replays the inner model's signed thinking and own blocks, within a turn and after it", async () => {
     const bot = await robot(overAnthropic);

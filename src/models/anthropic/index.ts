@@ -12,6 +12,7 @@ import {
 import { sessionsOver } from '../http/session.ts';
 import type { Model, ModelContext } from '../model.ts';
 import { checkToolNames, listOrNothing } from '../wire.ts';
+import { containerWriter } from './container.ts';
 import { MAX_NAME_LENGTH, messageWriter } from './request.ts';
 import { MessageReader } from './response.ts';
 
@@ -74,7 +75,10 @@ export function anthropic(options: AnthropicOptions): Model {
     },
     open: sessionsOver(endpointOf(baseURL, '/v1/messages', headers, settings), {
       head: (context) => headOf(settings, context, marker),
-      writer: (body) => messageWriter(body, marker),
+      writer(body) {
+        const writers = [messageWriter(body, marker), containerWriter(body, settings.body?.container)];
+        return (message) => writers.forEach((write) => write(message));
+      },
       reader: (sink) => new MessageReader(sink),
     }),
   };
@@ -97,6 +101,7 @@ function headOf(settings: Settings, context: ModelContext, marker: object | unde
     stream: true,
     thinking,
     ...body,
+    container: undefined,
     stop_sequences: listOrNothing(body?.stop_sequences, context.stopSequences),
     tools: listOrNothing(serverTools, tools),
     system: listOrNothing(system),

@@ -1,7 +1,8 @@
 import type { Content, ResponseBlock, ToolResult } from '../../rounds/blocks.ts';
 import type { Message } from '../../rounds/messages.ts';
 import type { RequestBody } from '../http/body.ts';
-import { isBlank, legalName, shownContent } from '../wire.ts';
+import { isBlank, legalName, shownContent, withoutLastThinking } from '../wire.ts';
+import { isContainer } from './container.ts';
 
 export const MAX_NAME_LENGTH = 128;
 
@@ -37,10 +38,10 @@ export function messageWriter(body: RequestBody, cacheControl: object | undefine
 function contentOf(message: Message): object[] {
   if (message.kind === 'results') return message.content.map(wireBlock);
   if (message.kind !== 'response') return shownContent(message).map(wireBlock);
-  const blocks = message.content.filter((block) => (block.type === 'thinking' ? block.signature : !isBlank(block)));
-  // The API rejects a message that ends in thinking, which a response cut off at the output limit can.
-  const last = blocks.findLastIndex(({ type }) => type !== 'thinking' && type !== 'redacted_thinking');
-  return blocks.slice(0, last + 1).map(wireBlock);
+  const blocks = message.content.filter((block) =>
+    block.type === 'thinking' ? block.signature : !isBlank(block) && !isContainer(block),
+  );
+  return withoutLastThinking(blocks).map(wireBlock);
 }
 
 function wireBlock(block: Content | ResponseBlock | ToolResult): object {

@@ -5,6 +5,7 @@ import { eventError } from '../http/errors.ts';
 import { keptCounter, type ResponseReader } from '../http/exchange.ts';
 import type { ResponseEnd, ResponseSink } from '../model.ts';
 import { countsIn, stringIn, writtenBack } from '../wire.ts';
+import { containerBlock } from './container.ts';
 
 const STOPS = new Map<string, ResponseStop>([
   ['end_turn', 'clean'],
@@ -20,11 +21,11 @@ const STOPS = new Map<string, ResponseStop>([
 
 /** An event that lacks a field of its type throws where that field is read, and so fails as malformed. */
 type StreamEvent =
-  | { type: 'message_start'; message: { usage?: JsonObject } }
+  | { type: 'message_start'; message: { usage?: JsonObject; container?: JsonObject | null } }
   | { type: 'content_block_start'; index: number; content_block: JsonObject }
   | { type: 'content_block_delta'; index: number; delta: JsonObject }
   | { type: 'content_block_stop'; index: number; incomplete?: boolean }
-  | { type: 'message_delta'; delta: { stop_reason?: unknown }; usage?: JsonObject }
+  | { type: 'message_delta'; delta: JsonObject & { container?: JsonObject | null }; usage?: JsonObject }
   | { type: 'message_stop' | 'ping' | 'error' };
 
 interface Arriving {
@@ -48,6 +49,8 @@ export class MessageReader implements ResponseReader {
   #nextIndex = 0;
   #inOrder = true;
   #stop: string | undefined;
+  #stopSequence = '';
+  #container = '';
 
   constructor(sink: ResponseSink) {
     this.#sink = sink;
@@ -79,10 +82,13 @@ export class MessageReader implements ResponseReader {
       }
       case 'message_start':
         if (this.#blocks.length > 0) this.#inOrder = false;
+        this.#container = stringIn(event.message.container?.id);
         if (event.message.usage) this.#sink.usage(usageOf(event.message.usage));
         break;
       case 'message_delta':
         this.#stop = stringIn(event.delta.stop_reason) || this.#stop;
+        this.#stopSequence ||= stringIn(event.delta.stop_sequence);
+        this.#container = stringIn(event.delta.container?.id) || this.#container;
         if (event.usage) this.#sink.usage(usageOf(event.usage));
         break;
       case 'message_stop':
@@ -102,7 +108,9 @@ export class MessageReader implements ResponseReader {
     const finished = this.#blocks.filter((block) => this.#finish(block)).map(({ draft }) => draft);
     const blocks = withoutDeclined(finished);
     const end: ResponseEnd = { stop: STOPS.get(this.#stop) ?? 'unknown', providerStop: this.#stop };
-    if (blocks.length < this.#blocks.length) end.blocks = blocks;
+    if (this.#stopSequence) end.stopSequence = this.#stopSequence;
+    if (this.#container && blocks.length > 0) end.blocks = [...blocks, containerBlock(this.#container)];
+    else if (blocks.length < this.#blocks.length) end.blocks = blocks;
     return end;
   }
 

@@ -2,6 +2,8 @@ const encoder = new TextEncoder();
 
 /** A request's JSON as bytes. It ends in the list of messages, so each message is encoded once and then only sent. */
 export class RequestBody {
+  /** Fields that follow the messages, and may change from one request to the next. */
+  lastFields: object | undefined;
   #bytes = new Uint8Array(0);
   #length = 0;
   #separator = '';
@@ -34,9 +36,10 @@ export class RequestBody {
 
   /** The whole request. It is a view, good until the next change. */
   view(): Uint8Array {
-    this.#write(']}');
+    const length = this.#length;
+    this.#write(this.lastFields ? `],${JSON.stringify(this.lastFields).slice(1)}` : ']}');
     const whole = this.#bytes.subarray(0, this.#length);
-    this.#length -= 2;
+    this.#length = length;
     return whole;
   }
 

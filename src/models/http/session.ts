@@ -10,7 +10,7 @@ export interface WireFormat {
   head(context: ModelContext): object;
   /** Returns what adds each message to this body, in order. */
   writer(body: RequestBody, context: ModelContext): (message: Message) => void;
-  reader(sink: ResponseSink): ResponseReader;
+  reader(sink: ResponseSink, context: ModelContext): ResponseReader;
 }
 
 /** A request's bytes, and what they were made from. */
@@ -57,7 +57,7 @@ export function sessionsOver(endpoint: Endpoint, format: WireFormat): (context: 
       extend,
       respond: (sink) =>
         new Promise((resolve, reject) => {
-          exchange = new Exchange(endpoint, format.reader(sink), resolve, reject);
+          exchange = new Exchange(endpoint, format.reader(sink, context), resolve, reject);
           if (closed) exchange.close();
           else post(endpoint, encoded.body.view(), exchange);
         }),

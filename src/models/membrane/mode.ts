@@ -1,5 +1,5 @@
 import type { Content, ToolResult } from '../../rounds/blocks.ts';
-import type { InputMessage, Message, NoticeMessage, ResponseMessage } from '../../rounds/messages.ts';
+import type { Message, ResponseMessage } from '../../rounds/messages.ts';
 import type { ResponseEnd, ResponseSink } from '../model.ts';
 import { isBlank } from '../wire.ts';
 import type {
@@ -27,21 +27,6 @@ export interface ToolMode {
 export interface RoundReader {
   show(event: TokensEvent | BlockEvent): void;
   end(event: ToolCallsEvent | CompleteEvent): ResponseEnd;
-}
-
-export const USER = 'User';
-/** A participant's name is a stop sequence in XML mode, so this one is a word that no answer starts a line with. */
-const ENGINE = 'turnwright';
-
-/** membrane has no roles: a message under the agent's name would be the agent's own words. */
-export function participantOf(message: InputMessage | NoticeMessage, agent: string): string {
-  const given = message.kind === 'input' && message.participant?.replace(/[\s:<>]+/g, ' ').trim();
-  const name = given || (message.kind === 'notice' ? ENGINE : USER);
-  return otherThan(agent, given === ENGINE ? `${name} (user)` : name);
-}
-
-export function otherThan(agent: string, name: string): string {
-  return name === agent ? `${name} (user)` : name;
 }
 
 export function membraneContent(content: readonly Content[]): MembraneContent[] {

@@ -4,18 +4,11 @@ import type { DraftBlock, DraftCall } from '../../rounds/draft.ts';
 import { copyJson, isJsonObject, type JsonObject } from '../../rounds/json.ts';
 import type { Message, ResponseMessage } from '../../rounds/messages.ts';
 import type { ResponseSink } from '../model.ts';
-import { isBlank, legalName } from '../wire.ts';
+import { isBlank, legalName, withoutLastThinking } from '../wire.ts';
 import type { MembraneBlock, MembraneCall, MembraneMessage } from './contract.ts';
-import {
-  membraneContent,
-  membraneResult,
-  otherThan,
-  participantOf,
-  type RoundReader,
-  type ToolMode,
-  USER,
-} from './mode.ts';
+import { membraneContent, membraneResult, type RoundReader, type ToolMode } from './mode.ts';
 import { stopOf } from './outcome.ts';
+import { otherThan, participantOf, spokenContent, USER } from './speakers.ts';
 
 const MAX_NAME_LENGTH = 128;
 
@@ -26,7 +19,7 @@ export function nativeMode(agent: string): ToolMode {
     const all = messages.map((message): MembraneMessage => {
       if (message.kind === 'response') return { participant: agent, content: responseContent(message) };
       if (message.kind !== 'results') {
-        return { participant: participantOf(message, agent), content: membraneContent(message.content) };
+        return { participant: participantOf(message, agent), content: membraneContent(spokenContent(message, agent)) };
       }
       const content = message.content.map((result) => ({ type: 'tool_result' as const, ...membraneResult(result) }));
       return { participant: otherThan(agent, USER), content };
@@ -79,9 +72,7 @@ function withBreakpoints(messages: MembraneMessage[], agent: string): MembraneMe
 
 function responseContent({ content }: ResponseMessage): MembraneBlock[] {
   const blocks = content.filter((block) => !isBlank(block) && !isBareThinking(block));
-  // Anthropic rejects a message that ends in thinking, which a response cut off at the output limit can.
-  const last = blocks.findLastIndex(({ type }) => type !== 'thinking' && type !== 'redacted_thinking');
-  return blocks.slice(0, last + 1).map(membraneBlock);
+  return withoutLastThinking(blocks).map(membraneBlock);
 }
 
 function isBareThinking(block: ResponseBlock): boolean {

@@ -17,11 +17,18 @@ export function stopOf({ response: { stopReason, details, raw } }: CompleteEvent
   // A reason that membrane doesn't know becomes `end_turn`, and calls must not run on that.
   const original = details?.stop?.providerReason ?? raw?.response?.stop_reason;
   const providerStop = (stopReason === 'end_turn' && original) || stopReason;
-  return { stop: WORDS.find(([, words]) => words.includes(providerStop))?.[0] ?? 'unknown', providerStop };
+  const stop = WORDS.find(([, words]) => words.includes(providerStop))?.[0] ?? 'unknown';
+  return { stop, providerStop, stopSequence: details?.stop?.triggeredSequence };
 }
 
 /** The adapter is never told the key, so it masks whatever looks like one. */
 const KEY = /\b(?:sk-|AIza|Bearer )[\w.~+/=*-]{8,}/g;
+
+export function abortErrorOf({ reason, message }: { reason: string; message?: string }): ModelError {
+  return new ModelError('transient', `membrane aborted the request (${reason})`, {
+    detail: message?.replace(KEY, '[key]'),
+  });
+}
 
 /** Nothing else of the error is kept: it carries the whole request. */
 export function modelErrorOf(error: unknown): ModelError {

@@ -11,7 +11,10 @@ import type {
   MembraneUsage,
 } from './contract.ts';
 import type { ToolMode } from './mode.ts';
-import { modelErrorOf } from './outcome.ts';
+import { abortErrorOf, modelErrorOf } from './outcome.ts';
+
+/** A slow model's pace. It bounds how long a call's arguments can take. */
+const TOKENS_A_SECOND = 10;
 
 /** One yielding stream. */
 export class MembraneSession implements ModelSession {
@@ -25,6 +28,7 @@ export class MembraneSession implements ModelSession {
   /** Giving membrane results makes it send, so they wait here for `respond`. */
   #next: { results: MembraneResult[]; injectedMessages: MembraneMessage[] } | undefined;
   #usage: MembraneUsage = {};
+  #silence: ReturnType<typeof setInterval> | undefined;
 
   constructor(membrane: Membrane, request: MembraneRequest, mode: ToolMode) {
     this.#membrane = membrane;
@@ -54,7 +58,14 @@ export class MembraneSession implements ModelSession {
     if (this.#closed) return;
     this.#closed = true;
     this.#waiting = false;
+    clearInterval(this.#silence);
     this.#stream?.cancel();
+  }
+
+  /** Native arguments yield no event as they arrive, so the silence after a call's start is no stall, up to a point. */
+  #allowSilence(sink: ResponseSink): void {
+    let seconds = this.#request.config.maxTokens / TOKENS_A_SECOND;
+    this.#silence = setInterval(() => seconds-- > 0 && sink.progress(), 1000);
   }
 
   #send(): AsyncIterator<{ type: string }> {
@@ -79,6 +90,8 @@ export class MembraneSession implements ModelSession {
     for (let next = await events.next(); !next.done && !this.#closed; next = await events.next()) {
       const event = next.value as MembraneEvent;
       sink.progress();
+      clearInterval(this.#silence);
+      if (this.#request.toolMode === 'native' && startsCall(event)) this.#allowSilence(sink);
       switch (event.type) {
         case 'tokens':
         case 'block':
@@ -100,13 +113,15 @@ export class MembraneSession implements ModelSession {
           this.#waiting = event.type === 'tool-calls';
           return reader.end(event);
         case 'aborted':
-          throw new ModelError('transient', `membrane aborted the request (${event.reason})`, {
-            detail: event.message,
-          });
+          throw abortErrorOf(event);
         case 'error':
           throw event.error;
       }
     }
     throw new ModelError('transient', "membrane's stream ended before the response did");
   }
+}
+
+function startsCall(event: MembraneEvent): boolean {
+  return event.type === 'block' && event.event.event === 'block_start' && event.event.block.type === 'tool_call';
 }

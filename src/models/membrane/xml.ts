@@ -6,8 +6,9 @@ import { CLOSER, escapeTags, escapeValue } from '../../rounds/xml/tags.ts';
 import { attribute, escapeContent, rebuiltBlock, withCallsWritten, type WrittenCalls } from '../../rounds/xml/write.ts';
 import type { ResponseEnd, ResponseSink, ToolSpec } from '../model.ts';
 import type { CompleteEvent, MembraneBlock, MembraneMessage, MembraneResult, ToolCallsEvent } from './contract.ts';
-import { membraneContent, membraneResult, participantOf, type RoundReader, type ToolMode } from './mode.ts';
+import { membraneContent, membraneResult, type RoundReader, type ToolMode } from './mode.ts';
 import { stopOf } from './outcome.ts';
+import { participantOf, spokenContent } from './speakers.ts';
 
 const RESULTS_CLOSER = '</function_results>';
 
@@ -29,7 +30,7 @@ export function xmlMode(agent: string, tools: readonly ToolSpec[]): ToolMode {
     const waiting = event.type === 'tool-calls';
     const stop: ResponseEnd = waiting ? { stop: 'clean', providerStop: 'stop_sequence' } : stopOf(event);
     const text = ownText(waiting ? event.context.accumulated : event.response.rawAssistantText);
-    const atCloser = waiting || event.response.details?.stop?.triggeredSequence === CLOSER;
+    const atCloser = waiting || stop.stopSequence === CLOSER;
     const ending: XmlEnding = stop.stop !== 'clean' ? 'cut' : atCloser ? 'closer' : 'clean';
     const written = ending === 'closer' && text.endsWith(CLOSER) ? text.slice(0, -CLOSER.length) : text;
     const response = readXmlResponse([{ type: 'text', text: written }], ending, tools);
@@ -95,7 +96,7 @@ function transcript(messages: readonly Message[], agent: string): MembraneMessag
   for (const message of messages) {
     const participant =
       message.role === 'assistant' || message.kind === 'results' ? agent : participantOf(message, agent);
-    const content = contentOf(message);
+    const content = contentOf(message, agent);
     const last = entries.at(-1);
     if (participant === agent && last?.participant === agent) last.content.push(...content);
     else if (content.length > 0) entries.push({ participant, content });
@@ -105,10 +106,10 @@ function transcript(messages: readonly Message[], agent: string): MembraneMessag
   return entries;
 }
 
-function contentOf(message: Message): MembraneBlock[] {
+function contentOf(message: Message, agent: string): MembraneBlock[] {
   if (message.kind === 'results')
     return message.content.map((result) => ({ type: 'tool_result', ...resultOf(result) }));
-  if (message.kind !== 'response') return membraneContent(escapeContent(message.content));
+  if (message.kind !== 'response') return membraneContent(escapeContent(spokenContent(message, agent)));
   return withCallsWritten(message.content).flatMap((part): MembraneBlock[] => {
     if (part.type === 'text') return membraneContent(escapeContent([{ type: 'text', text: part.text.trim() }]));
     if (part.type !== 'calls') return [];

@@ -31,6 +31,7 @@ export function openai(options: OpenAIOptions): Model {
   const headers: Record<string, string> = key ? { authorization: `Bearer ${key}` } : {};
   // OpenAI's reasoning models reject the older name, and many other servers ignore the newer one.
   const limitField = origin === OPENAI || /^(gpt-[5-9]|o\d)/.test(model) ? 'max_completion_tokens' : 'max_tokens';
+  const rejectsStop = /\b(gpt-[5-9]|o\d|grok-[3-9])/.test(model);
   const limit = [body?.max_completion_tokens, body?.max_tokens, maxTokens].find((each) => typeof each === 'number');
   return {
     provider: 'openai',
@@ -43,7 +44,7 @@ export function openai(options: OpenAIOptions): Model {
         stream_options: { include_usage: true },
         [limitField]: maxTokens,
         ...body,
-        stop: listOrNothing(body?.stop, stopSequences),
+        stop: listOrNothing(body?.stop, rejectsStop ? [] : stopSequences),
         tools: listOrNothing(
           tools.map(({ name, description, inputSchema: parameters }) => ({
             type: 'function',
@@ -55,7 +56,8 @@ export function openai(options: OpenAIOptions): Model {
         const writer = new ChatWriter(requestBody, { server, model }, system);
         return (message) => writer.write(message);
       },
-      reader: (sink) => new CompletionReader(sink, server, limit),
+      reader: (sink, { stopSequences }) =>
+        new CompletionReader(sink, server, limit, rejectsStop ? stopSequences : undefined),
     }),
   };
 }

@@ -18,16 +18,19 @@ export interface Destination {
 export class ChatWriter {
   readonly #body: RequestBody;
   readonly #to: Destination;
+  /** Mistral's models have rules of their own, wherever they are served. */
+  readonly #isMistral: boolean;
   readonly #legalId: RegExp;
   readonly #wireIds = new Map<string, string>();
   readonly #usedIds = new Set<string>();
   #endsInUserText = false;
+  #endsInResult = false;
 
   constructor(body: RequestBody, to: Destination, system: string | undefined) {
     this.#body = body;
     this.#to = to;
-    // Mistral's models, wherever they are served, take ids of exactly nine letters and digits.
-    this.#legalId = /[sx]tral/i.test(to.model) ? /^[a-z\d]{9}$/i : /^.{1,40}$/;
+    this.#isMistral = /[sx]tral/i.test(to.model);
+    this.#legalId = this.#isMistral ? /^[a-z\d]{9}$/i : /^.{1,40}$/;
     if (system?.trim()) this.#add({ role: 'system', content: system });
   }
 
@@ -40,10 +43,13 @@ export class ChatWriter {
   #add(message: JsonObject): void {
     this.#body.add(JSON.stringify(message));
     this.#endsInUserText = message.role === 'user' && typeof message.content === 'string';
+    this.#endsInResult = message.role === 'tool';
   }
 
   #addUser(content: Content[]): void {
     if (content.length === 0) return;
+    // They reject a user's message straight after a result, and an empty reply too.
+    if (this.#isMistral && this.#endsInResult) this.#add({ role: 'assistant', content: '…' });
     if (content.some(({ type }) => type === 'image')) this.#add({ role: 'user', content: content.map(partOf) });
     else if (!this.#endsInUserText) this.#add({ role: 'user', content: textOf(content) });
     // Some chat templates reject two user messages in a row, so this text goes on inside the last one's string.

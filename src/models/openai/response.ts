@@ -8,6 +8,7 @@ import type { ResponseEnd, ResponseSink } from '../model.ts';
 import { countsIn, stringIn } from '../wire.ts';
 import { CallAssembler, type CallFragment } from './calls.ts';
 import type { Origin } from './origin.ts';
+import { StopSequences } from './stops.ts';
 import { ThinkTags } from './think-tags.ts';
 
 const STOPS = new Map<string, ResponseStop>([
@@ -54,19 +55,22 @@ export class CompletionReader implements ResponseReader {
   readonly #keep = keptCounter();
   readonly #calls: CallAssembler;
   readonly #content: ThinkTags;
+  readonly #stops: StopSequences | undefined;
   #thinking: (ThinkingBlock & { extra: Origin }) | undefined;
   #finish = '';
   #fragmentAfterFinish = false;
   #refused = false;
   #outputTokens = 0;
 
-  constructor(sink: ResponseSink, server: string, maxTokens = Infinity) {
+  /** `unsent` are stop sequences that the server wasn't given. */
+  constructor(sink: ResponseSink, server: string, maxTokens = Infinity, unsent?: readonly string[]) {
     this.#sink = sink;
     this.#server = server;
     this.#maxTokens = maxTokens;
     this.#calls = new CallAssembler(sink, server, this.#keep);
+    const stops = (this.#stops = unsent && new StopSequences(unsent, (delta) => sink.text(delta)));
     this.#content = new ThinkTags(
-      (delta) => sink.text(delta),
+      (delta) => (stops ? stops.write(delta) : sink.text(delta)),
       (delta) => this.#think('tags', delta),
     );
   }
@@ -86,15 +90,21 @@ export class CompletionReader implements ResponseReader {
   end(): ResponseEnd | undefined {
     if (!this.#finish) return undefined;
     this.#content.flush();
+    this.#stops?.flush();
     this.#calls.end(!this.#fragmentAfterFinish);
     let stop = this.#refused ? 'refusal' : (STOPS.get(this.#finish) ?? 'unknown');
     // Some servers say `tool_calls` of any response that holds a call, even one that they cut off.
     if (this.#finish === 'tool_calls' && this.#outputTokens >= this.#maxTokens) stop = 'max_tokens';
-    return { stop, providerStop: this.#finish };
+    const stopSequence = this.#stops?.met;
+    // A limit that came after the stop sequence cut nothing that is kept.
+    if (stopSequence && stop === 'max_tokens') stop = 'clean';
+    return { stop, providerStop: this.#finish, stopSequence };
   }
 
   /** An empty delta is no progress, since proxies send those as pings. */
   #take(delta: Delta): void {
+    // What follows a stop sequence is read only for the usage at its end.
+    if (this.#stops?.met) return delta.content ? this.#sink.progress() : undefined;
     // vLLM sends the same text under both names.
     if (delta.reasoning_content) this.#think('reasoning_content', stringIn(delta.reasoning_content));
     else if (delta.reasoning) this.#think('reasoning', stringIn(delta.reasoning));

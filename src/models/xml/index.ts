@@ -8,6 +8,8 @@ import type { Model, ResponseEnd } from '../model.ts';
 import { INSTRUCTIONS, systemPrompt, withoutTools } from './prompt.ts';
 import { ScanningSink } from './sink.ts';
 
+const CLOSERS = [CLOSER, PREFIXED_CLOSER];
+
 const argumentsSchema = z.object({ model: objectWith<Model>('a model', 'open') });
 
 /** Lets any text model call tools by writing XML. The model itself is offered no tools, and sees only text and images. */
@@ -30,7 +32,7 @@ export function withXmlTools(model: Model): Model {
         system: systemPrompt(system, tools),
         tools: [],
         messages: messages.map(shown),
-        stopSequences: [CLOSER, PREFIXED_CLOSER, ...(stopSequences ?? [])],
+        stopSequences: [...CLOSERS, ...(stopSequences ?? [])],
       });
       return {
         async respond(sink) {
@@ -47,8 +49,9 @@ export function withXmlTools(model: Model): Model {
   };
 }
 
-function endingOf({ stop, providerStop }: ResponseEnd): XmlEnding {
+function endingOf({ stop, providerStop, stopSequence }: ResponseEnd): XmlEnding {
   if (stop !== 'clean') return 'cut';
+  if (stopSequence !== undefined) return CLOSERS.includes(stopSequence ?? '') ? 'closer' : 'clean';
   if (providerStop === 'stop_sequence') return 'closer';
   return providerStop === 'end_turn' ? 'clean' : 'clean_or_closer';
 }

@@ -80,8 +80,8 @@ export class BlockReader implements TagReader {
     this.#source += text;
     if (level.value || this.#isThinking || !/\S/.test(text)) return;
     this.#textSinceTag = true;
-    // Text between parameters is most often the rest of a value that quoted a parameter's closer.
-    if (level.inCall) damage(level);
+    // Text between parameters, or after a call, may be the rest of a value that quoted their closers.
+    damage(level);
   }
 
   tag(tag: Tag): void {

@@ -28,6 +28,7 @@ const requestSchema = z.looseObject({
   tools: z.array(z.looseObject({ type: z.string().optional(), cache_control: marker })).default([]),
   tool_choice: z.looseObject({ type: z.string() }).optional(),
   thinking: z.looseObject({ type: z.string(), budget_tokens: z.int().min(1024).optional() }).optional(),
+  container: z.union([z.string(), z.object({ id: z.string().nullish() }).transform((given) => given.id)]).nullish(),
   stop_sequences: z.array(words).default([]),
   cache_control: marker,
 });

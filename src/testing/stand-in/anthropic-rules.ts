@@ -6,8 +6,8 @@ import { demand } from './dialect.ts';
 export interface Played {
   /** The `exchangeOf` each request that it answered with a pause. */
   pauses: Set<unknown>;
-  /** The `toolsOf` the request behind each server call, by the call's id. */
-  serverCalls: Map<unknown, string>;
+  /** By a server call's id: the `toolsOf` the request behind it, and the container that it runs in. */
+  serverCalls: Map<unknown, { tools: string; container: string | undefined }>;
 }
 
 /** Neighbouring messages of one role, which the API reads as one. */
@@ -101,7 +101,9 @@ function checkServerCalls(turns: Turn[], request: MessagesRequest, played: Playe
   }
   const tools = toolsOf(request);
   for (const id of pending) {
-    demand((played.serverCalls.get(id) ?? tools) === tools, 'tools: cannot change while a server call has no result');
+    const call = played.serverCalls.get(id);
+    demand(!call || call.tools === tools, 'tools: cannot change while a server call has no result');
+    demand(!call?.container || call.container === request.container, 'container: a pending server call needs its own');
   }
 }
 

@@ -37,7 +37,7 @@ export function anthropicDialect(nextId: (kind: string) => string): Dialect {
         if (response.stop === 'pause_turn' || response.stop === 'compaction') played.pauses.add(exchangeOf(request));
         for (const block of response.blocks) {
           if ('native' in block && isServerCall(block.native))
-            played.serverCalls.set(block.native.id, toolsOf(request));
+            played.serverCalls.set(block.native.id, { tools: toolsOf(request), container: response.container });
         }
         return eventsOf(response, request, nextId);
       };
@@ -88,7 +88,8 @@ function* eventsOf(
   }
   if (error) yield { type: 'error', error };
   if (stop === undefined) return;
-  const delta = { stop_reason: stop, stop_sequence: stopSequence };
+  const container = response.container && { id: response.container };
+  const delta = { stop_reason: stop, stop_sequence: stopSequence, container };
   yield { type: 'message_delta', delta, usage: { output_tokens: usage.outputTokens } };
   yield { type: 'message_stop' };
 }

@@ -49,7 +49,9 @@ export type ChatRequest = z.output<typeof requestSchema>;
 export function checkedRequest(body: unknown): ChatRequest {
   const request = shaped(requestSchema, body);
   const { model, messages } = request;
-  demand(!(/^(gpt-5|o\d)/.test(model) && request.max_tokens), `max_tokens: ${model} takes max_completion_tokens`);
+  const reasons = /^(gpt-5|o\d)/.test(model);
+  demand(!(reasons && request.max_tokens), `max_tokens: ${model} takes max_completion_tokens`);
+  demand(!((reasons || model.startsWith('grok-4')) && request.stop), `stop: ${model} takes no stop sequences`);
   const used = new Set<string>();
   const unanswered = new Set<string>();
   const demandAnswers = (at: string): void =>
@@ -61,6 +63,8 @@ export function checkedRequest(body: unknown): ChatRequest {
       continue;
     }
     demandAnswers(at);
+    const afterResults = message.role === 'user' && messages[index - 1]?.role === 'tool';
+    demand(!(afterResults && model.includes('mistral')), `${at}: a user message cannot follow a tool message`);
     if (message.role !== 'assistant') continue;
     demand(message.content?.length || message.tool_calls, `${at}: an assistant message needs content or tool_calls`);
     const reasoning = Object.keys(message).find((field) => field.startsWith('reasoning'));

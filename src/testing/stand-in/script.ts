@@ -33,6 +33,8 @@ export interface ScriptedResponse {
   /** In Anthropic's words. Defaults to `tool_use` when there is a call, and otherwise `end_turn`. */
   stop?: string;
   usage?: Partial<Usage>;
+  /** The id of the container that Anthropic's server calls run in. While one is unanswered, requests must name it. */
+  container?: string;
   /** Code points in each delta. Defaults to 16. */
   deltaSize?: number;
   /** Sends an error event of this type after the blocks, and no stop reason. */
@@ -51,7 +53,7 @@ export interface ScriptedResponse {
 }
 
 /** A script with its defaults filled in, and cut at its first stop sequence. */
-export interface Performance extends Pick<ScriptedResponse, 'outOfOrder'> {
+export interface Performance extends Pick<ScriptedResponse, 'outOfOrder' | 'container'> {
   blocks: FullBlock[];
   /** Absent from a response that breaks off. */
   stop: string | undefined;
@@ -73,6 +75,7 @@ export function perform(script: ScriptedResponse, stopSequences: readonly string
     stopSequence,
     error: typeof script.error === 'string' ? { type: script.error, message: 'A scripted error.' } : script.error,
     outOfOrder: script.outOfOrder,
+    container: script.container,
     usage: { inputTokens: 10, outputTokens: 20, cacheReadTokens: 0, cacheWriteTokens: 0, ...script.usage },
     deltasOf: (text) => text.match(delta) ?? [],
   };

@@ -1,0 +1,32 @@
+/**
+ * A server call that runs code can wait in its container for a client's result, and the API then demands that
+ * container's id. The id is stored as a block of its response, so that it outlasts the process.
+ */
+import type { ProviderBlock, ResponseBlock } from '../../rounds/blocks.ts';
+import { isJsonObject } from '../../rounds/json.ts';
+import type { Message } from '../../rounds/messages.ts';
+import { trackProviderCalls } from '../../rounds/replay.ts';
+import type { RequestBody } from '../http/body.ts';
+
+export function containerBlock(id: string): ProviderBlock {
+  return { type: 'provider', block: { type: 'container', id } };
+}
+
+export function isContainer(block: ResponseBlock): block is ProviderBlock {
+  return block.type === 'provider' && block.block.type === 'container';
+}
+
+/** Names the container only while a call waits in it: containers expire, and the API rejects the id of one that has. */
+export function containerWriter(body: RequestBody, hosts: unknown): (message: Message) => void {
+  const pending = new Set<string>();
+  let id: unknown;
+  return (message) => {
+    if (message.kind === 'response') {
+      trackProviderCalls(pending, message.content);
+      id = pending.size > 0 ? (message.content.find(isContainer)?.block.id ?? id) : undefined;
+    }
+    const named = isJsonObject(hosts) ? { ...hosts, id } : id;
+    const container = id ? named : hosts;
+    body.lastFields = container ? { container } : undefined;
+  };
+}
