@@ -11,7 +11,7 @@ const TABLES = { targets };
 const KNOWN = {
   tables: Object.keys(TABLES),
   workloads: Object.values(TABLES).flatMap(({ workloads }) => workloads),
-  loops: [...new Set([...Object.values(TABLES).flatMap(({ loops = [] }) => loops), ...ALL_PEERS])],
+  loops: [...new Set([...Object.values(TABLES).flatMap((table) => table.loops ?? []), ...ALL_PEERS])],
 };
 
 const USAGE = `npm run bench -- [options]

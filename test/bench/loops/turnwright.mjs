@@ -16,15 +16,15 @@ export function optionsOf({ script, url, run }) {
 
 export function listen(turn, onText) {
   turn.on('text', ({ text }) => onText(text));
+  return turn.result;
 }
 
-/** `follow` attaches to each turn, and may return a promise. */
+/** `follow` attaches to each turn, and resolves to its result. */
 export function conversationOf(agent, script, { follow = listen, channel } = {}) {
   const images = script.imageData.map((data) => ({ type: 'image', mediaType: 'image/png', data }));
   return async (text, onText) => {
     const turn = agent.send(images.length > 0 ? [{ type: 'text', text }, ...images] : text, { channel });
-    await follow(turn, onText);
-    const { stopReason, error } = await turn.result;
+    const { stopReason, error } = await follow(turn, onText);
     if (stopReason !== 'end_turn') throw error ?? new Error(`The turn ended with ${stopReason}`);
   };
 }
