@@ -4,17 +4,22 @@ import { stateName } from '../../machines/state-name.ts';
 import { createAgent } from '../agent/agent.ts';
 import type { Agent } from '../agent/agent.ts';
 import type { Turn } from '../agent/turn.ts';
+import { startViewer } from '../inspect/viewer.ts';
 import { anthropic } from '../models/anthropic/index.ts';
 import { startStandIn } from '../testing/stand-in/server.ts';
 import type { StandIn, StandInRequest } from '../testing/stand-in/server.ts';
 import { tool } from '../tools/tool.ts';
 import { SCENES } from './demo-scenes.ts';
 import type { Scene } from './demo-scenes.ts';
+import { announce, viewerFlags } from './inspect.ts';
 import { paint, printable } from './terminal.ts';
 
-const USAGE = `Usage: turnwright demo
+const USAGE = `Usage: turnwright demo [--inspect] [--port <number>]
 
-Runs four turns through the real engine and Anthropic provider, against a scripted stand-in on loopback.`;
+Runs four turns through the real engine and Anthropic provider, against a scripted stand-in on loopback.
+
+  --inspect        Then serve them in the viewer, until Ctrl+C
+  --port <number>  The viewer's port on 127.0.0.1 (default: any that is free)`;
 
 const move = tool({
   description: 'Move the robot.',
@@ -23,18 +28,30 @@ const move = tool({
 });
 
 export async function run(args: string[]): Promise<void> {
-  const { values } = parseArgs({ args, options: { help: { type: 'boolean', short: 'h' } } });
+  const { values } = parseArgs({
+    args,
+    options: { help: { type: 'boolean', short: 'h' }, inspect: { type: 'boolean' }, port: { type: 'string' } },
+  });
   if (values.help) return console.log(USAGE);
+  if (values.port !== undefined && !values.inspect) throw new Error('--port needs --inspect');
+  const viewer = values.inspect ? await startViewer([], viewerFlags(values)) : undefined;
   console.log('The model is scripted: a stand-in API on loopback plays its part. The engine and provider are real.');
   const api = await startStandIn();
   try {
     for (const [index, scene] of SCENES.entries()) {
       console.log(`\n${paint('bold', `${index + 1}. ${scene.title}`)}`);
-      await play(scene, agentFor(scene, api), api);
+      const agent = agentFor(scene, api);
+      viewer?.watch(agent);
+      await play(scene, agent, api);
     }
+  } catch (error) {
+    await viewer?.close();
+    throw error;
   } finally {
     await api.close();
   }
+  if (viewer) announce(viewer);
+  else console.log(`\nTo step through these turns in a browser: ${paint('bold', 'turnwright demo --inspect')}`);
 }
 
 function agentFor({ name }: Scene, api: StandIn): Agent {

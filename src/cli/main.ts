@@ -11,6 +11,7 @@ interface Command {
 
 const COMMANDS = new Map<string, Command>([
   ['demo', { summary: 'Watch four turns go through the machine. Needs no key.', load: () => import('./demo.ts') }],
+  ['inspect', { summary: 'Open a trace file in the viewer, and follow it.', load: () => import('./inspect.ts') }],
 ]);
 
 const USAGE = `Usage: turnwright <command> [options]

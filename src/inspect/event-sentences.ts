@@ -1,0 +1,60 @@
+/** What each event leads to where no guard decides: because its transition has none, or because none held. */
+import { isOpen } from '../../machines/calls.ts';
+import type { TurnMachineEvent } from '../../machines/events.ts';
+import { label } from '../rounds/quote.ts';
+import { counted, hostActed, settled, theCall } from './phrases.ts';
+import type { Moment, Reason } from './phrases.ts';
+
+export const EVENT_SENTENCES: { [Type in TurnMachineEvent['type']]: (moment: Moment<Type>) => Reason } = {
+  prepared: () => 'the conversation is ready, so the first request is made',
+  'response.ended': () => 'the response holds no calls, so it goes straight to the boundary',
+  'request.failed': (moment) => ['failure', `no guard held, because ${whyNoRetry(moment)}, so the turn fails`],
+  'call.made': ({ event }) => `a tool called ${label(event.call.name)}, and that call goes to the gate like any other`,
+  'call.asked': (moment) => `${theCall(moment)} passed the gate’s checks, and waits for approval`,
+  'call.passed': (moment) => `${theCall(moment)} passed the gate, and runs when its place comes`,
+  'call.approved': (moment) => `the host approved ${theCall(moment)}, which runs when its place comes`,
+  'call.denied': (moment) => ['refusal', `the host denied approval for ${theCall(moment)}, so it never starts`],
+  'call.settled': (moment) =>
+    settled(moment, `, leaving ${counted(moment.after.round.calls.filter(isOpen).length, 'call')} open`),
+  'round.built': ({ after }) =>
+    after.round.answerRejected
+      ? [
+          'retry',
+          'the answer doesn’t match the schema that the host gave, so it is stored but can’t be the turn’s output',
+        ]
+      : 'the round is complete and no stop has come, so its one write begins',
+  'round.committed': () => 'the round is stored, but the model’s session can’t go on with it, so a new one is opened',
+  'round.dropped': () => 'it was a failure that dropped the round, so the turn ends as failed',
+  'session.ready': () => 'the session is ready, so the next request is made',
+  'backoff.elapsed': () => 'the wait is over, so a new session is opened',
+  stop: stopped,
+  close: stopped,
+  'store.lost': ({ event }) => [
+    'failure',
+    `${event.superseded ? 'another agent took the conversation' : 'nothing more could be stored'}, which no guard can get round, so the turn fails and its journal is kept`,
+  ],
+};
+
+function whyNoRetry({
+  event: { failure, retryAfterMs = 0 },
+  before: { policy, failures },
+}: Moment<'request.failed'>): string {
+  if (failure === 'fatal') return 'the request failed in a way that another attempt would not mend';
+  if (failure === 'context_too_long')
+    return `the context is too long and ${policy.compacts ? 'could not be made short enough' : 'no strategy is set to shorten it'}`;
+  const cause =
+    retryAfterMs > policy.longestWaitMs
+      ? `the provider asked for a wait of ${retryAfterMs.toLocaleString('en')} ms, which is over the limit,`
+      : `the request failed ${counted(failures + 1, 'time')}, which uses up its retries,`;
+  return `${cause} and no fallback is left`;
+}
+
+function stopped(moment: Moment<'stop' | 'close'>): Reason {
+  const { from, to } = moment;
+  const acted = `${hostActed(moment)} in ${from}`;
+  if (from === 'dropped')
+    return `${acted}, where the ending is already settled, so it only keeps more from being posted`;
+  if (from === to) return ['stop', `${acted}, where a write can’t be called back, so the round is stored first`];
+  const outcome = to === 'dropped' ? 'the open round is dropped' : 'the turn ends at once, with no round to drop';
+  return ['stop', `${acted}, where that needs no guard, so ${outcome}`];
+}

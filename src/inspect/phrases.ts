@@ -1,0 +1,60 @@
+/** What the sentences about guards and events are made of. */
+import type { TurnContext } from '../../machines/context.ts';
+import type { EventOf, TurnMachineEvent } from '../../machines/events.ts';
+import { label } from '../rounds/quote.ts';
+import type { FactOf } from './trace.ts';
+
+/** One step of the machine. */
+export interface Moment<Type extends TurnMachineEvent['type'] = TurnMachineEvent['type']> {
+  from: string;
+  to: string;
+  event: EventOf<Type>;
+  before: TurnContext;
+  after: TurnContext;
+}
+
+export type Incident = NonNullable<FactOf<'step'>['incident']>;
+
+/** A clause with no capital and no full stop, and the kind of incident if the step is one. */
+export type Reason = string | readonly [Incident, string];
+
+const MOST_NAMED = 3;
+
+export function counted(count: number, noun: string): string {
+  return `${count.toLocaleString('en')} ${noun}${count === 1 ? '' : 's'}`;
+}
+
+export function namesOf(calls: readonly { name: string }[]): string {
+  const names = calls.slice(0, MOST_NAMED).map(({ name }) => label(name));
+  return names.join(', ') + (calls.length > MOST_NAMED ? ` and ${calls.length - MOST_NAMED} more` : '');
+}
+
+export function callsIn(calls: readonly { name: string }[]): string {
+  return calls.length > 0 ? `${counted(calls.length, 'call')} (${namesOf(calls)})` : 'a call that it had not yet named';
+}
+
+export function theCall({
+  event,
+  before,
+}: Moment<'call.settled' | 'call.asked' | 'call.passed' | 'call.approved' | 'call.denied'>): string {
+  const call = before.round.calls.find(({ id }) => id === event.id);
+  return call ? `the call to ${label(call.name)}` : 'the call';
+}
+
+export function settled(moment: Moment<'call.settled'>, more = ''): Reason {
+  const call = theCall(moment);
+  switch (moment.event.status) {
+    case 'finished':
+      return `${call} finished${more}`;
+    case 'failed':
+      return ['failure', `${call} started and gave an error${more}`];
+    case 'refused':
+      return ['refusal', `${call} was refused without starting${more}`];
+    case 'unknown':
+      return ['recovery', `${call} had started in a process that died, so its effect is unknown${more}`];
+  }
+}
+
+export function hostActed({ event }: Moment): string {
+  return event.type === 'close' ? 'the host closed the agent' : 'the host stopped the turn';
+}

@@ -1,0 +1,59 @@
+import { toObserver } from 'xstate';
+import type { AnyActor, AnyEventObject, InspectionEvent, Observer } from 'xstate';
+import type { TurnSnapshot } from '../../machines/turn.ts';
+import { objectWith, parseOptions } from '../options.ts';
+
+/** The fields of an event that are ids or counts. */
+const EVENT_FIELDS = ['type', 'id', 'attempt', 'tokens', 'contextTokens'];
+
+const observer = objectWith<Observer<InspectionEvent>>('the `inspect` of a Stately inspector', 'next');
+
+/**
+ * Wraps a Stately inspector's `inspect`, so that it learns only states, event names, ids and counts.
+ * It is handed new objects that hold nothing else, so this holds for transports that ignore their own filters.
+ */
+export function redacted(inspect: Observer<InspectionEvent>): (event: InspectionEvent) => void {
+  const { next } = toObserver(parseOptions('redacted', observer, inspect));
+  return (given) => {
+    const allowed = allow(given);
+    if (allowed) next?.(allowed as InspectionEvent);
+  };
+}
+
+function allow(given: InspectionEvent): object | undefined {
+  const { type, rootId } = given;
+  const actor = given.actorRef as AnyActor;
+  const actorRef = { id: actor.id, sessionId: actor.sessionId };
+  switch (type) {
+    case '@xstate.actor': {
+      // An actor is announced before it has a snapshot. The inspector asks for one later.
+      const getSnapshot = (): object => allowSnapshot(actor.getSnapshot());
+      return { type, rootId, actorRef: { ...actorRef, logic: { config: actor.logic.config }, getSnapshot } };
+    }
+    case '@xstate.event':
+      return { type, rootId, actorRef, event: allowEvent(given.event) };
+    case '@xstate.snapshot':
+      return {
+        type,
+        rootId,
+        actorRef,
+        event: allowEvent(given.event),
+        snapshot: allowSnapshot(given.snapshot as TurnSnapshot),
+      };
+    default:
+      return undefined;
+  }
+}
+
+function allowEvent(event: AnyEventObject): object {
+  const allowed = Object.fromEntries(EVENT_FIELDS.filter((name) => name in event).map((name) => [name, event[name]]));
+  return Array.isArray(event.calls) ? { ...allowed, calls: event.calls.length } : allowed;
+}
+
+function allowSnapshot({ status, value, context: { attempt, failures, spent, round } }: TurnSnapshot): object {
+  return {
+    status,
+    value,
+    context: { attempt, failures, rounds: spent.rounds, tokens: spent.tokens, calls: round.calls.length },
+  };
+}
