@@ -2,7 +2,7 @@
 import { isOpen } from '../../machines/calls.ts';
 import type { TurnMachineEvent } from '../../machines/events.ts';
 import { label } from '../rounds/quote.ts';
-import { counted, hostActed, settled, theCall } from './phrases.ts';
+import { counted, grouped, hostActed, settled, theCall } from './phrases.ts';
 import type { Moment, Reason } from './phrases.ts';
 
 export const EVENT_SENTENCES: { [Type in TurnMachineEvent['type']]: (moment: Moment<Type>) => Reason } = {
@@ -44,7 +44,7 @@ function whyNoRetry({
     return `the context is too long and ${policy.compacts ? 'could not be made short enough' : 'no strategy is set to shorten it'}`;
   const cause =
     retryAfterMs > policy.longestWaitMs
-      ? `the provider asked for a wait of ${retryAfterMs.toLocaleString('en')} ms, which is over the limit,`
+      ? `the provider asked for a wait of ${grouped(retryAfterMs)} ms, which is over the limit,`
       : `the request failed ${counted(failures + 1, 'time')}, which uses up its retries,`;
   return `${cause} and no fallback is left`;
 }

@@ -4,7 +4,7 @@ import type { LimitName } from '../../machines/context.ts';
 import type { TurnMachineEvent } from '../../machines/events.ts';
 import type { GuardName } from '../../machines/guards.ts';
 import type { MarkerKind } from '../rounds/markers.ts';
-import { callsIn, counted, hostActed, namesOf, settled } from './phrases.ts';
+import { callsIn, counted, grouped, hostActed, namesOf, settled } from './phrases.ts';
 import type { Moment, Reason } from './phrases.ts';
 
 type Sentence = (moment: Moment) => Reason;
@@ -30,7 +30,7 @@ const MARKERS: Record<MarkerKind, string> = {
 const LIMITS: Record<LimitName, (limit: number) => string> = {
   rounds: (limit) => counted(limit, 'round'),
   tokens: (limit) => counted(limit, 'token'),
-  timeMs: (limit) => `${limit.toLocaleString('en')} ms`,
+  timeMs: (limit) => `${grouped(limit)} ms`,
   repeats: (limit) => `${counted(limit, 'round')} in a row with the same calls`,
   answers: (limit) => `${counted(limit, 'answer')} that didn’t match the schema`,
   pauses: (limit) => `${counted(limit, 'pause')} in a row by the provider`,
@@ -100,7 +100,7 @@ export const GUARD_SENTENCES: Record<GuardName, Sentence> = {
     'the provider called the context too long, so it is shortened and the request is made again',
   ],
   canRetry: on('request.failed', ({ event: { retryAfterMs }, after }) => {
-    const wait = retryAfterMs ? `the ${retryAfterMs.toLocaleString('en')} ms that the provider asked for` : 'a wait';
+    const wait = retryAfterMs ? `the ${grouped(retryAfterMs)} ms that the provider asked for` : 'a wait';
     return [
       'retry',
       `the request failed in a way that may pass, so retry ${after.failures} of ${after.policy.retries} follows ${wait}`,
@@ -142,7 +142,7 @@ export const GUARD_SENTENCES: Record<GuardName, Sentence> = {
   },
   overBudget: on('prepared', ({ event, after: { policy } }) => [
     'limit',
-    `the context holds about ${counted(event.contextTokens, 'token')} against a budget of ${policy.contextBudget?.toLocaleString('en')}, so it is shortened first`,
+    `the context holds about ${counted(event.contextTokens, 'token')} against a budget of ${grouped(policy.contextBudget ?? 0)}, so it is shortened first`,
   ]),
   sessionContinues: () => 'the round is stored and the model’s session can go on with exactly those messages',
 

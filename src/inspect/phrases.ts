@@ -20,8 +20,11 @@ export type Reason = string | readonly [Incident, string];
 
 const MOST_NAMED = 3;
 
+/** `toLocaleString` would cost more than all the rest of a step. */
+export const grouped = (count: number): string => String(Math.round(count)).replace(/\B(?=(\d{3})+$)/g, ',');
+
 export function counted(count: number, noun: string): string {
-  return `${count.toLocaleString('en')} ${noun}${count === 1 ? '' : 's'}`;
+  return `${grouped(count)} ${noun}${count === 1 ? '' : 's'}`;
 }
 
 export function namesOf(calls: readonly { name: string }[]): string {

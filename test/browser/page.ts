@@ -36,7 +36,7 @@ export async function open(url, prepare = () => {}) {
     marked: (kind, mark) =>
       page
         .locator(`.${kind}[data-mark="${mark}"]`)
-        .evaluateAll((all, kind) => all.map((each) => each.dataset[kind]).sort(), kind),
+        .evaluateAll((all, kind) => all.map((each) => String(each.dataset[kind])).sort(), kind),
     press: async (...keys) => {
       for (const key of keys) await page.keyboard.press(key);
       await drawn(page);

@@ -6,7 +6,7 @@ import { watched } from './page.ts';
 test('each call shows its arguments and verdict, and what is still to come is faint', async () => {
   const script = tool({
     description: 'Script.',
-    run: async (_input, { callTool }) => void (await callTool('move', { steps: 'far' })),
+    run: async (_input, { callTool }) => (await callTool('move', { steps: 'far' }), 'ran'),
   });
   const blocks = [move(3), { call: 'move', arguments: '{"steps": x}' }, { call: 'script', input: {} }];
   const world = await watched([{ blocks }], { tools: { script } });
@@ -15,7 +15,7 @@ test('each call shows its arguments and verdict, and what is still to come is fa
   expect(await texts('.call')).toEqual([
     'move started finished input {"steps":3} result moved 3',
     expect.stringMatching(/^move marked refused raw text {"steps": x} result Nothing was done/),
-    'script started finished input {} result (no output)',
+    'script started finished input {} result ran',
     expect.stringMatching(/^move refused made by script input {"steps":"far"} result Nothing was done/),
   ]);
   expect(await texts('.call .pill.later')).toContain('finished');

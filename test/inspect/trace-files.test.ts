@@ -59,7 +59,7 @@ describe('the error names the file and the cause for', () => {
     ['an endless line', withLine('x'.repeat(2e6)), 'line 2 is longer than'],
   ])('%s', async ([, change, cause]) => {
     const path = saved(change((await sample()).text));
-    await expect(viewTrace(path)).rejects.toThrow(`can't read the trace ${path}: ${cause}`);
+    await expect(viewTrace(path)).rejects.toThrow(`can't read the trace ${path}: ${String(cause)}`);
   });
 
   test('a missing file, and a folder', async () => {
