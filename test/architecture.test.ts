@@ -1,0 +1,74 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { expect, test } from 'vitest';
+import manifest from '../package.json' with { type: 'json' };
+
+const files = ['src', 'machines'].flatMap((root) =>
+  readdirSync(root, { recursive: true }).flatMap((name) => (name.endsWith('.ts') ? join(root, name) : [])),
+);
+
+/** Every import in the source. `to` is a path from the root, or the name of a package. */
+const imports = files.flatMap((from) =>
+  [
+    ...readFileSync(from, 'utf8').matchAll(
+      /^(?:import|export)( type)?\s[^;]*?['"]([^'"]+)['"];|\bimport\('([^']+)'\)/gm,
+    ),
+  ].flatMap(([statement, typeOnly, fixed, lazy]) => {
+    const name = fixed ?? lazy;
+    if (fixed && !/(from |^import )['"]/.test(statement)) return [];
+    return { from, to: name.startsWith('.') ? join(dirname(from), name) : name, typeOnly: !!typeOnly, lazy: !!lazy };
+  }),
+);
+
+/** The imports from one part of the source that lead anywhere but the allowed places. */
+function strays(part, isAllowed) {
+  const own = imports.filter(({ from }) => part.test(from));
+  expect(own.length).toBeGreaterThan(0);
+  return own.filter(({ from, to }) => !isAllowed(to, from)).map(({ from, to }) => `${from} → ${to}`);
+}
+
+const PURE = /^src\/(rounds|speech)\//;
+const SEAMS = /^src\/(options|clock|models\/model|models\/model-error|stores\/store)\.ts$/;
+const ADAPTER = /^src\/(models|stores)\/[^/]+\//;
+const isPackage = (to) => !/^(src|machines)\//.test(to);
+
+test('pure folders import only each other', () => {
+  expect(strays(PURE, (to) => PURE.test(to))).toEqual([]);
+});
+
+test('the machine imports only xstate and pure folders', () => {
+  expect(strays(/^machines\//, (to) => to === 'xstate' || to.startsWith('machines/') || PURE.test(to))).toEqual([]);
+});
+
+test('tools know nothing of the driver or the machine', () => {
+  expect(
+    strays(/^src\/tools\//, (to) => isPackage(to) || to.startsWith('src/tools/') || PURE.test(to) || SEAMS.test(to)),
+  ).toEqual([]);
+});
+
+test('the driver knows adapters only by their interfaces', () => {
+  expect(strays(/^src\/agent\//, (to) => !ADAPTER.test(to))).toEqual([]);
+});
+
+test('adapters import the interfaces and shared plumbing, never the driver or each other', () => {
+  const shared = /^src\/(models\/http\/|(models|stores)\/[^/]+\.ts$)/;
+  const isAllowed = (to, from) =>
+    isPackage(to) || PURE.test(to) || SEAMS.test(to) || shared.test(to) || to.startsWith(ADAPTER.exec(from)[0]);
+  expect(strays(ADAPTER, isAllowed)).toEqual([]);
+});
+
+test('an optional peer, or SQLite, is loaded only by the subpath that needs it', () => {
+  const heavy = ['libsql', ...Object.keys(manifest.peerDependencies)];
+  const loadedBy = (built) => {
+    const reached = new Set([built.replace('./dist/', '').replace(/\.js$/, '.ts')]);
+    for (const file of reached)
+      for (const { from, to, typeOnly, lazy } of imports) if (from === file && !typeOnly && !lazy) reached.add(to);
+    return heavy.filter((name) => [...reached].some((to) => to === name || to.startsWith(`${name}/`)));
+  };
+  const loads = Object.entries(manifest.exports).map(([subpath, built]) => [subpath, loadedBy(built).join()]);
+  expect(Object.fromEntries(loads.filter(([, names]) => names))).toEqual({
+    './sqlite': 'libsql',
+    './code': 'quickjs-emscripten',
+    './mcp': '@modelcontextprotocol/client',
+  });
+});
