@@ -26,7 +26,8 @@ export function startable(calls: readonly CallState[], concurrency: number): Cal
   if (own.length === calls.length) return nextInLine(own, own, concurrency);
   // A call that is waiting for its own calls gives up its place to them, or they could never start.
   const nested = calls.filter(({ parent }) => parent !== undefined);
-  const working = calls.filter(({ id }) => !nested.some(({ parent }) => parent === id));
+  const callers = new Set(nested.map(({ parent }) => parent));
+  const working = calls.filter(({ id }) => !callers.has(id));
   const first = nextInLine(nested, working, concurrency);
   const aloneIsDue = nested.some(({ alone, status }) => alone && (status === 'queued' || status === 'running'));
   return aloneIsDue ? first : [...first, ...nextInLine(own, own, concurrency)];

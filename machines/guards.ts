@@ -67,7 +67,10 @@ export const guards = {
   ),
   /** No call that could still change who may hear the round's words is open. */
   wordsAreDecided: ({ context: { round, policy } }) =>
-    !round.routed && !round.calls.some((call) => call.role && isOpen(call) && policy.wordsWaitFor.includes(call.role)),
+    !round.routed &&
+    !round.calls.some(
+      (call) => isOpen(call) && (call.parent !== undefined || policy.wordsWaitFor.some((role) => role === call.role)),
+    ),
   onlyAwaitsApproval: ({ context: { round } }) =>
     round.calls
       .filter(isOpen)

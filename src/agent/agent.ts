@@ -1,7 +1,6 @@
 import { z } from 'zod';
 import { parseOptions } from '../options.ts';
 import { copyJson } from '../rounds/json.ts';
-import type { JsonObject } from '../rounds/json.ts';
 import type { Message } from '../rounds/messages.ts';
 import { toCall } from '../tools/call-request.ts';
 import { compileSchema } from '../tools/schema.ts';
@@ -45,7 +44,7 @@ export interface Agent {
   /** Calls a tool through the gate, outside any turn. A tool that needs approval is refused unless `approved`. */
   callTool(
     call: string | CallRequest,
-    input?: JsonObject,
+    input?: object,
     options?: { signal?: AbortSignal; approved?: boolean },
   ): Promise<CallResult>;
   /** Cancels timers and stops turns, but parks one that only awaits approval. The store stays open. */
@@ -130,7 +129,7 @@ class LiveAgent implements Agent {
 
   callTool(
     request: string | CallRequest,
-    input?: JsonObject,
+    input?: object,
     options: { signal?: AbortSignal; approved?: boolean } = {},
   ): Promise<CallResult> {
     const call = toCall((request as CallRequest | undefined)?.id ?? freshCallId(), request, input);

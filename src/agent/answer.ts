@@ -3,6 +3,7 @@ import type { ResponseBlock } from '../rounds/blocks.ts';
 import { parseJson } from '../rounds/json.ts';
 import { inexactPaths } from '../rounds/markers.ts';
 import { messageOf } from '../rounds/quote.ts';
+import { droppedKeys } from '../tools/dropped-keys.ts';
 import type { Checked, CompiledSchema } from '../tools/schema.ts';
 
 /** Models fence JSON out of habit, whatever they are asked. */
@@ -17,7 +18,13 @@ export async function readAnswer(blocks: readonly ResponseBlock[], schema: Compi
     return { problems: [{ path: '', message: 'it is not one JSON value with nothing around it' }] };
   try {
     const problems = inexactPaths(value, text).map((path) => ({ path, message: 'too large to hold exactly' }));
-    return problems.length > 0 ? { problems } : await schema.check(value);
+    const checked = problems.length > 0 ? { problems } : await schema.check(parseJson(text));
+    if (checked.problems) return checked;
+    const dropped = droppedKeys(value, checked.value, schema.json).map(({ path }) => ({
+      path,
+      message: 'the schema has no such key',
+    }));
+    return dropped.length > 0 ? { problems: dropped } : checked;
   } catch (error) {
     return { problems: [{ path: '', message: messageOf(error) }] };
   }

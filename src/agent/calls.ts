@@ -1,5 +1,6 @@
 import type { Command } from '../../machines/commands.ts';
 import type { CallFacts } from '../../machines/context.ts';
+import type { ToolCall } from '../rounds/blocks.ts';
 import { markerKind } from '../rounds/markers.ts';
 import { abandonedRefusal, cutOffRefusal, deniedRefusal, turnOverRefusal } from '../rounds/refusals.ts';
 import type { CutOffCause } from '../rounds/refusals.ts';
@@ -11,12 +12,17 @@ import { errored, refused } from '../tools/outcome.ts';
 import type { Outcome } from '../tools/outcome.ts';
 import { runTool } from '../tools/run.ts';
 import type { RunningCall, RunOptions } from '../tools/run.ts';
-import type { CallRequest, CallResult } from '../tools/tool.ts';
+import type { CallResult } from '../tools/tool.ts';
 import type { PendingApproval } from './events.ts';
 import type { CallFact } from './journal.ts';
+import { atMost } from './limit.ts';
+import type { Limit } from './limit.ts';
 import type { CallRecord, Round } from './round.ts';
 import type { TurnScope } from './scope.ts';
 import { announceOutcome, announceStart } from './tool-events.ts';
+
+/** The machine's work for each event grows with its open calls, so it hears of only this many of one tool's at a time. */
+const MOST_OPEN_CALLS = 64;
 
 /** What this process holds for a call that is not yet settled. */
 interface Live {
@@ -103,16 +109,17 @@ export class Calls {
     const journaled = await conversation.note({ type: 'started', id });
     if (!journaled || this.#scope.halted || record.outcome || !live.pass) return;
     announceStart(events, record);
-    // A listener may have stopped the turn just now.
-    if (this.#scope.halted) return;
-    record.started = true;
+    let limit: Limit<CallResult> | undefined;
     const options: RunOptions = {
       name: record.call.name,
       clock: settings.clock,
       callId: id,
       key: `${turnId}:${id}`,
       insideScript: this.#callersOf(record).some((caller) => this.facts(caller).role === 'script'),
-      callTool: (request, input) => this.#callFrom(id, request, input),
+      callTool: (request, input) => {
+        const call = toCall('', request, input);
+        return (limit ??= atMost(MOST_OPEN_CALLS))(() => this.#callFrom(id, call));
+      },
       track: (running) => (live.running = running),
       report: (outcome) => {
         if (this.#scope.halted || record.outcome) announceOutcome(events, record, outcome, true);
@@ -120,7 +127,12 @@ export class Calls {
       },
     };
     const { pass } = live;
-    await this.#scope.around({ type: 'call', callId: id }, () => runTool(pass, options));
+    await this.#scope.around({ type: 'call', callId: id }, async () => {
+      // A listener or a wrapper may have stopped the turn just now.
+      if (this.#scope.halted) return;
+      record.started = true;
+      await runTool(pass, options);
+    });
   }
 
   settle(id: string, as: (Command & { type: 'settle' })['as']): void {
@@ -159,8 +171,8 @@ export class Calls {
     }
   }
 
-  #callFrom(parent: string, request: string | CallRequest, input: unknown): Promise<CallResult> {
-    const call = this.round.nestedCall(parent, toCall('', request, input));
+  #callFrom(parent: string, made: ToolCall): Promise<CallResult> {
+    const call = this.round.nestedCall(parent, made);
     const { id } = call;
     if (this.#scope.halted || !this.#live.has(parent)) {
       const outcome = refused(turnOverRefusal(call.name));

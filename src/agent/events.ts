@@ -17,7 +17,7 @@ export interface PendingApproval extends AboutCall {
   input: unknown;
 }
 
-/** Every call gets exactly one `tool:completed` or `tool:failed`. A refused call gets no `tool:started`. */
+/** Every call gets exactly one `tool:completed` or `tool:failed`. A call that the gate refuses gets no `tool:started`. */
 export type ToolEvent =
   | ({ type: 'tool:started'; input: JsonObject } & AboutCall)
   | ({ type: 'tool:completed'; content: string | Content[] } & AboutCall)

@@ -62,6 +62,8 @@ export class Exchange {
     const stopWatching = this.#watch(draft);
     try {
       const end = await new Promise<ResponseEnd>((resolve, reject) => {
+        // A listener or a wrapper may have stopped the turn just now.
+        if (draft.sealed) return reject(stoppedError());
         this.#interrupt = reject;
         (this.#session ??= this.#model.open(this.#context)).respond(draft).then(resolve, reject);
       });
@@ -92,7 +94,7 @@ export class Exchange {
   }
 
   close(): void {
-    this.#interrupt?.(new ModelError('fatal', 'The request was stopped'));
+    this.#interrupt?.(stoppedError());
     const session = this.#session;
     this.#session = undefined;
     try {
@@ -124,4 +126,8 @@ export class Exchange {
     const prompt = [this.#context.system, ...[...this.#context.messages, ...this.#added].map(({ content }) => content)];
     return new ModelError(failure, summary, { detail: detail && withoutEchoes(detail, prompt), status, retryAfterMs });
   }
+}
+
+function stoppedError(): ModelError {
+  return new ModelError('fatal', 'The request was stopped');
 }

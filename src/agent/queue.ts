@@ -79,7 +79,7 @@ export class TurnQueue {
     if (!entry?.letter) return;
     entry.run = undefined;
     for (const letter of [entry.letter, ...this.#steersOf(run, 'steer')]) this.#inbox.silence(letter);
-    this.#start(run, undefined);
+    queueMicrotask(() => this.#start(run, undefined));
   }
 
   async resume(): Promise<TurnRun | undefined> {
@@ -230,8 +230,8 @@ export class TurnQueue {
     const { context } = run.driver.snapshot;
     const { channel, halted } = run;
     if (context.ending?.reason === 'parked') return this.#parkTheRest();
-    const { clock, speech, followsUp } = this.#settings;
-    if (!followsUp) return;
+    const { clock, speech, throwAway } = this.#settings;
+    if (throwAway) return;
     const canReaddress = speech.routing !== 'locus' && run.speaker.ledger.unrouted.length > 0;
     const queued = this.#waiting.length > 0;
     const reason = followUp(context, { streak, canReaddress, autoContinue: speech.autoContinue, halted, queued });

@@ -34,12 +34,10 @@ export class Requests {
     const { settings, conversation, events } = this.#scope;
     const { transcript } = conversation;
     const model = this.#model(modelIndex);
-    events.emit({ type: 'request', provider: model.provider, model: model.id, attempt });
-    // A listener may have stopped the turn just now.
-    if (this.#scope.halted) return;
     const exchange = (this.#exchange ??= Exchange.over(settings, model, transcript));
     const draft = (this.#draft = new Draft((delta) => events.emit(delta)));
     this.error = undefined;
+    events.emit({ type: 'request', provider: model.provider, model: model.id, attempt });
     let end: ResponseEnd;
     try {
       end = await this.#scope.around({ type: 'request' }, () => exchange.ask(draft));

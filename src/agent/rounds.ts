@@ -99,7 +99,11 @@ export class Rounds {
   }
 
   route(): void {
-    this.#helpers.speaker.hear(this.calls.round.spoken(this.#scope.settings.toolbox), this.#position);
+    const { round } = this.calls;
+    const spoken = round.spoken(this.#scope.settings.toolbox);
+    // A structured answer is data for the host, right or wrong, and not speech.
+    if (this.#scope.output && round.calls.length === 0) spoken.discarded = true;
+    this.#helpers.speaker.hear(spoken, this.#position);
   }
 
   /** Forgets an attempt that another will replace. */

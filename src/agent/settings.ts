@@ -39,8 +39,8 @@ export interface Settings {
     Pick<SpeechOptions, 'channels'> & { configured: boolean; needsChannel: boolean };
   context: AgentOptions['context'];
   resultGuard: boolean;
-  /** Whether the engine may start turns of its own. */
-  followsUp: boolean;
+  /** A one-shot run's: its words are not speech, and no turn follows it. */
+  throwAway: boolean;
   logger: Logger;
   inspect: ((event: InspectionEvent) => void) | undefined;
   clock: Clock;
@@ -158,7 +158,7 @@ export function toSettings(options: AgentOptions): Settings {
     },
     context,
     resultGuard: parsed.resultGuard,
-    followsUp: true,
+    throwAway: false,
     logger,
     inspect: inspector && guarded(logger, 'the inspector', inspector),
     clock: parsed.clock ?? systemClock,
@@ -172,5 +172,5 @@ export function throwAwaySettings(options: AgentOptions): Settings {
   // Its answer is its result, so it needs no address. Envelopes are still read, or a private one would be returned.
   const speech = { thinkText, routing: routing === 'disabled' ? 'locus' : routing } as const;
   const settings = toSettings({ ...options, store: undefined, speech });
-  return { ...settings, speech: { ...settings.speech, needsChannel: false }, followsUp: false };
+  return { ...settings, speech: { ...settings.speech, needsChannel: false }, throwAway: true };
 }

@@ -12,6 +12,9 @@ import { record } from './journal.ts';
 import type { Channels } from './options.ts';
 import type { TurnScope } from './scope.ts';
 
+/** After this many in a row the channels are taken to be down, or each post would hold up the result for as long again. */
+const MOST_TIMEOUTS = 2;
+
 /** Carries out what `route` decides about one turn's words: posts them in order, at most once, and keeps the count. */
 export class Speaker {
   readonly ledger: Ledger;
@@ -21,6 +24,7 @@ export class Speaker {
   /** Set while a post is with the host. It ends our wait for that post. */
   #giveUp: (() => void) | undefined;
   #finishing = false;
+  #timeoutsInARow = 0;
 
   constructor(scope: TurnScope, locus: string | undefined, recovered: Ledger | undefined) {
     this.#scope = scope;
@@ -98,7 +102,7 @@ export class Speaker {
     const { ledger } = this;
     const { routing, thinkText, needsChannel } = this.#scope.settings.speech;
     const resolve = (target: string): string | undefined =>
-      channels ? this.#ask('channels.resolve', () => channels.resolve(target) ?? undefined) : target;
+      channels ? this.#ask('channels.resolve', () => channelId(channels.resolve(target))) : target;
     const policy: RoutingPolicy = { routing, thinkText, locus: this.#locus, needsChannel, resolve };
     const [pieces, state] = route(policy, ledger.routing, round);
     ledger.routing = state;
@@ -148,7 +152,11 @@ export class Speaker {
   /** Resolves to whether the host confirmed the post. */
   async #publish({ channel = '', text }: Post): Promise<boolean> {
     const { clock, logger, speech } = this.#scope.settings;
-    const cancel = clock.after(speech.publishTimeoutMs, () => this.#giveUp?.());
+    if (this.#timeoutsInARow >= MOST_TIMEOUTS) return false;
+    const cancel = clock.after(speech.publishTimeoutMs, () => {
+      this.#timeoutsInARow++;
+      this.#giveUp?.();
+    });
     try {
       await new Promise((resolve, reject) => {
         this.#giveUp = () => reject(new Error('it was not confirmed in time'));
@@ -156,6 +164,7 @@ export class Speaker {
         if (!channels) throw new Error('channels are not available');
         Promise.resolve(channels.publish(channel, text)).then(resolve, reject);
       });
+      this.#timeoutsInARow = 0;
       return true;
     } catch (error) {
       logger.warn(`[turnwright] a post to ${label(channel)} failed: ${messageOf(error)}`);
@@ -170,7 +179,8 @@ export class Speaker {
     const { text, position } = post;
     this.#tally(post, disposition);
     if (disposition !== 'published') this.#scope.events.emit({ type: 'thought', text, disposition, position });
-    else this.#scope.events.emit({ type: 'speech', text, channel: this.#shownChannel(post), position });
+    else if (!this.#scope.settings.throwAway)
+      this.#scope.events.emit({ type: 'speech', text, channel: this.#shownChannel(post), position });
   }
 
   #tally(post: Post, disposition: Disposition): void {
@@ -217,4 +227,10 @@ export class Speaker {
     };
     return this.#scope.conversation.write({ clear: ['speech'], journal: [record({ type: 'speech', ledger })] });
   }
+}
+
+function channelId(resolved: unknown): string | undefined {
+  if (resolved == null || typeof resolved === 'string') return resolved || undefined;
+  if (resolved instanceof Promise) resolved.catch(() => {});
+  throw new TypeError('it must return a string or undefined, and cannot be async');
 }

@@ -212,8 +212,24 @@ export class TurnRun implements TurnScope, Performer {
     this.speaker.halt();
   }
 
+  /** Whatever goes wrong, the result resolves and the queue goes on. */
   async #finish(): Promise<void> {
     const seat = this.#seat;
+    const result = await this.#wrapUp(seat).catch((error: unknown) => {
+      this.fault(error);
+      return this.#outcome();
+    });
+    if (this.#lost && result.status !== 'failed') {
+      this.settings.logger.error(`[turnwright] a turn's end could not be stored: ${messageOf(this.#lost.error)}`);
+    }
+    if (seat) this.conversation.onLost = undefined;
+    // A stop after the end must not reach the next turn's steers.
+    this.#seat = undefined;
+    seat?.leave();
+    this.#resolve(result);
+  }
+
+  async #wrapUp(seat: Seat | undefined): Promise<TurnResult> {
     this.#requests.close();
     await this.#preparing?.catch(() => {});
     const parked = this.#haltedBecause === 'parked';
@@ -226,14 +242,7 @@ export class TurnRun implements TurnScope, Performer {
       if (await this.#scribe.end(result.status === 'completed' ? this.speaker.notices() : [], steers))
         seat.stored(steers);
     }
-    if (this.#lost && result.status !== 'failed') {
-      this.settings.logger.error(`[turnwright] a turn's end could not be stored: ${messageOf(this.#lost.error)}`);
-    }
-    if (seat) this.conversation.onLost = undefined;
-    // A stop after the end must not reach the next turn's steers.
-    this.#seat = undefined;
-    seat?.leave();
-    this.#resolve(result);
+    return result;
   }
 
   #outcome(): TurnResult {

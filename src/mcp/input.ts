@@ -9,20 +9,9 @@ const ADMITS_MORE =
 
 /** A server's schema as a tool's `input`. Throws if it can't be compiled. */
 export function inputOf(listed: JsonObject): Schema {
-  const compiled = compileSchema('inputSchema', closed(listed));
-  const shown = (): JsonObject => flattened(compiled.json);
-  return {
-    '~standard': {
-      version: 1,
-      vendor: 'turnwright',
-      jsonSchema: { input: shown, output: shown },
-      async validate(value: unknown) {
-        const checked = await compiled.check(value);
-        if (!checked.problems) return checked;
-        return { issues: checked.problems.map(({ path, message }) => ({ path: [path], message })) };
-      },
-    },
-  };
+  const schema = closed(listed);
+  compileSchema('inputSchema', schema);
+  return schema;
 }
 
 /**
@@ -40,19 +29,4 @@ function closed<Node>(node: Node): Node {
     Object.keys(node).some((keyword) => ADMITS_MORE.test(keyword)) ||
     (Array.isArray(node.required) && node.required.some((key: string) => !Object.hasOwn(listed, key)));
   return { ...node, properties: Object.fromEntries(properties), ...(!open && { additionalProperties: false }) };
-}
-
-/**
- * Providers reject a whole request if one tool's schema has a union at its top, or lacks `properties`. So the model
- * is shown every branch's parameters together, and its call is checked against the schema as it was.
- */
-function flattened(whole: JsonObject): JsonObject {
-  const { allOf, anyOf, oneOf, not: _, ...schema } = whole;
-  const parts = [schema, allOf, anyOf, oneOf].flat().filter(isJsonObject);
-  const forms = new Map<string, unknown[]>();
-  for (const { properties } of parts) {
-    for (const [key, form] of Object.entries(properties ?? {})) forms.set(key, [...(forms.get(key) ?? []), form]);
-  }
-  const properties = [...forms].map(([key, all]) => [key, all.length > 1 ? { anyOf: all } : all[0]] as const);
-  return { ...schema, properties: Object.fromEntries(properties) };
 }

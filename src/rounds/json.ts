@@ -18,6 +18,14 @@ export function copyJson<T>(value: T): T {
   return JSON.parse(JSON.stringify(value)) as T;
 }
 
+/** JSON for a reader, in which nothing silently becomes `{}`. Throws on a cycle. */
+export function showJson(value: unknown): string | undefined {
+  return JSON.stringify(value, (_key, inner: unknown) => {
+    if (typeof inner === 'bigint' || inner instanceof Error) return String(inner);
+    return inner instanceof Set || inner instanceof Map ? [...inner] : inner;
+  });
+}
+
 /** Replaces lone surrogates, which providers reject, in every string and key. A clean value is returned as it is. */
 export function wellFormed<T>(value: T): T {
   return isWellFormed(value) ? value : (mended(value) as T);

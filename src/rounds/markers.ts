@@ -1,6 +1,7 @@
 import type { ToolCall } from './blocks.ts';
 import type { DraftCall } from './draft.ts';
 import { isJsonObject, parseJson } from './json.ts';
+import type { JsonObject } from './json.ts';
 import { RESPONSE_LIMITS } from './limits.ts';
 
 /** What a marked call gave in place of one whole JSON object. Every kind but `null` is refused. */
@@ -14,6 +15,7 @@ export type MarkerKind =
   | 'object'
   | 'too_large'
   | 'too_deep'
+  | 'repeated_key'
   | 'null';
 
 type Arguments = Pick<ToolCall, 'input' | 'unparseableInput' | 'inexact'>;
@@ -22,7 +24,7 @@ type Arguments = Pick<ToolCall, 'input' | 'unparseableInput' | 'inexact'>;
 export function readArguments({ arguments: text, whole }: DraftCall, stoppedCleanly: boolean): Arguments {
   if (whole && text === '' && stoppedCleanly) return { input: {} };
   const input = whole && text.length <= RESPONSE_LIMITS.argumentCharacters ? parseJson(text) : undefined;
-  if (!isJsonObject(input) || nestsTooDeeply(input)) return { input: {}, unparseableInput: text };
+  if (!isJsonObject(input) || flawOf(input, text)) return { input: {}, unparseableInput: text };
   const inexact = inexactPaths(input, text);
   return inexact.length > 0 ? { input, inexact } : { input };
 }
@@ -34,18 +36,32 @@ export function markerKind(marker: string): MarkerKind {
   if (value === undefined) return 'not_json';
   if (value === null) return 'null';
   if (Array.isArray(value)) return 'array';
-  if (isJsonObject(value)) return nestsTooDeeply(value) ? 'too_deep' : 'object';
+  if (isJsonObject(value)) return flawOf(value, marker) ?? 'object';
   return typeof value as 'number' | 'string' | 'boolean';
 }
 
-function nestsTooDeeply(value: unknown, depth = 1): boolean {
-  if (typeof value !== 'object' || value === null) return false;
-  return (
-    depth > RESPONSE_LIMITS.argumentDepth || Object.values(value).some((inner) => nestsTooDeeply(inner, depth + 1))
-  );
+const STRING_OR_KEY = /"[^"\\]*(?:\\.[^"\\]*)*"(\s*:)?/g;
+
+/** Why an object that parsed still can't be taken as what was written. */
+function flawOf(value: JsonObject, text: string): 'too_deep' | 'repeated_key' | undefined {
+  const keys = keysIn(value, 1);
+  if (keys === Infinity) return 'too_deep';
+  // Parsing keeps only the last of two equal keys. Every key has a colon, so with no colon to spare none was lost.
+  if (text.split(':', keys + 2).length === keys + 1) return undefined;
+  let written = 0;
+  for (const [, colon] of text.matchAll(STRING_OR_KEY)) if (colon) written++;
+  return written > keys ? 'repeated_key' : undefined;
 }
 
-const LONG_INTEGER = /(?<![\d.])-?\d{16,}(?![\d.eE])/g;
+/** Infinity past the limit on depth. */
+function keysIn(value: unknown, depth: number): number {
+  if (typeof value !== 'object' || value === null) return 0;
+  if (depth > RESPONSE_LIMITS.argumentDepth) return Infinity;
+  const inner = Object.values(value);
+  return inner.reduce<number>((sum, each) => sum + keysIn(each, depth + 1), Array.isArray(value) ? 0 : inner.length);
+}
+
+const LONG_INTEGER = /(?<![\d.])-?\d{16,}(?:\.0+)?(?![\d.eE])/g;
 
 /** Only the text tells an id that lost digits from a quantity such as 6.02e23, so it is read when a number is suspect. */
 export function inexactPaths(input: unknown, text: string): string[] {

@@ -58,6 +58,11 @@ export function markerRefusal(tool: string, marker: string): string | undefined 
         tool,
         `was given more than ${RESPONSE_LIMITS.argumentCharacters} characters of arguments; send less.`,
       );
+    case 'repeated_key':
+      return refusal(
+        tool,
+        'was given the same key twice in one object, so one value would be lost; give each key once.',
+      );
     case 'too_deep':
       return refusal(tool, `was given arguments nested more than ${RESPONSE_LIMITS.argumentDepth} deep; flatten them.`);
     default:

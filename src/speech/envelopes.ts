@@ -8,20 +8,33 @@ export const PREFIXES = { explicit: /^>>(\S+)/, hybrid: /^>>>[ \t]*(\S+)/ };
 
 const FENCE = /^[ \t]*(`{3,}|~{3,})([^]*)/;
 
-/** Splits a segment at each prefix line that is outside a code fence. */
+export const PRIVATE_TARGET = 'skip_reply';
+
+/**
+ * Splits a segment at each prefix line that is outside a code fence. A line that names the private target also counts
+ * when it is indented, or in a fence that never closes, since a slip in Markdown must not publish it.
+ */
 export function envelopesOf(segment: string, prefix: RegExp): Envelope[] {
   let current: Envelope = { target: undefined, body: '' };
   const envelopes = [current];
   let fence: string | undefined;
+  let fencedAside: { at: number; prefixLength: number } | undefined;
   for (let line of segment.split('\n')) {
-    const address = fence === undefined ? prefix.exec(line) : null;
-    if (address) {
-      current = { target: address[1], body: '' };
-      envelopes.push(current);
-      line = line.slice(address[0].length);
+    const indent = line.length - line.trimStart().length;
+    const [written = '', target] = prefix.exec(line.slice(indent)) ?? [];
+    if (fence !== undefined) {
+      if (target === PRIVATE_TARGET) fencedAside ??= { at: current.body.length, prefixLength: indent + written.length };
+    } else if (target === PRIVATE_TARGET || (target !== undefined && indent === 0)) {
+      envelopes.push((current = { target, body: '' }));
+      line = line.slice(indent + written.length);
     }
     fence = fenceAfter(line, fence);
+    if (fence === undefined) fencedAside = undefined;
     current.body += `${line}\n`;
+  }
+  if (fencedAside) {
+    envelopes.push({ target: PRIVATE_TARGET, body: current.body.slice(fencedAside.at + fencedAside.prefixLength) });
+    current.body = current.body.slice(0, fencedAside.at);
   }
   return envelopes;
 }

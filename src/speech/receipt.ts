@@ -1,6 +1,6 @@
 /** What the agent and the host are told about a turn's words. */
 import { label } from '../rounds/quote.ts';
-import { PRIVATE_TARGET } from './route.ts';
+import { PRIVATE_TARGET } from './envelopes.ts';
 import type { Disposition, RoutingMode } from './route.ts';
 
 /** How many pieces of a turn's words got each disposition, and the channels that confirmed a post. */

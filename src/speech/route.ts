@@ -3,7 +3,7 @@
  * privacy follows intent, so a `skip` counts though it never ran;
  * duplicate prevention follows effect, so a `send` that never started holds nothing back.
  */
-import { envelopesOf, PREFIXES } from './envelopes.ts';
+import { envelopesOf, PREFIXES, PRIVATE_TARGET } from './envelopes.ts';
 
 /** What a tool means for the agent's words. */
 export type Role = 'skip' | 'think' | 'send' | 'script';
@@ -50,8 +50,6 @@ export interface Piece {
   /** Set on words held for want of a destination: the target that didn't resolve, or `''` if there was none. */
   unrouted?: string;
 }
-
-export const PRIVATE_TARGET = 'skip_reply';
 
 /** The roles whose calls must settle before a round's words can be routed. */
 export function rolesThatDelayWords(routing: RoutingMode): Role[] {

@@ -1,6 +1,7 @@
 import { distance } from 'fastest-levenshtein';
 import { isJsonObject } from '../rounds/json.ts';
 import type { JsonObject } from '../rounds/json.ts';
+import { follow } from './json-schema.ts';
 
 export interface DroppedKey {
   path: string;
@@ -21,7 +22,7 @@ export function closestNames(name: string, names: readonly string[], count: numb
  * The keys that the model wrote and validation silently removed. A key that is missing from the validated value
  * but declared by the schema was not dropped: the schema's own transform consumed it.
  */
-export function droppedKeys(written: JsonObject, validated: unknown, schema: JsonObject): DroppedKey[] {
+export function droppedKeys(written: unknown, validated: unknown, schema: JsonObject): DroppedKey[] {
   const dropped: DroppedKey[] = [];
   const visit = (value: unknown, result: unknown, nodes: () => unknown[], path: string): void => {
     if (typeof value !== 'object' || value === null || value === result) return;
@@ -31,7 +32,7 @@ export function droppedKeys(written: JsonObject, validated: unknown, schema: Jso
     const kept = typeof result === 'object' && result !== null ? (result as JsonObject) : {};
     for (const [key, inner] of Object.entries(value)) {
       const survived = Object.hasOwn(kept, key);
-      if (!survived && !Array.isArray(value) && isDropped(key, shapes())) {
+      if (!survived && isDropped(key, shapes(), result === undefined)) {
         const unused = shapes().flatMap((shape) => Object.keys(declared(shape) ?? {}));
         const [near] = closestNames(
           key,
@@ -57,14 +58,22 @@ function declared(shape: JsonObject): JsonObject | undefined {
   return isJsonObject(shape.properties) ? shape.properties : undefined;
 }
 
-/** Of a union's branches we can't tell which one matched, so a key is safe only if all that could have take it. */
-function isDropped(key: string, shapes: readonly JsonObject[]): boolean {
-  // Validators drop this key whatever the schema says.
+/** Validators guard against prototype pollution by dropping these, even from a record. */
+const DANGEROUS = new Set(['__proto__', 'constructor', 'prototype']);
+
+/**
+ * We can't tell which of a union's branches matched, so a key is safe only if all that could have take it. Where a
+ * transform has `moved` the whole value, nothing shows what survived, and one branch that takes it is enough.
+ */
+function isDropped(key: string, shapes: readonly JsonObject[], moved: boolean): boolean {
   if (key === '__proto__') return true;
-  return shapes.some((shape) => {
+  const drops = (shape: JsonObject): boolean => {
+    if (shape.type === 'array') return Array.isArray(shape.prefixItems) && !schemaAt(shape, key);
     const properties = declared(shape);
-    return properties !== undefined && !Object.hasOwn(properties, key) && !shape.additionalProperties;
-  });
+    if (properties && Object.hasOwn(properties, key)) return false;
+    return (!moved && DANGEROUS.has(key)) || (properties !== undefined && !shape.additionalProperties);
+  };
+  return moved ? shapes.length > 0 && shapes.every(drops) : shapes.some(drops);
 }
 
 function schemaAt(shape: JsonObject, key: string): unknown {
@@ -75,13 +84,7 @@ function schemaAt(shape: JsonObject, key: string): unknown {
 /** The schemas that could have matched a value, with references followed and unions spread out. */
 function shapesFor(value: object, node: unknown, root: JsonObject): JsonObject[] {
   if (!isJsonObject(node)) return [];
-  if (typeof node.$ref === 'string') {
-    const target = node.$ref
-      .split('/')
-      .slice(1)
-      .reduce<unknown>((at, step) => (at as JsonObject | undefined)?.[step], root);
-    return shapesFor(value, target, root);
-  }
+  if (typeof node.$ref === 'string') return shapesFor(value, follow(root, node.$ref), root);
   const spread = (branches: unknown[]): JsonObject[] => branches.flatMap((branch) => shapesFor(value, branch, root));
   if (Array.isArray(node.allOf)) {
     const parts = spread(node.allOf);
@@ -97,8 +100,7 @@ function couldMatch(value: JsonObject, shape: JsonObject): boolean {
   const required = Array.isArray(shape.required) ? (shape.required as string[]) : [];
   return required.every((key) => {
     const property = declared(shape)?.[key];
-    return (
-      Object.hasOwn(value, key) && (!isJsonObject(property) || !('const' in property) || property.const === value[key])
-    );
+    const choices = isJsonObject(property) ? ('const' in property ? [property.const] : property.enum) : undefined;
+    return Object.hasOwn(value, key) && (!Array.isArray(choices) || choices.includes(value[key]));
   });
 }

@@ -1,6 +1,6 @@
 /** The one gate. Every call meets it before it runs, whoever made it. */
 import type { ToolCall } from '../rounds/blocks.ts';
-import { copyJson } from '../rounds/json.ts';
+import { copyJson, showJson } from '../rounds/json.ts';
 import { messageOf } from '../rounds/quote.ts';
 import * as texts from '../rounds/refusals.ts';
 import { closestNames, droppedKeys } from './dropped-keys.ts';
@@ -80,7 +80,5 @@ async function judgeInput(
 
 /** A validated input as a person is shown it. */
 function shownInput(input: unknown): string {
-  const showable = (_key: string, value: unknown): unknown =>
-    typeof value === 'bigint' ? String(value) : value instanceof Set || value instanceof Map ? [...value] : value;
-  return JSON.stringify(input, showable) ?? 'null';
+  return showJson(input) ?? 'null';
 }

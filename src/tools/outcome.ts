@@ -1,6 +1,6 @@
 import type { Content } from '../rounds/blocks.ts';
 import { readImage } from '../rounds/images.ts';
-import { isJsonObject } from '../rounds/json.ts';
+import { isJsonObject, showJson } from '../rounds/json.ts';
 import { NO_OUTPUT, unusableImageText } from '../rounds/result-texts.ts';
 
 /** What a result can say beyond its content. */
@@ -26,7 +26,7 @@ export interface Outcome extends ResultOptions {
 const OPTIONS = Symbol.for('turnwright.resultOptions');
 
 /** For a tool's `run` to return when it has more to say than its content. */
-export function toolResult(content: unknown, options: ResultOptions): unknown {
+export function toolResult(content: unknown, options: ResultOptions = {}): unknown {
   return { content, [OPTIONS]: options };
 }
 
@@ -42,7 +42,13 @@ export function errored(text: string): Outcome {
 export function outcomeOf(returned: unknown): Outcome {
   if (!isJsonObject(returned) || !(OPTIONS in returned)) return { content: contentOf(returned) };
   const { isError, endTurn, postedTo, wakeInSeconds } = returned[OPTIONS] as ResultOptions;
-  return { content: contentOf(returned.content), isError, endTurn, postedTo, wakeInSeconds };
+  return {
+    content: contentOf(returned.content),
+    isError,
+    endTurn,
+    postedTo: postedTo ? String(postedTo) : undefined,
+    wakeInSeconds,
+  };
 }
 
 function contentOf(value: unknown): string | Content[] {
@@ -50,12 +56,8 @@ function contentOf(value: unknown): string | Content[] {
     const blocks = value.flatMap(usable);
     return blocks.length > 0 ? blocks : NO_OUTPUT;
   }
-  const text = typeof value === 'string' ? value : (JSON.stringify(value, bigintAsText) as string | undefined);
+  const text = typeof value === 'string' ? value : showJson(value);
   return text?.trim() ? text : NO_OUTPUT;
-}
-
-function bigintAsText(_key: string, value: unknown): unknown {
-  return typeof value === 'bigint' ? value.toString() : value;
 }
 
 /** Records that merely have a `type` and a `text` among other fields are JSON, and keep those fields. */

@@ -1,9 +1,9 @@
-import { Validator } from '@cfworker/json-schema';
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
 import { copyJson, isJsonObject, wellFormed } from '../rounds/json.ts';
 import type { JsonObject } from '../rounds/json.ts';
 import { messageOf } from '../rounds/quote.ts';
 import type { Problem } from '../rounds/refusals.ts';
+import { follow, nodesOf, validatorFor } from './json-schema.ts';
 import type { Schema } from './tool.ts';
 
 type Standard = StandardSchemaV1 & StandardJSONSchemaV1;
@@ -23,7 +23,8 @@ const compiled = new WeakMap<Schema, CompiledSchema>();
 export function compileSchema(field: string, schema: Schema): CompiledSchema {
   try {
     const result =
-      compiled.get(schema) ?? ('~standard' in schema ? fromStandard(schema as Standard) : fromJsonSchema(schema));
+      compiled.get(schema) ??
+      ('~standard' in schema ? fromStandard(schema as Standard) : fromJsonSchema(schema as JsonObject));
     compiled.set(schema, result);
     return result;
   } catch (error) {
@@ -33,9 +34,8 @@ export function compileSchema(field: string, schema: Schema): CompiledSchema {
 
 function fromStandard({ '~standard': standard }: Standard): CompiledSchema {
   if (!isJsonObject(standard.jsonSchema)) throw new Error(`this ${standard.vendor} schema can't give JSON Schema`);
-  const { $schema: _, ...json } = standard.jsonSchema.input({ target: 'draft-2020-12' });
   return {
-    json: wellFormed(copyJson(json)),
+    json: normalised(standard.jsonSchema.input({ target: 'draft-2020-12' })),
     async check(value) {
       const result = await standard.validate(value);
       if (!result.issues) return { value: result.value };
@@ -48,24 +48,22 @@ function fromStandard({ '~standard': standard }: Standard): CompiledSchema {
   };
 }
 
-/** Errors that only say that something inside them failed. */
-const WRAPPERS = new Set(['properties', 'items', 'prefixItems', 'allOf', '$ref', 'false']);
-
 function fromJsonSchema(schema: JsonObject): CompiledSchema {
-  const { $schema: dialect, ...json } = wellFormed(copyJson(schema));
-  const draft = typeof dialect === 'string' && /draft-0[67]/.test(dialect) ? '7' : '2020-12';
-  const validator = new Validator(copyJson(json), draft, false);
+  const json = normalised(schema);
+  for (const { $ref } of nodesOf(json)) if (typeof $ref === 'string' && $ref.startsWith('#/')) follow(json, $ref);
+  let validator: ReturnType<typeof validatorFor> | undefined;
   return {
     json,
     async check(value) {
-      const { valid, errors } = validator.validate(value);
-      if (valid) return { value };
-      const telling = errors.filter(({ keyword }) => !WRAPPERS.has(keyword));
-      const problems = (telling.length > 0 ? telling : errors).map(({ instanceLocation, error }) => ({
-        path: decodeURI(instanceLocation).split('/').slice(1).join('.'),
-        message: error,
-      }));
-      return { problems };
+      const problems = (await (validator ??= validatorFor(json, schema.$schema)))(value);
+      return problems.length > 0 ? { problems } : { value };
     },
   };
+}
+
+/** Plain JSON, with a root that only points at a definition replaced by that definition. */
+function normalised(schema: JsonObject): JsonObject {
+  const { $schema: _, ...json } = wellFormed(copyJson(schema));
+  const { $ref, ...rest } = json;
+  return typeof $ref === 'string' && $ref.startsWith('#/') ? { ...(follow(json, $ref) as JsonObject), ...rest } : json;
 }

@@ -4,7 +4,7 @@ import type { JsonObject } from '../rounds/json.ts';
 import type { Role } from '../speech/route.ts';
 
 /** A Standard Schema that can give JSON Schema (zod, ArkType, ...), or plain JSON Schema. */
-export type Schema = (StandardSchemaV1 & StandardJSONSchemaV1) | JsonObject;
+export type Schema = (StandardSchemaV1 & StandardJSONSchemaV1) | object;
 
 /** The value that a schema yields. */
 export type Infer<Given> = Given extends StandardSchemaV1 ? StandardSchemaV1.InferOutput<Given> : JsonObject;
@@ -30,7 +30,7 @@ export interface ToolContext {
   /** A `script` tool made this call, or made a call that led to it. */
   insideScript: boolean;
   /** Calls another of the agent's tools through the gate. It never rejects. */
-  callTool: (call: string | CallRequest, input?: JsonObject) => Promise<CallResult>;
+  callTool: (call: string | CallRequest, input?: object) => Promise<CallResult>;
 }
 
 export interface Tool<Input = unknown> {
@@ -52,7 +52,10 @@ export interface Tool<Input = unknown> {
 
 /** Defines a tool, with the type of `run`'s input inferred from the schema. It is checked when an agent is created. */
 export function tool<const Given extends Schema = JsonObject>(
-  definition: Tool<Infer<Given>> & { input?: Given },
+  definition: Omit<Tool<Infer<Given>>, 'run'> & {
+    input?: Given;
+    run: (input: Infer<Given>, context: ToolContext) => unknown;
+  },
 ): Tool<Infer<Given>> {
   return definition;
 }

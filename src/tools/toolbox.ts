@@ -1,8 +1,9 @@
 import { z } from 'zod';
 import type { ToolSpec } from '../models/model.ts';
 import { functionOption, parseOptions } from '../options.ts';
-import { wellFormed } from '../rounds/json.ts';
+import type { JsonObject } from '../rounds/json.ts';
 import { quote } from '../rounds/quote.ts';
+import { offered } from './json-schema.ts';
 import { compileSchema } from './schema.ts';
 import type { CompiledSchema } from './schema.ts';
 import type { Schema, Tool } from './tool.ts';
@@ -13,6 +14,8 @@ export type Tools = Record<string, Tool>;
 export interface CheckedTool {
   definition: Tool;
   schema: CompiledSchema;
+  /** What the model is shown, but for the name. */
+  spec: Omit<ToolSpec, 'name'>;
 }
 
 /** An agent's tools, checked. */
@@ -58,10 +61,9 @@ export function createToolbox(
       );
     }
     if (byName.has(name)) throw new TypeError(`createAgent: tools.${name}: another tool has this name`);
-    const schema = checkedSchema(`createAgent: tools.${name}`, definition);
-    byName.set(name, { definition, schema });
-    if (allowed?.has(name) !== false)
-      specs.push({ name, description: wellFormed(definition.description), inputSchema: schema.json });
+    const checked = checkedTool(name, definition);
+    byName.set(name, checked);
+    if (allowed?.has(name) !== false) specs.push({ name, ...checked.spec });
   };
   for (const set of sets) for (const [name, definition] of Object.entries(set)) add(name, definition);
   for (const name of allowedNames ?? []) {
@@ -76,9 +78,20 @@ export function createToolbox(
   return { byName, allowed, specs };
 }
 
-function checkedSchema(owner: string, definition: Tool): CompiledSchema {
-  const { input = NO_ARGUMENTS } = parseOptions(owner, toolOptions, definition);
+/** Hosts make many agents from the same tools, so each tool, and each schema, is dealt with once. */
+const checkedTools = new WeakMap<Tool, CheckedTool>();
+const offeredSchemas = new WeakMap<CompiledSchema, JsonObject>();
+
+function checkedTool(name: string, definition: Tool): CheckedTool {
+  const known = checkedTools.get(definition);
+  if (known) return known;
+  const owner = `createAgent: tools.${name}`;
+  const { input = NO_ARGUMENTS, description } = parseOptions(owner, toolOptions, definition);
   const schema = compileSchema(`${owner}: input`, input);
   if (schema.json.type !== 'object') throw new TypeError(`${owner}: input: the schema must describe an object`);
-  return schema;
+  const inputSchema = offeredSchemas.get(schema) ?? offered(schema.json);
+  const checked = { definition, schema, spec: { description: description.toWellFormed(), inputSchema } };
+  offeredSchemas.set(schema, inputSchema);
+  checkedTools.set(definition, checked);
+  return checked;
 }

@@ -124,3 +124,51 @@ test('words for channels that never come are failed, and a resolver that throws 
   });
   expect((await broken.turn('Hello.', GENERAL)).delivery).toMatchObject({ held: 1 });
 });
+
+test('channels that hang hold up the result for two timeouts, however many posts wait', async () => {
+  const clock = manualClock();
+  const channels = { ...recordingChannels(), publish: () => new Promise(() => {}) };
+  const host = await setUp([{ blocks: ['>>#dev Hello.\n'.repeat(10)] }], {
+    speech: { routing: 'explicit', channels },
+    clock,
+  });
+  const turn = host.send();
+  await new Promise((resolve) => inState(turn, 'completed', resolve));
+  await clock.advance(20_000);
+  expect((await turn.result).delivery).toMatchObject({ failed: 10 });
+});
+
+test('a resolver that is async resolves nothing, and the log says why', async () => {
+  const channels = { ...recordingChannels(), resolve: async () => 'dev' };
+  const host = await setUp([{ blocks: ['>>>#dev Hello.'], stop: 'max_tokens' }], {
+    speech: { routing: 'hybrid', channels },
+  });
+  expect((await host.turn('Hello.', GENERAL)).delivery).toMatchObject({ held: 1 });
+  expect(host.logged).toEqual([expect.stringContaining('cannot be async')]);
+});
+
+test('posts keep their order when channels come in the middle of a turn', async () => {
+  const channels = recordingChannels();
+  const host = await setUp([{ blocks: ['One.', move()] }], {
+    speech: { channels: () => (host.ran.length > 0 ? channels : undefined) },
+  });
+  await host.turn('Hello.', GENERAL);
+  expect(channels.posts).toEqual(['general: One.', 'general: Done.']);
+});
+
+test('words wait for a call that a script left running', async () => {
+  const channels = recordingChannels();
+  const helper = tool({
+    description: 'Help.',
+    run: (_, { callTool }) => new Promise(setImmediate).then(() => callTool('skip_reply')),
+  });
+  const script = tool({ description: 'Script.', role: 'script', run: (_, { callTool }) => void callTool('helper') });
+  const host = await setUp([{ blocks: ['Mine.', { call: 'script' }] }], {
+    tools: { ...ROLES.tools, helper, script },
+    speech: { channels },
+  });
+  expect(await host.turn('Hello.', GENERAL)).toMatchObject({
+    stopReason: 'tool_ended',
+    delivery: { private: 1, published: 0 },
+  });
+});

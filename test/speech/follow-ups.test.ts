@@ -89,8 +89,10 @@ test('a wake-up never takes the conversation back from its new owner', async () 
 test('a one-shot run resolves to its public words, and leaves no history, post or further turn', async () => {
   const channels = recordingChannels();
   const host = await setUp([{ blocks: ['Forty-two.\n>>skip_reply I guessed.'] }], explicit(channels));
+  const spoken = [];
+  host.agent.on('turn', (turn) => turn.on('speech', (event) => spoken.push(event)));
   expect(await host.agent.run('What is it?')).toMatchObject({ status: 'completed', speech: 'Forty-two.' });
-  expect([await host.agent.history(), channels.posts, host.api.requests.length]).toEqual([[], [], 1]);
+  expect([await host.agent.history(), channels.posts, spoken, host.api.requests.length]).toEqual([[], [], [], 1]);
 });
 
 test("a parent's stop reaches its sub-agent", async () => {
@@ -106,4 +108,23 @@ test("a parent's stop reaches its sub-agent", async () => {
   turn.stop();
   expect(await ended.opened).toMatchObject({ status: 'stopped' });
   await child.api.requests[0].closed;
+});
+
+test('close stops a one-shot run', async () => {
+  const asked = latch();
+  const host = await setUp([() => (asked.open(), { end: 'hang' })]);
+  const result = host.agent.run('Work.');
+  await asked.opened;
+  await host.agent.close();
+  expect(await result).toMatchObject({ status: 'stopped' });
+});
+
+test('a stop cancels the wake-up that its turn asked for', async () => {
+  const clock = manualClock();
+  const host = await setUp([SKIP], { ...ROLES, clock });
+  await allTurns(host, (turn) => inState(turn, 'boundary.committing', turn.stop));
+  const woken = [];
+  host.agent.on('turn', (turn) => woken.push(turn));
+  await clock.advance(120_000);
+  expect(woken).toEqual([]);
 });

@@ -145,6 +145,12 @@ test.each([
   ],
   ['behind a transform', point.transform(({ x }) => x), '{"x":1,"y":2}', 'takes no y'],
   ['named __proto__', z.looseObject({}), '{"__proto__":{"admin":true}}', 'takes no __proto__'],
+  [
+    'from a schema with an id',
+    z.object({ at: point.meta({ id: 'a/b' }) }).meta({ id: 'root' }),
+    '{"at":{"x":1,"y":2}}',
+    'takes no at.y',
+  ],
   ['named like a method', point, '{"x":1,"toString":2}', 'takes no toString'],
 ])('a key that would be dropped %s is refused', async (_, schema, text, problem) => {
   const host = await setUp([{ blocks: [{ call: 'echo', arguments: text }] }], { tools: { echo: echo(schema) } });
@@ -163,6 +169,42 @@ test.each([
     '{"shape":{"width":2}}',
   ],
   ['a loose object', z.looseObject({}), '{"any":{"thing":1}}', '{"any":{"thing":1}}'],
+  [
+    'colons and quotes inside a string',
+    z.looseObject({}),
+    '{"a":"\\"a\\":1","b":{"a":":"}}',
+    '{"a":"\\"a\\":1","b":{"a":":"}}',
+  ],
+  [
+    'a union that a transform moves',
+    z
+      .object({ to: z.union([z.object({ rev: z.number() }), z.object({ tag: z.string().optional() })]) })
+      .transform(({ to }) => ({ target: to })),
+    '{"to":{"rev":1}}',
+    '{"target":{"rev":1}}',
+  ],
+  [
+    'a pattern in the lenient syntax',
+    { type: 'object', properties: { pattern: { pattern: '^[\\w-.]+$' } } },
+    '{"pattern":"a-b.c"}',
+    '{"pattern":"a-b.c"}',
+  ],
+  [
+    'a format, which is a hint',
+    { type: 'object', properties: { format: { format: 'url' } } },
+    '{"format":"http://localhost/x"}',
+    '{"format":"http://localhost/x"}',
+  ],
+  [
+    'draft 4',
+    {
+      $schema: 'http://json-schema.org/draft-04/schema#',
+      type: 'object',
+      properties: { x: { minimum: 0, exclusiveMinimum: true } },
+    },
+    '{"x":0.5}',
+    '{"x":0.5}',
+  ],
   ['a large quantity', point, '{"x":6.02e23}', '{"x":6.02e+23}'],
   [
     'a long id as a string',
@@ -196,4 +238,27 @@ test('nothing that a tool or listener does to its input changes what runs or wha
   (await host.agent.history())[1].content.pop();
   const history = await host.agent.history();
   expect([callsOf(history)[0].input, resultsOf(history)[0].content]).toEqual([{ list: [1, 2] }, '[2,1]']);
+});
+
+test('a lenient pattern, a union at the top and an old tuple are enforced, and offered in a form that providers take', async () => {
+  const input = {
+    $schema: 'http://json-schema.org/draft-07/schema#',
+    type: 'object',
+    anyOf: [
+      { properties: { name: { pattern: '^[\\w-.]+$' } }, required: ['name'] },
+      { properties: { at: { items: [{ type: 'number' }] } }, required: ['at'] },
+    ],
+  };
+  const host = await setUp([], { tools: { echo: echo(input) } });
+  const refused = async (value) => (await host.agent.callTool('echo', value)).refused;
+  expect(await Promise.all([{ name: 'a b' }, { at: ['1'] }, {}, { at: [1] }].map(refused))).toEqual([
+    true,
+    true,
+    true,
+    false,
+  ]);
+  expect((await host.followUp()).tools[1].input_schema).toEqual({
+    type: 'object',
+    properties: { name: { pattern: '^[\\w-.]+$' }, at: { prefixItems: [{ type: 'number' }], items: true } },
+  });
 });

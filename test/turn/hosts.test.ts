@@ -22,6 +22,10 @@ test.each([
   [{ tools: { bad: { ...fine, input: z.string() } } }, 'tools.bad: input: the schema must describe an object'],
   [{ tools: { bad: { ...fine, input: z.object({ at: z.date() }) } } }, 'tools.bad: input: Date cannot be represented'],
   [{ tools: { bad: { ...fine, needsAproval: true } } }, 'tools.bad: options: Unrecognized key: "needsAproval"'],
+  [
+    { tools: { bad: { ...fine, input: { type: 'object', properties: { a: { $ref: '#/$defs/gone' } } } } } },
+    'tools.bad: input: the reference "#/$defs/gone" leads nowhere',
+  ],
   [{ tools: { bad: { description: 'x' } } }, 'tools.bad: run: expected a function'],
   [{ tools: { fine }, allowedTools: ['fien'] }, 'allowedTools: there is no tool named "fien"'],
 ])('a wrong option fails at creation, naming the field (%#)', (options, message) => {

@@ -13,6 +13,11 @@ test.each([
   ['not JSON', { arguments: '{"steps":1' }, notJson('"{\\"steps\\":1"')],
   ['two objects', { arguments: '{}{}' }, notJson('"{}{}"')],
   ['long', { arguments: '🙂'.repeat(200) }, notJson(`"${'🙂'.repeat(79)}…`)],
+  [
+    'an object with a repeated key',
+    { arguments: '{"path":"a:b","pat\\u0068":"/b"}' },
+    'was given the same key twice in one object, so one value would be lost; give each key once.',
+  ],
   ['an array', { arguments: '[1]' }, 'its input must be an object, and this call gave an array.'],
   ['a number', { arguments: '3' }, 'its input must be an object, and this call gave a number.'],
   ['a string', { arguments: '"{}"' }, 'its input must be an object, and this call gave a string.'],

@@ -19,6 +19,7 @@ test.each(['{"steps":3}', '```json\n{"steps":3}\n```'])(
 
 test.each([
   ['Three steps.', 'it is not one JSON value with nothing around it'],
+  ['{"steps":3,"unti":"km"}', 'unti: the schema has no such key'],
   ['{"steps":"3"}', 'steps: Invalid input: expected number, received string'],
   ['{"steps":12345678901234567891}', 'steps: too large to hold exactly'],
 ])('after the answer %j the model is told what was wrong, and asked again', async (answer, problem) => {
@@ -56,4 +57,12 @@ test('a resumed turn still owes its answer', async () => {
   const turn = await host.another().resume();
   turn.approve('a');
   expect(await turn.result).toMatchObject({ rounds: 3, output: { steps: 0 } });
+});
+
+test('an answer is data, so it is neither published nor held', async () => {
+  const host = await setUp([{ blocks: ['{}'] }, { blocks: ['{"steps":3}'] }], { speech: { routing: 'explicit' } });
+  expect(await host.turn('Go.', { output })).toMatchObject({
+    output: { steps: 3 },
+    delivery: { published: 0, held: 0, suppressed: 2 },
+  });
 });

@@ -202,3 +202,20 @@ test('close stops running and queued turns, keeps their messages, and takes no m
   expect(host.api.requests).toHaveLength(1);
   expect(() => host.agent.send('Three.')).toThrow('agent.send: the agent is closed');
 });
+
+test.each(['request', 'call'])('a stop from a wrapper comes before its %s', async (type) => {
+  const host = await setUp([{ blocks: [move()] }]);
+  const turn = host.send();
+  turn.wrap((work, begin) => (work.type === type && turn.stop(), begin()));
+  await turn.result;
+  await new Promise(setImmediate);
+  expect([host.ran, host.api.requests.length]).toEqual([[], type === 'request' ? 0 : 1]);
+});
+
+test('a steer that follows a stop starts a turn', async () => {
+  const host = await setUp([]);
+  const turn = host.send('One.');
+  inState(turn, 'streaming', () => queueMicrotask(() => (turn.stop(), turn.steer('Two.'))));
+  const second = new Promise((resolve) => host.agent.on('turn', ({ id, result }) => id !== turn.id && resolve(result)));
+  expect(await second).toMatchObject({ status: 'completed' });
+});

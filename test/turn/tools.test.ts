@@ -11,6 +11,7 @@ circular.self = circular;
 test.each([
   ['text', 'plain', 'plain'],
   ['JSON', { n: 1n, list: [null] }, '{"n":"1","list":[null]}'],
+  ['a map and an error', new Map([['a', new Error('no')]]), '[["a","Error: no"]]'],
   ['nothing', undefined, '(no output)'],
   ['blank text', ' \n', '(no output)'],
   ['a lone surrogate', 'a\ud83d', 'a\ufffd'],
@@ -142,4 +143,16 @@ test('a script that fails takes its open calls with it', async () => {
     ['deaf', false],
     ['pay', true],
   ]);
+});
+
+test('a script may make a thousand calls at once, and the snapshot stays small', async () => {
+  const run = async (_, { callTool }) =>
+    (await Promise.all(Array.from({ length: 1000 }, (_, steps) => callTool('move', { steps })))).at(-1).content;
+  const host = await setUp([{ blocks: [{ call: 'script' }] }], { tools: { script: simple(run, { role: 'script' }) } });
+  const turn = host.send();
+  let most = 0;
+  turn.subscribe(({ context }) => (most = Math.max(most, context.round.calls.length)));
+  await turn.result;
+  expect([host.ran.map(({ steps }) => steps), most]).toEqual([[...Array(1000).keys()], 65]);
+  expect(resultsOf(await host.agent.history())).toMatchObject([{ content: 'moved 999' }]);
 });
