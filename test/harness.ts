@@ -10,6 +10,8 @@ export const viaAnthropic = (api, more = {}) =>
 
 export const move = (steps = 3, more = {}) => ({ call: 'move', input: { steps }, ...more });
 
+export const PNG = 'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==';
+
 /** A promise that the test settles. */
 export function latch() {
   let open;

@@ -19,7 +19,8 @@ import { throwAwaySettings, toSettings } from './settings.ts';
 import type { Settings } from './settings.ts';
 import type { TurnRun } from './turn-run.ts';
 import { iterate } from './turn.ts';
-import type { Turn, TurnResult } from './turn.ts';
+import type { TurnResult } from './result.ts';
+import type { Turn } from './turn.ts';
 
 /** One agent in one conversation. It runs one turn at a time. */
 export interface Agent {

@@ -8,7 +8,6 @@ import { notice } from '../rounds/messages.ts';
 import type { Message } from '../rounds/messages.ts';
 import { compactedNotice } from '../rounds/notices.ts';
 import { withheld } from '../rounds/replay.ts';
-import { estimateTokens } from '../rounds/size.ts';
 import { retiredIdKey } from './conversation.ts';
 import { Draft } from './draft.ts';
 import { Exchange } from './exchange.ts';
@@ -35,7 +34,7 @@ export async function compact(scope: TurnScope, job: CompactionJob): Promise<boo
   const messages = transcript.sent();
   // The budget is in the provider's tokens and the cut is made by estimate, so it is applied as a ratio.
   const share = SHARE_KEPT * Math.min(1, budget / transcript.tokens());
-  const cut = cutPoint(messages, estimateTokens(messages) * share);
+  const cut = cutPoint(messages, share);
   if (cut === 0 || !strategy) return false;
 
   const { compaction, staged } = transcript.state;

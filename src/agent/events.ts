@@ -3,6 +3,7 @@ import type { Usage } from '../rounds/draft.ts';
 import type { JsonObject } from '../rounds/json.ts';
 import type { Message, ResponseMessage } from '../rounds/messages.ts';
 import type { Disposition } from '../speech/route.ts';
+import type { TurnResult } from './result.ts';
 
 interface AboutCall {
   callId: string;
@@ -46,5 +47,7 @@ export type TurnEvent =
   | ToolEvent
   /** Messages were added to the history: input, a round or notices. */
   | { type: 'stored'; messages: Message[] }
+  /** The result is about to resolve. */
+  | { type: 'end'; result: TurnResult }
   /** The machine ignored an event, because it was stale or came in a state that has no use for it. */
   | { type: 'ignored'; event: string };

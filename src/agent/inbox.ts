@@ -10,6 +10,8 @@ export interface Letter {
   /** The latest attempt to journal it. */
   writing?: Promise<unknown>;
   journaled?: boolean;
+  /** A write that stores it is under way, and a record made after that would have it stored again. */
+  taken?: boolean;
   /** It has left the journal, so a write that we never heard back from, or another owner, has stored it. */
   gone?: boolean;
 }
@@ -102,12 +104,13 @@ export class Inbox {
     this.#claiming = undefined;
     for (const letter of this.#letters.values()) {
       if (letter.journaled && !inJournal.has(letter.fact.id)) letter.gone = true;
+      letter.taken = false;
       this.#journal(letter);
     }
   }
 
   #journal(letter: Letter): void {
-    if (this.#claiming || letter.gone) return;
+    if (this.#claiming || letter.gone || letter.taken) return;
     letter.writing = this.conversation.note(letter.fact).then((landed) => (letter.journaled ||= landed));
   }
 }

@@ -31,7 +31,7 @@ export interface Wake {
 }
 
 /** The seat of a turn that is being settled inside another's `preparing`. */
-const BORROWED_SEAT: Seat = { open: async () => [], steers: () => [], stored() {}, stopped() {}, leave() {} };
+const BORROWED_SEAT: Seat = { open: async () => [], takeSteers: () => [], stored() {}, stopped() {}, leave() {} };
 
 /** Runs an agent's turns one at a time, in the order that their messages came. */
 export class TurnQueue {
@@ -177,7 +177,7 @@ export class TurnQueue {
     const inbox = this.#inbox;
     return {
       open: () => this.#open(letters, run),
-      steers: (mode) => this.#steersOf(run, mode).map(({ fact }) => fact),
+      takeSteers: (mode) => this.#steersOf(run, mode).map((letter) => Object.assign(letter, { taken: true }).fact),
       stored: (facts) => {
         const ids = new Set(facts.map(({ id }) => id));
         for (const { letter } of this.#waiting) if (letter && ids.has(letter.fact.id)) inbox.forget(letter);

@@ -16,7 +16,7 @@ import { Round } from './round.ts';
 import type { Seat, TurnScope } from './scope.ts';
 import type { Scribe } from './scribe.ts';
 import type { Speaker } from './speaker.ts';
-import type { TurnResult } from './turn.ts';
+import type { TurnResult } from './result.ts';
 
 interface Helpers {
   requests: Requests;
@@ -144,7 +144,7 @@ export class Rounds {
     const { round } = this.calls;
     const { messages, cutOff } = this.#built;
     if (command.withCorrection) messages.push(wellFormed(notice(correctionNotice(this.answer?.problems ?? []))));
-    const steers = command.withSteers && seat ? seat.steers('steer') : [];
+    const steers = command.withSteers && seat ? seat.takeSteers('steer') : [];
     if (!(await scribe.commit(round, messages, steers, command))) return;
 
     this.open = undefined;

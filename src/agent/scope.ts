@@ -33,8 +33,8 @@ export interface TurnScope {
 export interface Seat {
   /** Makes the conversation ours and settles what was left in it. Resolves to the input that is to be stored. */
   open(): Promise<InputFact[]>;
-  /** The turn's steers that are not stored yet: those that still wait for a round, or those that a stop silenced. */
-  steers(mode: 'steer' | 'silent'): InputFact[];
+  /** The turn's steers, for a write: those that still wait for a round, or those that a stop silenced. */
+  takeSteers(mode: 'steer' | 'silent'): InputFact[];
   stored(steers: readonly InputFact[]): void;
   stopped(): void;
   /** Called just before the result resolves. */

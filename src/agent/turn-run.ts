@@ -26,7 +26,8 @@ import type { Seat, TurnScope } from './scope.ts';
 import { Scribe } from './scribe.ts';
 import type { Settings } from './settings.ts';
 import { Speaker } from './speaker.ts';
-import type { TurnResult, Work, Wrapper } from './turn.ts';
+import type { TurnResult } from './result.ts';
+import type { Work, Wrapper } from './turn.ts';
 
 export interface TurnSetup {
   id?: string;
@@ -225,6 +226,7 @@ export class TurnRun implements TurnScope, Performer {
     if (seat) this.conversation.onLost = undefined;
     // A stop after the end must not reach the next turn's steers.
     this.#seat = undefined;
+    if (!this.settleOnly) this.events.emit({ type: 'end', result });
     seat?.leave();
     this.#resolve(result);
   }
@@ -238,7 +240,7 @@ export class TurnRun implements TurnScope, Performer {
     const result = this.#outcome();
     if (seat && parked) await this.conversation.settled();
     else if (seat && !this.#lost) {
-      const steers = seat.steers('silent');
+      const steers = seat.takeSteers('silent');
       if (await this.#scribe.end(result.status === 'completed' ? this.speaker.notices() : [], steers))
         seat.stored(steers);
     }

@@ -1,35 +1,8 @@
 import type { InspectionEvent, Observer, Subscription } from 'xstate';
-import type { LimitName, StopReason } from '../../machines/context.ts';
 import type { TurnSnapshot } from '../../machines/turn.ts';
-import type { ResponseBlock } from '../rounds/blocks.ts';
-import type { Usage } from '../rounds/draft.ts';
-import type { CallAccount } from '../rounds/notices.ts';
-import type { Delivery } from '../speech/receipt.ts';
 import type { PendingApproval, TurnEvent } from './events.ts';
 import type { Input } from './input.ts';
-
-export interface TurnResult<Output = unknown> {
-  status: 'completed' | 'stopped' | 'failed';
-  stopReason: StopReason;
-  /** The provider's own word for how its last response ended. */
-  providerStop?: string;
-  /** Which limit was reached, when `stopReason` is `limit`. */
-  limit?: LimitName;
-  /** The publishable text of the final round. Empty if that round had calls or was not stored. */
-  speech: string;
-  /** The validated answer. Absent unless `output` was asked for and the turn ended with a whole answer that matches. */
-  output?: Output;
-  /** What became of the turn's words. */
-  delivery: Delivery;
-  /** Every attempt's tokens, retried and dropped ones included. */
-  usage: Usage;
-  /** How many rounds were committed. */
-  rounds: number;
-  /** Set when `status` is `failed`. */
-  error?: Error;
-  /** The round that was open when the turn ended, whole. */
-  dropped?: { content: ResponseBlock[]; calls: CallAccount[] };
-}
+import type { TurnResult } from './result.ts';
 
 /** A request or a call that is about to begin, just after its `request` or `tool:started` event. */
 export type Work = { type: 'request' } | { type: 'call'; callId: string };

@@ -1,4 +1,4 @@
-import type { Content, ResponseBlock } from '../rounds/blocks.ts';
+import type { Content, ResponseBlock, ToolResult } from '../rounds/blocks.ts';
 import type { Usage } from '../rounds/draft.ts';
 import type { InputMessage, NoticeMessage } from '../rounds/messages.ts';
 import type { ToolSpec } from './model.ts';
@@ -10,6 +10,13 @@ export function isBlank(block: { type: string; text?: string }): boolean {
 /** Anthropic rejects a message that ends in thinking, which a response cut off at the output limit can. */
 export function withoutLastThinking(blocks: readonly ResponseBlock[]): ResponseBlock[] {
   return blocks.slice(0, blocks.findLastIndex(({ type }) => type !== 'thinking' && type !== 'redacted_thinking') + 1);
+}
+
+/** Anthropic rejects an image in an error result, so such a result says in words that it is an error. */
+export function withImagesAllowed(result: ToolResult): ToolResult {
+  const { isError, content } = result;
+  if (!isError || typeof content === 'string' || !content.some(({ type }) => type === 'image')) return result;
+  return { ...result, isError: undefined, content: [{ type: 'text', text: '[error]' }, ...content] };
 }
 
 const BEFORE_LABEL = /^[ \t]*(?=\[from ")/gim;

@@ -3,13 +3,15 @@ import { trackProviderCalls } from './replay.ts';
 import { estimateTokens } from './size.ts';
 
 /**
- * Where to cut so that what follows holds at most `keepTokens`, or else as little as possible. A cut falls only
+ * Where to cut so that what follows holds at most `share` of the whole, or else as little as possible. A cut falls only
  * between whole rounds, and always leaves a round or an input. 0 means that there is nothing to cut.
  */
-export function cutPoint(messages: readonly Message[], keepTokens: number): number {
+export function cutPoint(messages: readonly Message[], share: number): number {
   const last = messages.findLastIndex(({ kind }) => kind === 'input' || kind === 'response');
   const providerCalls = new Set<string>();
-  let left = estimateTokens(messages);
+  const sizes = messages.map((message) => estimateTokens([message]));
+  let left = sizes.reduce((sum, size) => sum + size, 0);
+  const keepTokens = left * share;
   let cut = 0;
   for (const [index, message] of messages.slice(0, last + 1).entries()) {
     if (message.kind === 'input' || message.kind === 'notice') providerCalls.clear();
@@ -18,7 +20,7 @@ export function cutPoint(messages: readonly Message[], keepTokens: number): numb
       if (left <= keepTokens) break;
     }
     if (message.kind === 'response') trackProviderCalls(providerCalls, message.content);
-    left -= estimateTokens([message]);
+    left -= sizes[index] ?? 0;
   }
   return cut;
 }

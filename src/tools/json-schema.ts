@@ -19,12 +19,23 @@ const HOLDS_DATA = new Set(['const', 'enum', 'default', 'examples']);
 const HOLDS_NAMES = new Set(['properties', 'patternProperties', 'dependentSchemas', '$defs', 'definitions']);
 
 /** A schema and every schema inside it. */
-export function* nodesOf(node: unknown): Generator<JsonObject> {
+function* nodesOf(node: unknown): Generator<JsonObject> {
   if (Array.isArray(node)) for (const inner of node) yield* nodesOf(inner);
   if (!isJsonObject(node)) return;
   yield node;
   for (const [keyword, inner] of Object.entries(node)) {
     if (!HOLDS_DATA.has(keyword)) yield* nodesOf(HOLDS_NAMES.has(keyword) ? Object.values(inner ?? {}) : inner);
+  }
+}
+
+/** Throws for what would make every check fail. */
+export function assertUsable(schema: JsonObject): void {
+  const ids = new Set<unknown>();
+  for (const { $ref, $id, pattern } of nodesOf(schema)) {
+    if (typeof $ref === 'string' && $ref.startsWith('#/')) follow(schema, $ref);
+    if (typeof pattern === 'string' && !compilesAsUnicode(pattern)) RegExp(pattern);
+    if (ids.has($id)) throw new Error(`the id ${JSON.stringify($id)} is used twice`);
+    if ($id !== undefined) ids.add($id);
   }
 }
 

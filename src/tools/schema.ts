@@ -3,7 +3,7 @@ import { copyJson, isJsonObject, wellFormed } from '../rounds/json.ts';
 import type { JsonObject } from '../rounds/json.ts';
 import { messageOf } from '../rounds/quote.ts';
 import type { Problem } from '../rounds/refusals.ts';
-import { follow, nodesOf, validatorFor } from './json-schema.ts';
+import { assertUsable, follow, validatorFor } from './json-schema.ts';
 import type { Schema } from './tool.ts';
 
 type Standard = StandardSchemaV1 & StandardJSONSchemaV1;
@@ -50,7 +50,7 @@ function fromStandard({ '~standard': standard }: Standard): CompiledSchema {
 
 function fromJsonSchema(schema: JsonObject): CompiledSchema {
   const json = normalised(schema);
-  for (const { $ref } of nodesOf(json)) if (typeof $ref === 'string' && $ref.startsWith('#/')) follow(json, $ref);
+  assertUsable(json);
   let validator: ReturnType<typeof validatorFor> | undefined;
   return {
     json,

@@ -1,6 +1,6 @@
-import { tool } from 'turnwright';
+import { tool, toolResult } from 'turnwright';
 import { describe, expect, test } from 'vitest';
-import { callsOf, inState, kindsOf, latch, move, next, noticesOf, resultsOf, setUp } from '../harness.ts';
+import { callsOf, inState, kindsOf, latch, move, next, noticesOf, PNG, resultsOf, setUp } from '../harness.ts';
 import { adapters, written } from './adapters.ts';
 
 const CUT = { call: 'move', arguments: '{"steps":12', open: true };
@@ -41,6 +41,16 @@ describe.each(adapters)('through $name', (adapter) => {
     );
     expect(host.logged).toEqual([expect.stringContaining(`ended at max_tokens inside ${calls.length} call(s)`)]);
     expect(JSON.stringify(await host.followUp())).toContain('cut off at the output limit');
+  });
+
+  test('an error that holds an image leaves the next request valid', async () => {
+    const shoot = tool({
+      description: 'Shoot.',
+      run: () => toolResult([{ type: 'image', mediaType: 'image/png', data: PNG }], { isError: true }),
+    });
+    const host = await start([{ blocks: [{ call: 'shoot', input: {} }] }], { tools: { shoot } });
+    expect(await host.turn()).toMatchObject({ status: 'completed' });
+    await host.followUp();
   });
 
   test('words cut at the output limit are kept', async () => {

@@ -219,3 +219,13 @@ test('a steer that follows a stop starts a turn', async () => {
   const second = new Promise((resolve) => host.agent.on('turn', ({ id, result }) => id !== turn.id && resolve(result)));
   expect(await second).toMatchObject({ status: 'completed' });
 });
+
+test('a steer is stored once when a stop comes during the commit that carries it', async () => {
+  const store = intercepted(memoryStore(), (write, proceed) => (isCommit(write) && turn.stop(), proceed()));
+  const host = await setUp([{ blocks: [move()] }], { store });
+  const turn = host.send('One.');
+  turn.steer('Two.');
+  await turn.result;
+  await host.turn('Three.');
+  expect(inputsOf(await host.agent.history())).toEqual(['One.', 'Two.', 'Three.']);
+});

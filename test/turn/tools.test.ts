@@ -1,9 +1,8 @@
 import { tool, toolResult } from 'turnwright';
 import { expect, test } from 'vitest';
 import { z } from 'zod';
-import { latch, move, next, resultsOf, setUp } from '../harness.ts';
+import { latch, move, next, PNG, resultsOf, setUp } from '../harness.ts';
 
-const PNG = 'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==';
 const simple = (run, more = {}) => tool({ description: 'A tool.', run, ...more });
 const circular = {};
 circular.self = circular;

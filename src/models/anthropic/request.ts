@@ -1,7 +1,7 @@
 import type { Content, ResponseBlock, ToolResult } from '../../rounds/blocks.ts';
 import type { Message } from '../../rounds/messages.ts';
 import type { RequestBody } from '../http/body.ts';
-import { isBlank, legalName, shownContent, withoutLastThinking } from '../wire.ts';
+import { isBlank, legalName, shownContent, withImagesAllowed, withoutLastThinking } from '../wire.ts';
 import { isContainer } from './container.ts';
 
 export const MAX_NAME_LENGTH = 128;
@@ -36,7 +36,7 @@ export function messageWriter(body: RequestBody, cacheControl: object | undefine
 }
 
 function contentOf(message: Message): object[] {
-  if (message.kind === 'results') return message.content.map(wireBlock);
+  if (message.kind === 'results') return message.content.map(withImagesAllowed).map(wireBlock);
   if (message.kind !== 'response') return shownContent(message).map(wireBlock);
   const blocks = message.content.filter((block) =>
     block.type === 'thinking' ? block.signature : !isBlank(block) && !isContainer(block),

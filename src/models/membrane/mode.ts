@@ -1,7 +1,7 @@
 import type { Content, ToolResult } from '../../rounds/blocks.ts';
 import type { Message, ResponseMessage } from '../../rounds/messages.ts';
 import type { ResponseEnd, ResponseSink } from '../model.ts';
-import { isBlank } from '../wire.ts';
+import { isBlank, withImagesAllowed } from '../wire.ts';
 import type {
   BlockEvent,
   CompleteEvent,
@@ -39,6 +39,7 @@ export function membraneContent(content: readonly Content[]): MembraneContent[] 
     );
 }
 
-export function membraneResult({ toolUseId, toolName, content, isError }: ToolResult): MembraneResult {
+export function membraneResult(result: ToolResult): MembraneResult {
+  const { toolUseId, toolName, content, isError } = withImagesAllowed(result);
   return { toolUseId, toolName, content: typeof content === 'string' ? content : membraneContent(content), isError };
 }

@@ -80,6 +80,8 @@ function checkCalls(turns: Turn[]): void {
       } else if (block.type === 'tool_result') {
         demand(unanswered.delete(block.tool_use_id), `${at}: a tool_result answers no open call of the message before`);
         demand(!block.is_error || (block.content as string | Block[])?.length, `${at}: an error result is empty`);
+        const hasImage = Array.isArray(block.content) && block.content.some(({ type }) => type === 'image');
+        demand(!block.is_error || !hasImage, `${at}: all content must be text if is_error is true`);
       } else if (role === 'user') demandAnswers(at);
     }
     if (role === 'user') demandAnswers(at);
