@@ -64,6 +64,8 @@ export class TurnRun implements TurnScope, Performer {
   /** Undefined for a turn that ended before its place came, and so must not touch the conversation. */
   #seat: Seat | undefined;
   #position: number;
+  /** The journal's open turn is this one. */
+  #inJournal = false;
   #preparing: Promise<void> | undefined;
   #haltedBecause: (Command & { type: 'halt' })['because'] | undefined;
   #lost: { error: unknown } | undefined;
@@ -120,7 +122,8 @@ export class TurnRun implements TurnScope, Performer {
 
   /** After the machine's end there may still be posts to make and a follow-up to start. A stop cancels those too. */
   stop(event: TurnMachineEvent & { type: 'stop' | 'close' }): void {
-    if (this.driver.snapshot.status === 'active') this.tell(event);
+    if (this.#haltedBecause === 'stopped') this.#seat?.stopped();
+    else if (this.driver.snapshot.status === 'active') this.tell(event);
     else this.#halt('stopped');
   }
 
@@ -188,6 +191,7 @@ export class TurnRun implements TurnScope, Performer {
     const inputs = await this.#seat.open();
     conversation.onLost = (error) => this.fault(error);
     if (conversation.lost) throw conversation.lost.error;
+    let begun: Promise<boolean> | undefined;
     if (unfinished) {
       if (unfinished.stopped) this.tell({ type: 'stop' });
       this.speaker.resume();
@@ -195,8 +199,11 @@ export class TurnRun implements TurnScope, Performer {
       this.#position = conversation.transcript.length;
       const output = this.output?.json;
       const turn = { type: 'turn', id: this.turnId, channel: this.channel, position: this.#position, output } as const;
-      await this.#scribe.begin(turn, inputs, output ? [notice(outputNotice(output))] : notices);
+      begun = this.#scribe.begin(turn, inputs, output ? [notice(outputNotice(output))] : notices);
     }
+    this.#inJournal = true;
+    if (this.#haltedBecause === 'stopped') this.#journalStop();
+    await begun;
     if (!this.halted) this.tell({ type: 'prepared', contextTokens: this.rounds.contextTokens() });
   }
 
@@ -204,13 +211,18 @@ export class TurnRun implements TurnScope, Performer {
     if (this.halted) return;
     this.halted = true;
     this.#haltedBecause = because;
-    if (because === 'stopped') this.#seat?.stopped();
-    // Elsewhere the stop's own write follows at once. Here a commit is ahead of it, and a crash could come between them.
-    if (because === 'stopped' && this.driver.snapshot.matches({ boundary: 'committing' }))
-      void this.conversation.note({ type: 'stop' });
+    if (because === 'stopped') {
+      this.#seat?.stopped();
+      this.#journalStop();
+    }
     this.#requests.close();
     this.rounds.abort();
     this.speaker.halt();
+  }
+
+  /** So that a crash before the turn's last write can't bring it back to life. */
+  #journalStop(): void {
+    if (this.#inJournal) void this.conversation.note({ type: 'stop' });
   }
 
   /** Whatever goes wrong, the result resolves and the queue goes on. */
@@ -238,6 +250,7 @@ export class TurnRun implements TurnScope, Performer {
     if (!parked) this.rounds.abandon();
     await (parked ? this.speaker.park() : this.speaker.finish());
     const result = this.#outcome();
+    this.#inJournal = false;
     if (seat && parked) await this.conversation.settled();
     else if (seat && !this.#lost) {
       const steers = seat.takeSteers('silent');

@@ -24,7 +24,7 @@ const MARKERS: Record<MarkerKind, string> = {
   null: 'are null',
   object: 'did not arrive whole and in order',
   too_large: 'are too large',
-  repeated_key: 'repeated a key',
+  repeated_key: 'repeat a key',
   too_deep: 'are nested too deeply',
 };
 

@@ -229,3 +229,28 @@ test('a steer is stored once when a stop comes during the commit that carries it
   await host.turn('Three.');
   expect(inputsOf(await host.agent.history())).toEqual(['One.', 'Two.', 'Three.']);
 });
+
+test('a second stop silences a steer that came after the first', async () => {
+  const host = await setUp([]);
+  const turn = host.send('One.');
+  inState(turn, 'dropped', () => queueMicrotask(() => (turn.steer('Two.'), turn.stop())));
+  inState(turn, 'streaming', turn.stop);
+  await turn.result;
+  await host.turn('Three.');
+  expect([inputsOf(await host.agent.history()), host.api.requests.length]).toEqual([['One.', 'Two.', 'Three.'], 1]);
+});
+
+test('a turn stopped in preparing stays stopped, though its last write never lands', async () => {
+  const store = memoryStore();
+  const dying = intercepted(store, (write, proceed) =>
+    write.clear?.includes('turn') && !write.journal?.length ? Promise.reject(new Error('gone')) : proceed(),
+  );
+  const host = await setUp([{ blocks: [move()] }], { store: dying });
+  const turn = host.send();
+  turn.stop();
+  await turn.result;
+  await (
+    await host.another({ store }).resume()
+  )?.result;
+  expect(host.api.requests).toEqual([]);
+});
