@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { Worker } from 'node:worker_threads';
 import { systemClock } from '../clock.ts';
@@ -18,6 +19,17 @@ export interface ScriptRun {
   calls: ScriptCall[];
 }
 
+declare const WebAssembly: { Module: new (bytes: Uint8Array) => object };
+
+const here = createRequire(import.meta.url);
+let compiled: object | undefined;
+
+/** Compiled once and shared by every thread. It holds code only: each thread has its own memory. */
+function quickJsModule(): object {
+  const inQuickJs = createRequire(here.resolve('quickjs-emscripten'));
+  return new WebAssembly.Module(readFileSync(inQuickJs.resolve('@jitl/quickjs-wasmfile-release-sync/wasm')));
+}
+
 /** Room for QuickJS to reach its own stack limit first, which a script can catch. */
 const THREAD_STACK_MB = 64;
 const SHORTEST_CHECK_MS = 20;
@@ -28,8 +40,8 @@ const SHORTEST_CHECK_MS = 20;
  */
 export function runScript(code: string, limits: ScriptLimits, { signal, callTool }: ToolContext): Promise<ScriptRun> {
   signal.throwIfAborted();
-  const thread = new Worker(createRequire(import.meta.url).resolve('#script-thread'), {
-    workerData: limits,
+  const thread = new Worker(here.resolve('#script-thread'), {
+    workerData: { limits, wasmModule: (compiled ??= quickJsModule()) },
     env: {},
     execArgv: [],
     resourceLimits: { stackSizeMb: THREAD_STACK_MB },

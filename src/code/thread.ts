@@ -14,7 +14,7 @@ const STACK_BYTES = 1024 * 1024;
 const LONGEST_ERROR = 4000;
 
 const port = parentPort as MessagePort;
-const limits = workerData as ScriptLimits;
+const { limits, wasmModule } = workerData as { limits: ScriptLimits; wasmModule: object };
 let outputLeft = limits.outputCharacters;
 let argumentsLeft: number = RESPONSE_LIMITS.characters;
 let callsMade = 0;
@@ -37,7 +37,7 @@ const pages = limits.memoryMb * PAGES_PER_MB;
 const wasmMemory = new WebAssembly.Memory({ initial: pages, maximum: pages });
 wasmMemory.grow = () => end({ how: 'limit', limit: 'memory' });
 
-const quickJs = await newQuickJSWASMModule(newVariant(RELEASE_SYNC, { wasmMemory }));
+const quickJs = await newQuickJSWASMModule(newVariant(RELEASE_SYNC, { wasmModule, wasmMemory }));
 const runtime = quickJs.newRuntime({ maxStackSizeBytes: STACK_BYTES });
 const vm = runtime.newContext();
 
