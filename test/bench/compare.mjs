@@ -8,15 +8,13 @@ import { replyOf, start, withServer } from './processes.mjs';
  */
 export function compare(cells, { warmUps = 1, runs = 5, cold = false, profile }) {
   return withServer(async (urlOf) => {
-    const runners = [];
+    const runners = cells.map(({ name, ...cell }) => {
+      const flags = profile ? ['--cpu-prof', `--cpu-prof-dir=${profile}`, `--cpu-prof-name=${name}.cpuprofile`] : [];
+      const program = ['cell.mjs', { ...cell, url: urlOf(cell.workload), cold }, flags];
+      return cold ? { ask: () => replyOf(...program) } : start(...program);
+    });
     try {
-      for (const { name, ...cell } of cells) {
-        const flags = profile ? ['--cpu-prof', `--cpu-prof-dir=${profile}`, `--cpu-prof-name=${name}.cpuprofile`] : [];
-        const program = ['cell.mjs', { ...cell, url: urlOf(cell.workload), cold }, flags];
-        const runner = cold ? { ask: () => replyOf(...program) } : start(...program);
-        runners.push(runner);
-        await runner.reply?.();
-      }
+      await Promise.all(runners.map((runner) => runner.reply?.()));
       const samples = cells.map(() => []);
       for (let run = 0; run < warmUps + runs; run++) {
         for (const place of cells.keys()) {

@@ -3,10 +3,13 @@ import { resolve } from 'node:path';
 import { parseArgs } from 'node:util';
 import { ALL_PEERS, FASTEST_PEERS, installPeers, peersCanRun } from './peers.mjs';
 import { machine, writeIntoPage } from './report.mjs';
+import * as bounds from './tables/bounds.mjs';
+import { scanner, store } from './tables/parts.mjs';
 import * as targets from './tables/targets.mjs';
+import * as ways from './tables/ways.mjs';
 
 /** A table names its `workloads` and any `loops` that it compares, and `measure` gives its Markdown. */
-const TABLES = { targets };
+const TABLES = { targets, bounds, ways, store, scanner };
 
 const KNOWN = {
   tables: Object.keys(TABLES),

@@ -1,3 +1,5 @@
+import { setImmediate } from 'node:timers/promises';
+
 export function percentile(values, share) {
   return values.toSorted((a, b) => a - b)[Math.ceil(values.length * share) - 1];
 }
@@ -14,4 +16,14 @@ export async function timed(work) {
 
 export function mediansOf(samples) {
   return Object.fromEntries(Object.keys(samples[0]).map((key) => [key, median(samples.map((each) => each[key]))]));
+}
+
+/** The medians of several runs in this process. */
+export async function timedRuns(runs, work) {
+  const samples = [];
+  while (samples.length < runs) {
+    await setImmediate();
+    samples.push(await timed(work));
+  }
+  return mediansOf(samples);
 }

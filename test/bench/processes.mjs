@@ -64,3 +64,6 @@ export async function withServer(use) {
     await server.end();
   }
 }
+
+/** What a function of probes/ returns, in a fresh process that can call `gc()`. */
+export const probe = (file, name, job) => replyOf('probe.mjs', { file, name, ...job }, ['--expose-gc']);

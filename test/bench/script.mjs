@@ -21,8 +21,10 @@ const DEFAULTS = {
   /** Milliseconds between events. */
   paceMs: 0,
   alphabet: 'latin',
-  /** Starts each response. */
-  prefix: '',
+  /** Words in each delta. */
+  deltaWords: 1,
+  /** Starts each response, to route it. */
+  address: '',
   /** Turns in each conversation. */
   turns: 1,
   /** Turns that are taken before measuring, in one conversation that every run then continues. */
@@ -52,7 +54,7 @@ export function scriptOf(workload) {
   const input = { path, limit: 25 };
   const json = JSON.stringify(input);
   const deltas = shape.argumentCharacters ? piecesOf(json, 16) : [json];
-  const words = [...(shape.prefix ? [shape.prefix] : []), ...Array(shape.deltas).fill(word)];
+  const words = [...(shape.address ? [shape.address] : []), ...Array(shape.deltas).fill(word.repeat(shape.deltaWords))];
   const toolNames = Array.from({ length: shape.tools }, (_, at) => `tidy_${at}`);
   return {
     ...shape,

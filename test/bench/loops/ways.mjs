@@ -3,21 +3,91 @@ import { randomUUID } from 'node:crypto';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createAgent } from 'turnwright';
-import { conversationOf, optionsOf } from './turnwright.mjs';
+import { API_KEY, MODEL } from '../script.mjs';
+import { membraneFor } from './membrane.mjs';
+import { conversationOf, listen, optionsOf } from './turnwright.mjs';
+
+const withModel = (model) => ({ options: { model } });
+const scratchFile = () => join(tmpdir(), randomUUID());
+
+/** Fails a turn unless each of its responses was posted, or with routing disabled, none was. */
+function routed({ script }, routing) {
+  const channels = { resolve: (target) => target, publish: async () => {} };
+  return {
+    options: { speech: { routing, channels } },
+    channel: 'general',
+    async follow(turn, onText) {
+      let posts = 0;
+      turn.on('speech', () => posts++);
+      const result = await listen(turn, onText);
+      if (posts !== (routing === 'disabled' ? 0 : script.rounds + 1)) throw new Error(`${posts} posts were made`);
+      return result;
+    },
+  };
+}
 
 const WAYS = {
+  async 'anthropic-fetch'({ url }) {
+    const { anthropic } = await import('turnwright/anthropic');
+    return withModel(anthropic({ model: MODEL, apiKey: API_KEY, baseURL: url, fetch }));
+  },
+  async openai({ url }) {
+    const { openai } = await import('turnwright/openai');
+    return withModel(openai({ model: MODEL, apiKey: API_KEY, baseURL: `${url}/v1` }));
+  },
+  async xml(_, { model }) {
+    const { withXmlTools } = await import('turnwright/xml');
+    return withModel(withXmlTools(model));
+  },
+  async 'from-ai-sdk'({ url }) {
+    const { fromAiSdk } = await import('turnwright/ai-sdk');
+    const { createAnthropic } = await import('@ai-sdk/anthropic');
+    return withModel(fromAiSdk(createAnthropic({ apiKey: API_KEY, baseURL: `${url}/v1` })(MODEL)));
+  },
+  async membrane(job) {
+    const { fromMembrane } = await import('turnwright/membrane');
+    return withModel(
+      fromMembrane(await membraneFor(job), { model: MODEL, toolMode: job.script.xml ? 'xml' : 'native' }),
+    );
+  },
+  locus: (job) => routed(job, 'locus'),
+  explicit: (job) => routed(job, 'explicit'),
+  hybrid: (job) => routed(job, 'hybrid'),
+  disabled: (job) => routed(job, 'disabled'),
+  'for-await': () => ({
+    async follow(turn, onText) {
+      for await (const event of turn) if (event.type === 'text') onText(event.text);
+      return turn.result;
+    },
+  }),
+  subscribers: () => ({
+    async follow(turn, onText) {
+      const states = [];
+      for (let count = 0; count < 10; count++) turn.subscribe(({ value }) => (states[count] = value));
+      const result = await listen(turn, onText);
+      if (states[9] !== 'completed') throw new Error("A subscriber missed the turn's end");
+      return result;
+    },
+  }),
+  async viewer() {
+    const viewer = await (await import('turnwright/inspect')).startViewer();
+    return { attach: (agent) => viewer.watch(agent) };
+  },
+  async trace() {
+    const recorder = (await import('turnwright/inspect')).recordTrace([], scratchFile());
+    return { attach: (agent) => recorder.watch(agent) };
+  },
   async sqlite() {
     const { sqliteStore } = await import('turnwright/sqlite');
-    return { options: { store: sqliteStore(join(tmpdir(), `${randomUUID()}.db`)) } };
+    return { options: { store: sqliteStore(scratchFile()) } };
   },
 };
 
 export async function connect(job) {
   const base = optionsOf(job);
   const { options, attach, ...perTurn } = await WAYS[job.way](job, base);
-  let opened = 0;
   return () => {
-    const agent = createAgent({ ...base, ...options, conversation: `conversation ${opened++}` });
+    const agent = createAgent({ ...base, ...options, conversation: randomUUID() });
     attach?.(agent);
     return conversationOf(agent, job.script, perTurn);
   };
