@@ -1,5 +1,8 @@
 import { execFile } from 'node:child_process';
+import { setImmediate } from 'node:timers/promises';
 import { inspect, promisify } from 'node:util';
+import { setFlagsFromString } from 'node:v8';
+import { runInNewContext } from 'node:vm';
 import { describe, expect, it } from 'vitest';
 import { standIn } from '../stand-in/start.ts';
 import { agentOn, KEY, lastSent, viaAnthropic, viaOpenAI } from './setup.ts';
@@ -155,7 +158,7 @@ it('what a response keeps beside its text counts against the limit too', async (
   expect((await agentOn(viaAnthropic(api)).send()).error.message).toContain('16000000 characters');
 });
 
-it("the bytes of one turn are reused only for a context that begins with that turn's", async () => {
+it("the bytes of one turn are reused only for a context that begins with that turn's, and not held while idle", async () => {
   const api = await standIn();
   const model = viaOpenAI(api);
   const sink = { text() {}, usage() {}, progress() {} };
@@ -184,6 +187,10 @@ it("the bytes of one turn are reused only for a context that begins with that tu
   expect(await sent([a, b])).toEqual(['ab', 1]);
   expect(await sent([a, c])).toEqual(['ac', 2]);
   expect(await sent([a])).toEqual(['a', 1]);
+  await setImmediate();
+  setFlagsFromString('--expose-gc');
+  runInNewContext('gc')();
+  expect(await sent([a, b])).toEqual(['ab', 2]);
   expect(await sent([a], { system: 's' })).toEqual(['s,a', 1]);
   expect(await sent([a], { system: 's', stopSequences: ['x'] })).toEqual(['s,a', 1]);
 });

@@ -24,14 +24,15 @@ interface Encoded {
 
 /** Returns a model's `open`. The endpoint, and so the key, is held by this closure alone. */
 export function sessionsOver(endpoint: Endpoint, format: WireFormat): (context: ModelContext) => ModelSession {
-  // A closed session leaves its bytes to the next one over the same history, for as long as that history lives.
-  const leftOver = new WeakMap<Message, Encoded>();
+  // A closed session leaves its bytes to the next one over the same history. They are held weakly, or every idle
+  // agent would keep a second copy of its history and tools.
+  const leftOver = new WeakMap<Message, WeakRef<Encoded>>();
 
   function encodedFor(context: ModelContext): Encoded {
     const { system, messages } = context;
     const head = JSON.stringify(format.head(context));
     const [first] = messages;
-    const left = first && leftOver.get(first);
+    const left = first && leftOver.get(first)?.deref();
     if (left?.head === head && left.system === system && left.messages.every((each, at) => each === messages[at])) {
       leftOver.delete(first as Message);
       return left;
@@ -66,7 +67,7 @@ export function sessionsOver(endpoint: Endpoint, format: WireFormat): (context: 
         closed = true;
         exchange?.close();
         const [first] = encoded.messages;
-        if (first) leftOver.set(first, encoded);
+        if (first) leftOver.set(first, new WeakRef(encoded));
       },
     };
   };
