@@ -19,7 +19,8 @@ export function manualClock(rest: () => Promise<unknown> = nextTask): ManualCloc
   return {
     now: () => now,
     after(ms, callback) {
-      const timer = { due: now + Math.max(ms, 0), callback };
+      // Whole milliseconds, or a timer that is set for a rounding error would come due for ever without time passing.
+      const timer = { due: now + Math.max(Math.ceil(ms), 0), callback };
       timers.splice(timers.findLastIndex(({ due }) => due <= timer.due) + 1, 0, timer);
       return () => void (timers = timers.filter((other) => other !== timer));
     },

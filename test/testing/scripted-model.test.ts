@@ -84,6 +84,13 @@ describe('manualClock', () => {
     expect([clock.now(), clock.timers()]).toEqual([40, [1]]);
   });
 
+  it('lets time pass for a timer of any length', async () => {
+    const clock = manualClock();
+    await clock.advance(30_000);
+    clock.after(1e-13, () => {});
+    expect(clock.timers()).toEqual([1]);
+  });
+
   it('moves to the next timer when given no time, and says when there is none', async () => {
     const clock = manualClock();
     const model = scriptedModel([{ status: 529, headers: { 'retry-after': '60' } }]);

@@ -1,0 +1,45 @@
+import { messageOf } from '../../rounds/quote.ts';
+import { everyTurnEnds, noMessageLost, nothingHappensTwice } from './durability.ts';
+import type { Evidence, Invariants } from './evidence.ts';
+import {
+  everyCallAccountedFor,
+  privateWordsStayPrivate,
+  stopTakesEffect,
+  validRequests,
+  wholeArguments,
+  wholeRounds,
+} from './promises.ts';
+
+/** The engine's six promises, in order. */
+export const promises = {
+  wholeArguments,
+  wholeRounds,
+  validRequests,
+  everyCallAccountedFor,
+  privateWordsStayPrivate,
+  stopTakesEffect,
+} satisfies Invariants;
+
+/** What is checked by default: the promises, and three rules of durability. */
+export const invariants = { everyTurnEnds, ...promises, nothingHappensTwice, noMessageLost } satisfies Invariants;
+
+export class InvariantError extends Error {
+  override readonly name = 'InvariantError';
+  /** The name of the first invariant that didn't hold. */
+  readonly invariant: string;
+
+  constructor(invariant: string, cause: unknown) {
+    super(`${invariant}: ${messageOf(cause)}`, { cause });
+    this.invariant = invariant;
+  }
+}
+
+export async function check(chosen: Invariants, evidence: Evidence): Promise<void> {
+  for (const [name, invariant] of Object.entries(chosen)) {
+    try {
+      await invariant(evidence);
+    } catch (error) {
+      throw new InvariantError(name, error);
+    }
+  }
+}

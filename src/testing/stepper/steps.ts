@@ -1,0 +1,43 @@
+import { inspect } from 'node:util';
+import type { Input } from '../../agent/input.ts';
+import type { SendOptions } from '../../agent/options.ts';
+import type { ScriptedResponse } from '../stand-in/script.ts';
+import type { GivenOutcome, PausePoint, When, WriteFailure } from './step-options.ts';
+
+/** One call of a stepper's method, as data: its name, then its arguments. */
+export type Step =
+  | ['send', Input, SendOptions?]
+  | ['steer', Input, When?]
+  | ['stop' | 'close' | 'crash' | 'takeOver', When?]
+  | ['respond' | 'respondInPart', ScriptedResponse]
+  | ['settle', string, GivenOutcome?]
+  | ['approve', string]
+  | ['deny', string, string?]
+  | ['pauseAt', PausePoint, { nth?: number }?]
+  | ['failWrite', WriteFailure?]
+  | ['advance', number?]
+  | ['resume' | 'release' | 'stopQueued'];
+
+/** The step can't be taken as things stand. It has changed nothing. */
+export class ImpossibleStepError extends Error {
+  override readonly name = 'ImpossibleStepError';
+}
+
+export function take(stepper: Record<Step[0], (...args: never[]) => Promise<void>>, step: Step): Promise<void> {
+  const [name, ...args] = step;
+  return stepper[name](...(args as never[]));
+}
+
+const WHOLE_ON_ONE_LINE = {
+  depth: Infinity,
+  compact: true,
+  breakLength: Infinity,
+  maxArrayLength: Infinity,
+  maxStringLength: Infinity,
+};
+
+/** The step as the code that takes it. */
+export function printStep([name, ...args]: Step): string {
+  const given = args.slice(0, args.findLastIndex((arg) => arg !== undefined) + 1);
+  return `stepper.${name}(${given.map((arg) => inspect(arg, WHOLE_ON_ONE_LINE)).join(', ')})`;
+}
