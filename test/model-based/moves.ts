@@ -1,0 +1,200 @@
+/**
+ * What can happen next in each state of the machine. A move is the event that the machine will get, for the graph,
+ * with the steps that make the real driver send it. A move with no steps is one that the driver makes by itself.
+ */
+import { stateName } from 'turnwright/machines';
+import { tools } from '../testing/agents.ts';
+
+/** It is in every text, argument, result and error, and must never be in an event or a context. */
+export const CONTENT = 'xyzzy';
+export const LARGE = 5000;
+
+const call = (name, input = { note: CONTENT }) => ({ call: name, input });
+const move = call('move', {});
+const raw = (text, marker, more = {}) => ({ call: 'move', arguments: text, marker, ...more });
+const words = `Words, ${CONTENT}.`;
+const ended = (blocks, stop?, more = {}) => ({ blocks, stop, ...more });
+
+/** Responses by name. `marker` and `mismatch` are for the graph, and say what the engine should find. */
+export const RESPONSES = {
+  answer: ended([words]),
+  'cut answer': ended([words], 'max_tokens'),
+  call: ended([words, move]),
+  'costly call': ended([move], undefined, { usage: { inputTokens: LARGE } }),
+  'two calls': ended([words, move, call('look')]),
+  'call and approval': ended([words, move, call('pay')]),
+  'marked call': ended([words, raw(`["${CONTENT}"]`, 'array')]),
+  'marked and whole calls': ended([raw(CONTENT, 'not_json'), call('look')]),
+  'null call': ended([raw('null', 'null')]),
+  skip: ended([words, call('skip_reply', { reason: CONTENT })]),
+  'send and call': ended([words, call('tell'), move]),
+  script: ended([words, call('script', { calls: ['skip_reply'] })]),
+  'cut-off call': ended([words, raw(`{"${CONTENT}`, 'not_json', { open: true })], 'max_tokens'),
+  'whole call, cut off': ended([words, move], 'max_tokens'),
+  'call in a full window': ended([move], 'model_context_window_exceeded'),
+  'call with an unknown stop': ended([move], 'who_knows'),
+  refusal: ended([words], 'refusal'),
+  'refused call': ended([move], 'refusal'),
+  pause: ended([words], 'pause_turn'),
+  'matching output': ended([`{"word":"${CONTENT}"}`]),
+};
+
+export const FAILURES = {
+  overload: [{ status: 529 }, { failure: 'transient' }],
+  'overload after words': [{ blocks: [words], error: 'overloaded_error' }, { failure: 'transient' }],
+  'long wait': [
+    { status: 529, headers: { 'retry-after': '900' } },
+    { failure: 'transient', retryAfterMs: 900_000 },
+  ],
+  'bad request': [{ status: 400, body: CONTENT }, { failure: 'fatal' }],
+  'too long': [{ status: 400, body: 'prompt is too long' }, { failure: 'context_too_long' }],
+};
+
+const STOPS = {
+  max_tokens: 'max_tokens',
+  model_context_window_exceeded: 'context_window',
+  who_knows: 'unknown',
+  refusal: 'refusal',
+  pause_turn: 'pause',
+};
+
+export function factsOf(name, more = {}) {
+  const { role, idempotent } = tools[name];
+  return { id: name, name, role, idempotent, ...more };
+}
+
+function respond(name, context, world) {
+  const { attempt, spent, withheld } = context;
+  if (name in FAILURES) {
+    const [script, facts] = FAILURES[name];
+    return { name, type: 'request.failed', attempt, tokens: 0, ...facts, steps: [['respond', script]] };
+  }
+  const script = RESPONSES[name];
+  return {
+    name,
+    type: 'response.ended',
+    attempt,
+    stop: STOPS[script.stop] ?? 'clean',
+    calls: script.blocks.flatMap(({ call: tool, marker }) => (tool ? factsOf(tool, { marker }) : [])),
+    // The graph has no other place to remember that a response was costly, or matched its schema.
+    tokens: script.usage?.inputTokens ?? Number(name === 'matching output'),
+    staged: world.agent.resultGuard && spent.rounds > 0 && !withheld,
+    steps: [['respond', script]],
+  };
+}
+
+function callMoves({ attempt, round, settleOnly }, _world, last) {
+  const denied = last?.type === 'call.denied';
+  const about = (type, { id }, more = {}) => ({ name: `${type} ${id}`, type, attempt, id, ...more });
+  const settled = (each, status, more = {}) => about('call.settled', each, { status, ...more });
+  const judging = round.calls.find(({ status }) => status === 'judging');
+  if (judging) {
+    const { journaled, idempotent, marker, name } = judging;
+    if (journaled === 'started' && (settleOnly || !idempotent)) return [settled(judging, 'unknown')];
+    if (settleOnly || (marker && marker !== 'null')) return [settled(judging, 'refused')];
+    if (!tools[name].needsApproval) return [about('call.passed', judging)];
+    // A call is back with the gate after a denial, and looks to the graph as it did before it was asked about.
+    return [denied ? settled(judging, 'refused') : about('call.asked', judging)];
+  }
+  return round.calls.flatMap((each) => {
+    const { name, status, role, parent } = each;
+    const given = (how, outcome, facts) => ({ ...facts, name: `${name} ${how}`, steps: [['settle', name, outcome]] });
+    if (status === 'awaiting_approval') {
+      const denial = about('call.denied', each, { steps: [['deny', name, CONTENT]] });
+      return [about('call.approved', each, { steps: [['approve', name]] }), denial];
+    }
+    if (status !== 'running') return [];
+    if (role === 'script') {
+      if (round.calls.length > 1) return [];
+      if (round.toolEnded) return [settled(each, 'finished')];
+      return [given('calls', undefined, { type: 'call.made', attempt, call: factsOf('skip_reply', { parent: name }) })];
+    }
+    if (role || parent) return [given('runs', undefined, settled(each, 'finished'))];
+    const returns = given('returns', { result: CONTENT }, settled(each, 'finished'));
+    if (round.calls.length > 1) return [returns];
+    return [
+      returns,
+      given('throws', { throws: CONTENT }, settled(each, 'failed')),
+      given('ends the turn', { result: CONTENT, endTurn: true }, settled(each, 'finished', { endsTurn: true })),
+    ];
+  });
+}
+
+/** What the model, the tools, the clock and the driver itself can do. */
+const MOVES = {
+  preparing: (_context, world) => [{ type: 'prepared', contextTokens: world.contextTokens ?? 0 }],
+  streaming(context, world) {
+    const { attempt, replaying } = context;
+    if (replaying) return [{ type: 'response.ended', attempt, stop: 'clean', calls: world.journaled, tokens: 0 }];
+    return world.responses(context).map((name) => respond(name, context, world));
+  },
+  waiting_for_tools: callMoves,
+  'boundary.ready': ({ round, spent }, world) => [
+    {
+      type: 'round.built',
+      timeMs: 0,
+      repeated: false,
+      answerMismatch: !!world.output && round.calls.length + spent.tokens === 0,
+    },
+  ],
+  'boundary.committing': ({ spent, round }, { sessionsContinue = true }) => [
+    {
+      type: 'round.committed',
+      contextTokens: spent.rounds === 1 ? spent.tokens : 0,
+      // A round from the journal has no session behind it.
+      sessionContinues: sessionsContinue && !round.calls.some(({ journaled }) => journaled),
+    },
+  ],
+  resuming: () => [{ type: 'session.ready' }],
+  restarting(context, world) {
+    if (!context.compact) return [{ type: 'session.ready' }];
+    const summary = { name: 'summary', type: 'session.ready', steps: [['respond', RESPONSES.answer]] };
+    return [summary, ...['overload', 'bad request'].map((name) => respond(name, context, world))];
+  },
+  backoff: () => [{ type: 'backoff.elapsed', steps: [['advance']] }],
+  dropped: () => [{ type: 'round.dropped' }],
+};
+
+/** What can come from outside at any time. In a state that the turn only passes through, it is arranged beforehand. */
+function interruptions(state, context, rests) {
+  if (context.settleOnly || (state === 'waiting_for_tools' && !rests)) return [];
+  const stops = ['stop', 'close'].map((type) => (rests ? { type, steps: [[type]] } : { type, arranged: type }));
+  const writes = state === 'boundary.committing' || state === 'dropped' || (state === 'preparing' && context.fresh);
+  const losses = [
+    { name: 'writes fail', type: 'store.lost', superseded: false, arranged: 'failWrite' },
+    { name: 'taken over', type: 'store.lost', superseded: true, arranged: 'takeOver' },
+  ];
+  return [...stops, ...(writes ? losses : [])];
+}
+
+/** The driver filters these out itself, so they are sent straight to the live actor. */
+function strays(moves, { attempt }) {
+  const id = moves.find((each) => each.id)?.id;
+  const stale = id
+    ? ['call.made', 'call.asked', 'call.passed', 'call.approved', 'call.denied', 'call.settled'].map((type) => ({
+        type,
+        id,
+        status: 'finished',
+        call: factsOf('look'),
+      }))
+    : [
+        { type: 'response.ended', stop: 'clean', calls: [], tokens: 0 },
+        { type: 'request.failed', failure: 'fatal', tokens: 0 },
+      ];
+  return [...stale.map((event) => ({ ...event, attempt: attempt - 1 })), { type: 'round.dropped' }].map((event) => ({
+    ...event,
+    name: `stray ${event.type}`,
+    steps: [['stray', event]],
+  }));
+}
+
+export function movesFrom({ value, context, status }, world, last) {
+  if (status !== 'active') return [];
+  const state = stateName(value);
+  if (!MOVES[state]) throw new Error(`The state ${state} has no moves`);
+  const moves = MOVES[state](context, world, last);
+  const rests = moves.every(({ steps }) => steps);
+  const outside = interruptions(state, { ...context, fresh: !world.recovery }, rests);
+  const all = [...moves, ...outside, ...(rests && world.strays ? strays(moves, context) : [])];
+  return all.map((each) => ({ name: each.type, ...each }));
+}

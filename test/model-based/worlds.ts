@@ -1,0 +1,87 @@
+/**
+ * Each world is one agent, one way for its turn to start, and the responses that it may get. Keeping features apart
+ * keeps the graphs small. To reach a new guard, add a response to moves.ts, or a world here, and its rule to oracle.ts.
+ */
+import { summarize } from 'turnwright';
+import { channels, IN_GENERAL, tools } from '../testing/agents.ts';
+import { CONTENT, factsOf, LARGE, RESPONSES } from './moves.ts';
+
+const send = (text, more = {}) => ['send', `${text}, ${CONTENT}.`, { ...IN_GENERAL, ...more }];
+const answered = (script) => [send('Earlier'), ['respond', script]];
+const output = { type: 'object', properties: { word: { type: 'string' } }, required: ['word'] };
+
+/** `first` may answer the turn's first request, and `later` any other. */
+const responses =
+  (first, later = first) =>
+  ({ attempt }) =>
+    attempt === 1 ? first : later;
+
+const patient = { retry: { retries: 1 }, fallbacks: [{ id: 'spare' }] };
+const compacting = { ...patient, context: { strategy: summarize(), budget: LARGE - 1000 } };
+
+const fresh = {
+  'every kind of response': {
+    responses: responses([...Object.keys(RESPONSES), 'overload after words', 'too long'], ['answer', 'marked call']),
+  },
+  'failing requests': {
+    agent: patient,
+    responses: responses(['answer', 'overload', 'overload after words', 'long wait', 'bad request']),
+  },
+  'a context that outgrows its budget or the window': {
+    agent: compacting,
+    before: answered(RESPONSES.answer),
+    responses: responses(['costly call', 'too long'], ['answer']),
+  },
+  'a context that starts over budget': {
+    agent: compacting,
+    before: answered({ ...RESPONSES.answer, usage: { inputTokens: LARGE } }),
+    contextTokens: LARGE,
+    responses: responses(['answer']),
+    strays: true,
+  },
+  'the result guard': {
+    agent: { resultGuard: true },
+    responses: responses(['call', 'refusal'], ['answer', 'refusal']),
+  },
+  'sessions that never continue': { sessionsContinue: false, responses: responses(['call'], ['answer']) },
+  'structured output': { output, responses: responses(['answer', 'matching output']) },
+  'stray events': { strays: true, responses: responses(['call'], ['answer']) },
+};
+
+const leftovers = {
+  'during a request': { before: [send('Earlier'), ['crash']], recovery: {} },
+  'during calls': {
+    before: [...answered(RESPONSES['two calls']), ['crash']],
+    recovery: { openRound: true },
+    journaled: ['move', 'look'].map((name) => factsOf(name, { journaled: 'started' })),
+  },
+  'while an approval waited': {
+    before: [...answered(RESPONSES['call and approval']), ['crash']],
+    recovery: { openRound: true },
+    journaled: [factsOf('move', { journaled: 'started' }), factsOf('pay')],
+  },
+  'after the last commit': {
+    before: [['crash', { at: 'completed', nth: 1 }], ...answered(RESPONSES.answer)],
+    recovery: { rounds: 1, ending: { reason: 'end_turn' } },
+  },
+};
+
+const recovered = Object.entries(leftovers).flatMap(([when, world]) =>
+  [false, true].map((settleOnly) => [
+    `${settleOnly ? 'send()' : 'resume()'} after a crash ${when}`,
+    {
+      ...world,
+      start: settleOnly ? send('Go') : ['resume'],
+      recovery: { rounds: 0, tokens: 0, openRound: false, ...world.recovery, settleOnly },
+      responses: responses(['answer']),
+    },
+  ]),
+);
+
+export const worlds = [...Object.entries(fresh), ...recovered].map(([name, world]) => ({
+  name,
+  before: [],
+  start: send('Go', world.output && { output }),
+  ...world,
+  agent: { system: CONTENT, tools, speech: { channels }, limits: { rounds: 2 }, retry: { retries: 0 }, ...world.agent },
+}));
