@@ -17,8 +17,10 @@ export type StopReason =
   | 'superseded'
   | 'error';
 
+/** A key of `limits` that ends a turn, or `pauses` for a provider that paused too many times in a row. */
 export type LimitName = 'rounds' | 'tokens' | 'timeMs' | 'repeats' | 'answers' | 'pauses';
 
+/** Why the turn ends, once that is decided. */
 export interface Ending {
   reason: StopReason;
   /** Which limit, when the reason is `limit`. */
@@ -58,6 +60,7 @@ export interface CallFacts {
 /** `failed` started and gave an error, `refused` never started, and `unknown` started in a process that died. */
 export type SettledStatus = 'finished' | 'failed' | 'refused' | 'unknown';
 
+/** One call of the open round, and how far it has got. */
 export interface CallState extends CallFacts {
   status: 'judging' | 'awaiting_approval' | 'queued' | 'running' | SettledStatus;
 }
@@ -74,6 +77,7 @@ export interface Recovery {
   settleOnly: boolean;
 }
 
+/** What an actor of `turnMachine` starts from: the policy, and what a dead process left. */
 export interface TurnInput {
   policy?: Partial<TurnPolicy>;
   recovery?: Recovery;

@@ -93,4 +93,5 @@ export const guards = {
   droppedByRefusal: ({ context }) => context.ending?.reason === 'refusal',
 } satisfies Record<string, Guard>;
 
+/** The name of one of the decisions that the chart makes. */
 export type GuardName = keyof typeof guards;

@@ -69,6 +69,7 @@ const afterDrop = [
   { target: 'failed' },
 ] as const;
 
+/** The xstate machine of which each turn is one actor. */
 export const turnMachine = setup({
   types: {} as { context: TurnContext; events: TurnMachineEvent; input: TurnInput | undefined; emitted: Command },
   guards,
@@ -206,5 +207,8 @@ export const turnMachine = setup({
   },
 });
 
+/** The type of `turnMachine`, and of what its `provide` returns. */
 export type TurnMachine = typeof turnMachine;
+
+/** A turn's state and context at one moment. It holds no text, arguments or results. */
 export type TurnSnapshot = SnapshotFrom<TurnMachine>;

@@ -52,7 +52,7 @@ export interface Agent {
   close(): Promise<void>;
 }
 
-/** Throws a `TypeError` that names the field if an option is wrong. It does no IO. */
+/** Makes an agent, doing no IO. Throws a `TypeError` that names the field if an option is wrong. */
 export function createAgent(options: AgentOptions): Agent {
   return new LiveAgent(options);
 }

@@ -29,6 +29,7 @@ export type ToolEvent =
 /** Where in the history the round stands, or would have. Undefined for an attempt that was retried. */
 type Position = number | undefined;
 
+/** Everything that `turn.on` can hear. */
 export type TurnEvent =
   /** A request is about to be sent. `attempt` counts the turn's requests from 1. */
   | { type: 'request'; provider: string; model: string; attempt: number }

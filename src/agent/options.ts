@@ -9,6 +9,7 @@ import type { Tools } from '../tools/toolbox.ts';
 import type { Logger } from './emitter.ts';
 import type { ContextStrategy } from './strategies.ts';
 
+/** What `createAgent` takes. Only `model` is required. */
 export interface AgentOptions {
   model: Model;
   /** Tried in order, each once the one before has used up its retries. */
@@ -57,6 +58,7 @@ export interface Limits {
   inlineCap?: number;
 }
 
+/** How a request that fails in a passing way, or stalls, is tried again. */
 export interface RetryOptions {
   /** Further attempts on each model. Default 3. */
   retries?: number;
@@ -69,12 +71,14 @@ export interface RetryOptions {
   stallMs?: number;
 }
 
+/** The host's chat service, where published words are posted. */
 export interface Channels {
   /** The channel that a `#label`, `@person` or id stands for. */
   resolve(target: string): string | undefined;
   publish(channel: string, text: string): unknown;
 }
 
+/** Which of the agent's words are published, and where. */
 export interface SpeechOptions {
   /** Default `locus`. */
   routing?: RoutingMode;
@@ -88,6 +92,7 @@ export interface SpeechOptions {
   autoContinue?: number;
 }
 
+/** What `agent.send` takes beside the message. */
 export interface SendOptions<Output extends Schema = Schema> {
   /** The turn must end with JSON that matches this schema, which becomes `result.output`. */
   output?: Output;

@@ -5,6 +5,7 @@ import { objectWith, parseOptions } from '../options.ts';
 import { textOf } from '../rounds/blocks.ts';
 import type { Message } from '../rounds/messages.ts';
 
+/** What a context strategy is given. */
 export interface StrategyJob {
   /** The whole rounds, input and notices that are leaving the context, an earlier summary first. */
   messages: readonly Message[];
@@ -21,6 +22,7 @@ export function dropOldest(): ContextStrategy {
   return async () => undefined;
 }
 
+/** What `summarize` takes. */
 export interface SummarizeOptions {
   /** The agent's own model by default. */
   model?: Model;

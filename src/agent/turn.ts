@@ -7,7 +7,7 @@ import type { TurnResult } from './result.ts';
 /** A request or a call that is about to begin, just after its `request` or `tool:started` event. */
 export type Work = { type: 'request' } | { type: 'call'; callId: string };
 
-/** Must call `begin` before it returns. If it doesn't, the work begins without it. */
+/** What `turn.wrap` takes. It must call `begin` before it returns, or the work begins without it. */
 export type Wrapper = (work: Work, begin: () => void) => void;
 
 /** One turn, from the moment it is sent. Iterating it gives its events until it ends. */

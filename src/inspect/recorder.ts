@@ -9,11 +9,13 @@ import { headerLine, TRACE_TYPE } from './trace.ts';
 import { parseAgents, Watcher } from './watcher.ts';
 import type { Agents } from './watcher.ts';
 
+/** What `recordTrace` takes. */
 export interface RecorderOptions {
   /** Told if a write fails. Default `console`. */
   logger?: Logger;
 }
 
+/** A trace file that is being written. */
 export interface Recorder {
   /** Adds agents, from their next turn on. */
   watch(agents: Agents): void;

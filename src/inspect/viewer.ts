@@ -9,6 +9,7 @@ import { serve } from './server.ts';
 import { parseAgents, Watcher } from './watcher.ts';
 import type { Agents } from './watcher.ts';
 
+/** Where a viewer listens, and how much it holds. */
 export interface ViewerOptions {
   /** On 127.0.0.1. Default: any that is free. */
   port?: number;
@@ -16,13 +17,14 @@ export interface ViewerOptions {
   keepMb?: number;
 }
 
-/** It keeps the process alive until it is closed. */
+/** A page that is being served. It keeps the process alive until it is closed. */
 export interface Viewer {
   /** Holds the token, so whoever has it can read everything in the trace. */
   readonly url: string;
   close(): Promise<void>;
 }
 
+/** A viewer that follows running agents. */
 export interface LiveViewer extends Viewer {
   /** Adds agents, from their next turn on. */
   watch(agents: Agents): void;

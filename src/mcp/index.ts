@@ -28,6 +28,7 @@ export interface McpToolInfo {
   hints: ToolAnnotations;
 }
 
+/** What `connectMcp` takes, for all of its servers. */
 export interface McpOptions {
   /** Which calls wait for `turn.approve`: all, those of the named tools, or those that a function picks. Default none. */
   needsApproval?: boolean | readonly string[] | ((tool: McpToolInfo, input: JsonObject) => boolean | Promise<boolean>);
@@ -39,6 +40,7 @@ export interface McpOptions {
   stderr?: Pick<Writable, 'write'>;
 }
 
+/** Open connections to MCP servers, and their tools. */
 export interface Mcp {
   /** Every server's tools, in the order of their names. Pass it as `tools`, alone or in an array of sets. */
   tools: Tools;

@@ -17,6 +17,7 @@ export interface Model {
   open(context: ModelContext): ModelSession;
 }
 
+/** A tool as the model is shown it. */
 export interface ToolSpec {
   name: string;
   description: string;
@@ -71,6 +72,7 @@ export interface ResponseSink {
   progress(): void;
 }
 
+/** A session's report of how a response ended. */
 export interface ResponseEnd {
   stop: ResponseStop;
   /** The provider's own word for it. */

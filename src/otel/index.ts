@@ -6,6 +6,7 @@ import { objectWith, parseOptions } from '../options.ts';
 import { CallSpans } from './calls.ts';
 import { traceTurn } from './turn.ts';
 
+/** What `traceAgent` takes. */
 export interface TraceOptions {
   /** Default: the global provider's tracer named `turnwright`. */
   tracer?: Tracer;

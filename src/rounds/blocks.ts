@@ -5,11 +5,13 @@ interface Replayable {
   extra?: JsonObject;
 }
 
+/** Words, from a person, a tool or the model. */
 export interface TextBlock extends Replayable {
   type: 'text';
   text: string;
 }
 
+/** An image, in a message or in a tool's result. */
 export interface ImageBlock {
   type: 'image';
   mediaType: 'image/png' | 'image/jpeg' | 'image/gif' | 'image/webp';
@@ -17,12 +19,14 @@ export interface ImageBlock {
   data: string;
 }
 
+/** The model's reasoning. It is never published. */
 export interface ThinkingBlock extends Replayable {
   type: 'thinking';
   thinking: string;
   signature?: string;
 }
 
+/** Thinking that the provider encrypted. It is only ever sent back. */
 export interface RedactedThinkingBlock extends Replayable {
   type: 'redacted_thinking';
   data: string;
@@ -57,6 +61,7 @@ export interface ProviderBlock {
 /** What a person or a tool can say to the model. */
 export type Content = TextBlock | ImageBlock;
 
+/** The stored answer to one call. */
 export interface ToolResult {
   type: 'tool_result';
   toolUseId: string;
@@ -68,6 +73,7 @@ export interface ToolResult {
   refused?: true;
 }
 
+/** Anything that a response can hold. */
 export type ResponseBlock = TextBlock | ThinkingBlock | RedactedThinkingBlock | ToolCall | ProviderBlock;
 
 export function callsOf(blocks: readonly ResponseBlock[]): ToolCall[] {

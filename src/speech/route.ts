@@ -8,8 +8,10 @@ import { envelopesOf, PREFIXES, PRIVATE_TARGET } from './envelopes.ts';
 /** What a tool means for the agent's words. */
 export type Role = 'skip' | 'think' | 'send' | 'script';
 
+/** How words find their channel: by where the turn began, by a prefix line, by either, or not at all. */
 export type RoutingMode = 'locus' | 'explicit' | 'hybrid' | 'disabled';
 
+/** What became of a piece of the agent's words. */
 export type Disposition = 'published' | 'private' | 'held' | 'suppressed' | 'failed';
 
 export interface RoutingPolicy {

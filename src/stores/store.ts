@@ -25,6 +25,7 @@ export interface Store {
   close(): Promise<void>;
 }
 
+/** A conversation as of one moment, without its messages. */
 export interface Standing {
   /** How many messages the history holds. */
   length: number;
@@ -34,11 +35,13 @@ export interface Standing {
   journal: JournalRecord[];
 }
 
+/** What a new owner gets: its number, and how the conversation stood at that moment. */
 export interface Claim extends Standing {
   /** Greater than that of every earlier claim on this conversation. */
   owner: number;
 }
 
+/** One change to a conversation, which a store applies whole or not at all. */
 export interface Write {
   owner: number;
   /** Counts this owner's writes, from 1. */
@@ -56,12 +59,14 @@ export interface Write {
   audit?: readonly AuditRecord[];
 }
 
+/** One fact about unfinished work. Only the engine reads `fact`. */
 export interface JournalRecord {
   /** Records of one scope are cleared together. */
   scope: string;
   fact: JsonObject;
 }
 
+/** Text that is kept beside the history, such as the whole of a large result. */
 export interface Attachment {
   key: string;
   text: string;
@@ -72,6 +77,7 @@ export type AuditRecord =
   | { verdict: 'staged'; position: number; results: ToolResult[] }
   | { verdict: 'admitted' | 'withheld'; position: number };
 
+/** One entry of `store.conversations()`. */
 export interface ConversationSummary {
   conversation: string;
   /** How many messages its history holds. */

@@ -12,7 +12,7 @@ export interface ManualClock extends Clock {
   advance(ms?: number): Promise<void>;
 }
 
-/** `rest` resolves once all that a timer set off has run. By default that takes one turn of the event loop. */
+/** Makes a clock for tests. `rest` waits for all that a timer set off: by default, one turn of the event loop. */
 export function manualClock(rest: () => Promise<unknown> = nextTask): ManualClock {
   let now = 0;
   let timers: { due: number; callback: () => void }[] = [];

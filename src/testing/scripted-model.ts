@@ -8,6 +8,7 @@ export type ModelScript =
   | ScriptedResponse
   | ((request: ScriptedRequest) => ScriptedResponse | Promise<ScriptedResponse>);
 
+/** What `scriptedModel` takes. */
 export interface ScriptedModelOptions {
   /** The model's name, on which some of the stand-in's rules depend. Defaults to `scripted`. */
   id?: string;
@@ -15,6 +16,7 @@ export interface ScriptedModelOptions {
   otherwise?: ModelScript;
 }
 
+/** A model that plays scripts, and keeps the requests that it was sent. */
 export interface ScriptedModel extends Model {
   readonly requests: readonly ScriptedRequest[];
   /** Queues one script for each of the next valid requests. */

@@ -4,6 +4,7 @@ import type { Message } from '../rounds/messages.ts';
 import { SupersededError } from '../stores/store.ts';
 import type { AuditRecord, JournalRecord, Store, Write } from '../stores/store.ts';
 
+/** One promise of the `Store` interface, as a test. */
 export interface StoreContractCase {
   name: string;
   /** Rejects if the store breaks the promise. `makeStore` gives a store with nothing in it, which the case closes. */

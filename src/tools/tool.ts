@@ -21,6 +21,7 @@ export interface CallResult {
   refused: boolean;
 }
 
+/** What a tool's `run` gets beside its input. */
 export interface ToolContext {
   /** Aborts when the turn is stopped or the call times out. */
   signal: AbortSignal;
@@ -33,6 +34,7 @@ export interface ToolContext {
   callTool: (call: string | CallRequest, input?: object) => Promise<CallResult>;
 }
 
+/** Something that the model can call. `tool()` makes one with its input type inferred. */
 export interface Tool<Input = unknown> {
   description: string;
   /** Must describe an object. Without one the tool takes no arguments. */

@@ -22,6 +22,7 @@ export type AnthropicThinking =
   | { type: 'enabled'; budget_tokens: number; display?: 'summarized' | 'omitted' | null }
   | { type: 'disabled' | 'between_tools' };
 
+/** What `anthropic` takes. */
 export interface AnthropicOptions extends HttpModelOptions {
   /** Defaults to `ANTHROPIC_API_KEY`. */
   apiKey?: string;

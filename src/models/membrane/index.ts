@@ -8,6 +8,7 @@ import { xmlMode } from './xml.ts';
 
 export type { Membrane } from './contract.ts';
 
+/** What `fromMembrane` takes. */
 export interface MembraneOptions {
   model: string;
   /** The output limit of one response. Defaults to 16,384. */

@@ -6,6 +6,7 @@ import { checkToolNames, listOrNothing } from '../wire.ts';
 import { ChatWriter, MAX_NAME_LENGTH } from './request.ts';
 import { CompletionReader } from './response.ts';
 
+/** What `openai` takes. */
 export interface OpenAIOptions extends HttpModelOptions {
   /** OpenAI's own URL needs one, and defaults to `OPENAI_API_KEY`. Any other server is sent only a key passed here. */
   apiKey?: string;

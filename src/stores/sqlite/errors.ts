@@ -11,6 +11,7 @@ const EXPLANATIONS = {
   closed: 'it has been closed',
 };
 
+/** Why the file could not be used. */
 export type SqliteStoreErrorCode = keyof typeof EXPLANATIONS;
 
 /** The store's file could not be used. The message names the file and the cause. */

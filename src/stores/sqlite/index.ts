@@ -11,6 +11,7 @@ import { Tables } from './tables.ts';
 export { SqliteStoreError } from './errors.ts';
 export type { SqliteStoreErrorCode } from './errors.ts';
 
+/** What `sqliteStore` takes. */
 export interface SqliteStoreOptions {
   /** Reads a store that exists, and creates and changes nothing. `claim` and `write` reject. */
   readOnly?: boolean;

@@ -17,6 +17,7 @@ import { FAULTS, injectionsInto, withInjections } from './injections.ts';
 import type { Fault, Injection, PlayedStep } from './injections.ts';
 import { shrink } from './shrink.ts';
 
+/** What `explore` takes. */
 export interface ExploreOptions {
   /** The agent's options, or a function that makes them afresh for each run. */
   agent: SteppedAgent | (() => SteppedAgent);
@@ -35,6 +36,7 @@ export interface ExploreOptions {
   wrapModel?: (model: Model) => Model;
 }
 
+/** What `explore` tried, when every invariant held. */
 export interface Exploration {
   runs: number;
   /** How many places each kind of fault was injected at. */
@@ -50,6 +52,7 @@ export interface Counterexample {
   code: string;
 }
 
+/** An invariant broke. It has one counterexample for each that did. */
 export class ExplorationError extends Error {
   override readonly name = 'ExplorationError';
   readonly counterexamples: Counterexample[];

@@ -23,6 +23,7 @@ export const promises = {
 /** What is checked by default: the promises, and three rules of durability. */
 export const invariants = { everyTurnEnds, ...promises, nothingHappensTwice, noMessageLost } satisfies Invariants;
 
+/** What `stepper.verify` rejects with. */
 export class InvariantError extends Error {
   override readonly name = 'InvariantError';
   /** The name of the first invariant that didn't hold. */

@@ -15,6 +15,7 @@ export interface Evidence {
 /** Throws, saying what went wrong, unless it held. An `expect` will do. */
 export type Invariant = (evidence: Evidence) => void | Promise<void>;
 
+/** Invariants by name. */
 export type Invariants = Record<string, Invariant>;
 
 export type Seen<Type extends Observation['type']> = Observation & { type: Type };

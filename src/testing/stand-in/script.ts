@@ -6,6 +6,7 @@ interface MayStayOpen {
   open?: boolean;
 }
 
+/** A call in a script, whole or broken. */
 export interface ScriptedCall extends MayStayOpen {
   /** The tool's name. */
   call: string;

@@ -25,11 +25,13 @@ export type StandInScript =
   | ScriptedResponse
   | ((request: StandInRequest) => ScriptedResponse | Promise<ScriptedResponse>);
 
+/** What `startStandIn` takes. */
 export interface StandInOptions {
   /** Played whenever nothing is queued. Defaults to the answer "Done." */
   otherwise?: StandInScript;
 }
 
+/** A scripted model API that is listening on loopback. */
 export interface StandIn {
   /** The origin. It is the `baseURL` for Anthropic, and `${url}/v1` is the one for OpenAI. */
   readonly url: string;

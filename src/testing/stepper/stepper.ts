@@ -28,6 +28,7 @@ import { ImpossibleStepError, printStep, take } from './steps.ts';
 import type { Step } from './steps.ts';
 import type { Moment, Observation, StateName } from './trace.ts';
 
+/** What `createStepper` takes beside the agent's options. */
 export interface StepperOptions {
   /** Default: a new memory store. The store in the agent's own options is never touched. */
   store?: Store;
@@ -50,6 +51,7 @@ export function createStepper(agent: SteppedAgent = {}, options: StepperOptions 
   return new Stepper(agent, options);
 }
 
+/** An agent that moves only when a step is taken. `createStepper` makes one. */
 export class Stepper {
   /** The steps taken so far, as data. */
   readonly steps: Step[] = [];

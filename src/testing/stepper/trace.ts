@@ -6,6 +6,7 @@ import type { Write } from '../../stores/store.ts';
 import type { ScriptedRequest } from '../scripted-wire.ts';
 import type { ScriptedResponse } from '../stand-in/script.ts';
 
+/** A state of the machine, as `stateName` writes it. */
 export type StateName = Extract<TurnSnapshot['value'], string> | 'boundary.ready' | 'boundary.committing';
 
 /** What the stepper saw, at the edges of the engine. */
