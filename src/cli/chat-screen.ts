@@ -1,0 +1,94 @@
+import type { PendingApproval } from '../agent/events.ts';
+import type { TurnResult } from '../agent/result.ts';
+import type { Turn } from '../agent/turn.ts';
+import { segmentsOf, textOf } from '../rounds/blocks.ts';
+import { clip, label } from '../rounds/quote.ts';
+import { paint, printable } from './terminal.ts';
+
+const SHOWN = 200;
+
+const ENDINGS: Partial<Record<TurnResult['stopReason'], string>> = {
+  max_tokens: 'The response was cut off at the output limit, which --max-tokens raises.',
+  context_window: 'The response was cut off by a full context window.',
+  refusal: 'The provider refused to answer.',
+  unknown: 'The response ended for an unknown reason.',
+  limit: 'The turn reached its limit. Send a message to go on.',
+  stopped: 'Stopped.',
+  parked: 'A call still waits for approval. Run the same command again to answer.',
+};
+
+/** The model's words go to standard output and all else to standard error, so that the answer can be redirected. */
+export class Screen {
+  /** The stream whose last line has not been ended. */
+  #open: NodeJS.WriteStream | undefined;
+  #afterNote: (() => unknown) | undefined;
+  readonly #shownApprovals = new Set<string>();
+
+  readonly note = (text: string): void => this.#line('dim', text);
+  readonly warn = (text: string): void => this.#line('yellow', text);
+
+  /** Shows a turn as it goes. */
+  follow(turn: Turn): void {
+    let streamed = false;
+    turn.on('thinking', ({ text }) => this.#stream(process.stderr, text));
+    turn.on('text', ({ text }) => {
+      streamed = true;
+      this.#stream(process.stdout, text);
+    });
+    turn.on('response', ({ message }) => {
+      // A response that comes from the journal has no deltas.
+      if (!streamed) this.#stream(process.stdout, segmentsOf(message.content).join('\n'));
+      streamed = false;
+      this.endLine();
+    });
+    turn.on('retry', ({ error }) => this.warn(`${error?.message ?? 'The response was discarded'}. Trying again.`));
+    turn.on('tool:started', ({ name, input }) => this.note(`→ ${name} ${brief(JSON.stringify(input))}`));
+    turn.on('tool:completed', ({ name, content }) => this.note(`← ${name}: ${brief(textOf(content))}`));
+    turn.on('tool:failed', ({ name, error }) => this.warn(`✗ ${label(name)}: ${brief(error)}`));
+  }
+
+  /** Shows a call once, and whole, since it is what will run. */
+  approval({ callId, name, input }: PendingApproval): void {
+    if (!this.#shownApprovals.has(callId)) this.warn(`${name} needs approval: ${JSON.stringify(input)}`);
+    this.#shownApprovals.add(callId);
+  }
+
+  ending({ stopReason, error }: TurnResult): void {
+    const text = error ? `The turn failed. ${error.message}` : ENDINGS[stopReason];
+    if (text) this.#line(error ? 'red' : 'yellow', text);
+  }
+
+  endLine(): void {
+    this.#open?.write('\n');
+    this.#open = undefined;
+  }
+
+  /** Draws a prompt, and again below each note that comes while it `stands`. */
+  prompt(draw: () => void, stands: () => boolean): void {
+    draw();
+    this.#open = process.stderr;
+    this.#afterNote = () => stands() && this.prompt(draw, stands);
+  }
+
+  /** The user has ended the prompt's line. */
+  entered(): void {
+    this.#open = undefined;
+  }
+
+  #stream(stream: NodeJS.WriteStream, text: string): void {
+    if (!text) return;
+    if (this.#open !== stream) this.endLine();
+    stream.write(stream === process.stdout ? printable(text) : paint('dim', printable(text), stream));
+    this.#open = text.endsWith('\n') ? undefined : stream;
+  }
+
+  #line(style: 'dim' | 'yellow' | 'red', text: string): void {
+    this.endLine();
+    process.stderr.write(`${paint(style, printable(text), process.stderr)}\n`);
+    this.#afterNote?.();
+  }
+}
+
+function brief(text: string): string {
+  return clip(text, SHOWN).replaceAll('\n', ' ');
+}

@@ -1,0 +1,198 @@
+import { createInterface } from 'node:readline';
+import type { Interface } from 'node:readline';
+import { isOpen } from '../../machines/calls.ts';
+import type { Agent } from '../agent/agent.ts';
+import type { Turn } from '../agent/turn.ts';
+import type { Screen } from './chat-screen.ts';
+
+const YES = /^\s*y(es)?\s*$/i;
+const NO = /^\s*no?\s*$/i;
+const INTERRUPTED = 130;
+
+/**
+ * Joins standard input to an agent. A line, a signal, or a turn that starts, asks or ends may come at any moment, so each
+ * only records itself, and `#advance` works out what is due.
+ */
+export class Session {
+  readonly #agent: Agent;
+  readonly #screen: Screen;
+  readonly #allowed: readonly string[];
+  /** A person is typing. Otherwise the input is a script, one message to a line. */
+  readonly #typed = process.stdin.isTTY === true;
+  readonly #input: Interface;
+  /** Those that haven't ended, the running one first. */
+  readonly #turns = new Set<Turn>();
+  readonly #lines: string[] = [];
+  /** Takes the next typed line. Lines from before a question was shown never answer it. */
+  #answer: ((line: string) => void) | undefined;
+  #unfinished = false;
+  #resuming = false;
+  #inputEnded = false;
+  #interrupted = false;
+  #exit: ((code: number) => void) | undefined;
+  #fail: (error: unknown) => void = () => {};
+
+  constructor(agent: Agent, screen: Screen, allowed: readonly string[]) {
+    this.#agent = agent;
+    this.#screen = screen;
+    this.#allowed = allowed;
+    this.#input = createInterface({ input: process.stdin, output: this.#typed ? process.stderr : undefined });
+  }
+
+  /** Resolves to the exit code. */
+  async run({ unfinished }: { unfinished: boolean }): Promise<number> {
+    this.#unfinished = unfinished;
+    this.#agent.on('turn', (turn) => this.#follow(turn));
+    this.#input.on('line', (line) => this.#read(line.replace(/^\uFEFF/, '')));
+    this.#input.on('SIGINT', this.#interrupt);
+    this.#input.on('close', () => {
+      this.#inputEnded = true;
+      this.#answer = undefined;
+      this.#advanceSoon();
+    });
+    process.on('SIGINT', this.#interrupt);
+    try {
+      return await new Promise((resolve, reject) => {
+        [this.#exit, this.#fail] = [resolve, reject];
+        this.#advance();
+      });
+    } finally {
+      this.#exit = undefined;
+      // From here Ctrl-C kills the process, should closing take too long.
+      process.off('SIGINT', this.#interrupt);
+      this.#input.close();
+      this.#screen.endLine();
+      await this.#agent.close();
+    }
+  }
+
+  #read(line: string): void {
+    const answer = this.#answer;
+    this.#answer = undefined;
+    if (this.#typed) {
+      this.#interrupted = false;
+      this.#input.setPrompt('');
+      this.#screen.entered();
+    }
+    if (answer) answer(line);
+    else if (line.trim() || (this.#typed && this.#lines.length > 0)) this.#lines.push(line);
+    this.#advanceSoon();
+  }
+
+  readonly #interrupt = (): void => {
+    if (this.#interrupted) return this.#exit?.(INTERRUPTED);
+    this.#interrupted = true;
+    this.#lines.length = 0;
+    this.#answer = undefined;
+    if (this.#typed && !this.#inputEnded && this.#input.line) this.#input.write('', { ctrl: true, name: 'u' });
+    for (const turn of this.#turns) turn.stop();
+    this.#screen.note('Press Ctrl-C again to exit.');
+    this.#advanceSoon();
+  };
+
+  #follow(turn: Turn): void {
+    if (this.#turns.has(turn)) return;
+    this.#turns.add(turn);
+    this.#screen.follow(turn);
+    turn.subscribe(() => turn.approvals().length > 0 && this.#advanceSoon());
+    void turn.result.then((result) => {
+      this.#turns.delete(turn);
+      this.#answer = undefined;
+      this.#screen.ending(result);
+      // The rest of a script may rely on this turn, so it isn't sent.
+      if (!this.#typed && result.error) this.#exit?.(1);
+      this.#advanceSoon();
+    });
+  }
+
+  /** Lets the other lines of a paste, or the next turn in the agent's queue, come first. */
+  #advanceSoon(): void {
+    setImmediate(() => this.#advance());
+  }
+
+  #advance(): void {
+    if (!this.#exit || this.#answer || this.#resuming) return;
+    const [turn] = this.#turns;
+    if (turn) this.#seekApprovals(turn);
+    else if (this.#unfinished) this.#offerToResume();
+    else if (this.#lines.length > 0) this.#send();
+    else if (this.#inputEnded) this.#exit(this.#interrupted && !this.#typed ? INTERRUPTED : 0);
+    else if (this.#typed) this.#prompt('> ');
+  }
+
+  #send(): void {
+    const text = this.#lines.splice(0, this.#typed ? Infinity : 1).join('\n');
+    this.#follow(this.#agent.send(text));
+  }
+
+  #offerToResume(): void {
+    const resume = (): void => {
+      this.#unfinished = false;
+      this.#resuming = true;
+      this.#screen.note('Continuing the unfinished turn.');
+      this.#agent.resume().then((turn) => {
+        this.#resuming = false;
+        if (turn) this.#follow(turn);
+        if (this.#interrupted) turn?.stop();
+        this.#advanceSoon();
+      }, this.#fail);
+    };
+    if (!this.#typed) return resume();
+    if (this.#inputEnded) return this.#exit?.(0);
+    this.#screen.warn('A turn was left unfinished, or another process is running it.');
+    this.#prompt('Continue it here? [Y/n] ', (line) => {
+      if (YES.test(line) || !line.trim()) return resume();
+      this.#unfinished = false;
+      this.#screen.note('Your next message will close it, and run none of its calls.');
+      if (!NO.test(line)) this.#lines.push(line);
+    });
+  }
+
+  #seekApprovals(turn: Turn): void {
+    // A resumed turn knows its approvals before it has shown the response that they belong to.
+    if (!turn.getSnapshot().matches('waiting_for_tools')) return;
+    for (const approval of turn.approvals()) {
+      const { callId, name, parent } = approval;
+      if (this.#allowed.includes(name)) {
+        turn.approve(callId);
+        continue;
+      }
+      this.#screen.approval(approval);
+      if (this.#typed && !this.#inputEnded) return this.#ask(turn, callId);
+      if (!this.#typed && this.#lines.length > 0) this.#answerFromScript(turn, callId);
+      // A call that a tool made can't outlive that tool, so it can't wait for another day.
+      else if (this.#inputEnded && parent !== undefined) turn.deny(callId, 'Nobody was there to approve it.');
+    }
+    // Nobody is left to answer. Closing parks the turn, but would stop it if another call were still at work.
+    if (this.#inputEnded && isStuck(turn)) this.#exit?.(1);
+  }
+
+  #ask(turn: Turn, callId: string): void {
+    this.#prompt('Run it? [y/N, or say why not] ', (line) => {
+      if (YES.test(line)) turn.approve(callId);
+      else turn.deny(callId, NO.test(line) ? undefined : line.trim());
+    });
+  }
+
+  /** A line that isn't a yes or a no was written as a message, and stays one. */
+  #answerFromScript(turn: Turn, callId: string): void {
+    const [line = ''] = this.#lines;
+    if (YES.test(line) || NO.test(line)) this.#lines.shift();
+    if (YES.test(line)) turn.approve(callId);
+    else turn.deny(callId);
+  }
+
+  #prompt(text: string, answer?: (line: string) => void): void {
+    this.#answer = answer;
+    this.#input.setPrompt(text);
+    this.#screen.prompt(
+      () => this.#input.prompt(true),
+      () => answer !== undefined && this.#answer === answer,
+    );
+  }
+}
+
+function isStuck(turn: Turn): boolean {
+  const open = turn.getSnapshot().context.round.calls.filter(isOpen);
+  return open.length > 0 && open.every(({ status }) => status === 'awaiting_approval');
+}

@@ -1,0 +1,48 @@
+import { createAgent } from '../agent/agent.ts';
+import { summarize } from '../agent/strategies.ts';
+import { label } from '../rounds/quote.ts';
+import { sqliteStore } from '../stores/sqlite/index.ts';
+import { modelFor, readFlags, USAGE } from './chat-flags.ts';
+import type { Flags } from './chat-flags.ts';
+import { Screen } from './chat-screen.ts';
+import { Session } from './chat-session.ts';
+import { loadMcp, loadTools } from './chat-tools.ts';
+
+export async function run(args: string[]): Promise<void> {
+  const flags = readFlags(args);
+  if (flags.help) return console.log(USAGE);
+  try {
+    process.exitCode = await chat(flags);
+  } finally {
+    // A tool that ignores its signal, or a module's own timer, would keep the process alive.
+    setImmediate(() => process.stdout.write('', () => process.stderr.write('', () => process.exit())));
+  }
+}
+
+async function chat(flags: Flags): Promise<number> {
+  const { conversation, system, allow } = flags;
+  const screen = new Screen();
+  const model = modelFor(flags);
+  const tools = await Promise.all(flags.tools.map(loadTools));
+  const mcp = flags.mcp === undefined ? undefined : await loadMcp(flags.mcp);
+  try {
+    for (const { name, reason } of mcp?.skipped ?? []) screen.warn(`${name} is left out: ${reason}`);
+    if (mcp) tools.push(mcp.tools);
+    const unknown = allow.find((name) => !tools.some((set) => Object.hasOwn(set, name)));
+    if (unknown !== undefined) throw new Error(`--allow: there is no tool named ${label(unknown)}`);
+
+    const store = sqliteStore(flags.store);
+    try {
+      const logger = { warn: screen.warn, error: screen.warn };
+      const context = { strategy: summarize() };
+      const agent = createAgent({ model, system, tools, store, conversation, context, logger });
+      const { length, journal } = await store.peek(conversation);
+      screen.note(`${model.id} · conversation ${label(conversation)} in ${flags.store} · ${length} earlier message(s)`);
+      return await new Session(agent, screen, allow).run({ unfinished: journal.length > 0 });
+    } finally {
+      await store.close();
+    }
+  } finally {
+    await mcp?.close();
+  }
+}

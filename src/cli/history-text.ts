@@ -1,0 +1,58 @@
+import type { Content, ResponseBlock, ToolResult } from '../rounds/blocks.ts';
+import type { Message } from '../rounds/messages.ts';
+import { label, quote } from '../rounds/quote.ts';
+import type { ConversationSummary } from '../stores/store.ts';
+
+export function listAsText(conversations: readonly ConversationSummary[]): string {
+  if (conversations.length === 0) return 'The store has no conversations.';
+  const rows = conversations.map(({ conversation, length, unfinished }) => {
+    // Never shortened, since it is what the next command is given.
+    const name = label(conversation) === conversation ? conversation : quote(conversation, Infinity);
+    return `${String(length).padStart(8)}  ${name}${unfinished ? '  (unfinished turn)' : ''}`;
+  });
+  return ['MESSAGES  CONVERSATION', ...rows].join('\n');
+}
+
+/** Only headings begin a line, and others' words follow a bar, so that no text can pose as a message or a call. */
+export function messageAsText(message: Message, position: number): string {
+  const lines = message.content.flatMap(linesOf).map((line) => `  ${line}\n`);
+  return `#${position} ${headingOf(message)}\n${lines.join('')}\n`;
+}
+
+function headingOf(message: Message): string {
+  if (message.kind === 'response') return `response from ${label(message.model)}`;
+  if (message.kind !== 'input') return message.kind;
+  const { participant, channel } = message;
+  return `input${participant ? ` from ${label(participant)}` : ''}${channel ? ` in ${label(channel)}` : ''}`;
+}
+
+function linesOf(block: Content | ResponseBlock | ToolResult): string[] {
+  switch (block.type) {
+    case 'text':
+      return barred(block.text);
+    case 'image':
+      return [`image (${label(block.mediaType)}, ${Buffer.byteLength(block.data, 'base64')} bytes)`];
+    case 'thinking':
+      return ['thinking', ...indented(barred(block.thinking))];
+    case 'redacted_thinking':
+      return ['thinking (redacted)'];
+    case 'provider':
+      return [`provider block ${JSON.stringify(block.block)}`];
+    case 'tool_use': {
+      const { name, id, input, unparseableInput: marker } = block;
+      const given = marker === undefined ? JSON.stringify(input) : `with broken arguments ${quote(marker, Infinity)}`;
+      return [`call ${label(name)} (${id}) ${given}`];
+    }
+    case 'tool_result': {
+      const { toolName, toolUseId, content, isError, refused } = block;
+      const lines = typeof content === 'string' ? barred(content) : content.flatMap(linesOf);
+      return [
+        `${refused ? 'refusal' : isError ? 'error' : 'result'} of ${label(toolName)} (${toolUseId})`,
+        ...indented(lines),
+      ];
+    }
+  }
+}
+
+const barred = (text: string): string[] => text.split(/\r?\n/).map((line) => `| ${line}`);
+const indented = (lines: string[]): string[] => lines.map((line) => `  ${line}`);

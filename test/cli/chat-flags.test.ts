@@ -1,0 +1,93 @@
+import { readdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { describe, expect, test } from 'vitest';
+import { resultsOf } from '../harness.ts';
+import { chatting, KEY, turnwright } from './chat-process.ts';
+
+describe('an OpenAI-compatible server', () => {
+  test.each([
+    ['is sent no key that was not named for it', [], undefined],
+    ['is sent the key that --key-env names', ['--key-env', 'LOCAL_KEY'], 'Bearer local-key'],
+  ])('%s', async (_title, args, authorization) => {
+    const { api, cwd } = await chatting();
+    const env = { OPENAI_API_KEY: KEY, ANTHROPIC_API_KEY: KEY, LOCAL_KEY: 'local-key' };
+    const flags = ['--provider', 'openai', '--model', 'qwen3', '--base-url', `${api.url}/v1`, ...args];
+    expect(await turnwright(['chat', ...flags], { cwd, env }).end('Hi.\n')).toMatchObject({
+      code: 0,
+      stdout: 'Done.\n',
+    });
+    expect(api.requests[0].headers.authorization).toBe(authorization);
+    expect(JSON.stringify(api.requests)).not.toContain(KEY);
+  });
+});
+
+test('--base-url is not used until the provider is named', async () => {
+  const { api, cwd } = await chatting();
+  const { code, stderr } = await turnwright(['chat', '--base-url', api.url], {
+    cwd,
+    env: { ANTHROPIC_API_KEY: KEY },
+  }).end('Hi.\n');
+  expect([code, stderr, api.requests]).toEqual([1, expect.stringContaining('--base-url needs --provider'), []]);
+});
+
+const FILES = {
+  'named.mjs': 'export const tools = {}; setInterval(() => {}, 1000);',
+  'comma.json': `{ "mcpServers": { "a": { "env": { "TOKEN": "${KEY}" } }, } }`,
+  'bare.json': `{ "mcpServers": { "a": { "env": { "TOKEN": ${KEY} } } } }`,
+  'other.json': '{ "servers": {} }',
+  'notes.txt': 'Not a store, but long enough to be looked at as one.',
+};
+
+test.each([
+  [['--api-key', KEY], "Unknown option '--api-key'"],
+  [['--key-env', KEY], 'there is no key: set the variable that --key-env names'],
+  [['--provider', 'gemini'], '--provider: expected anthropic or openai'],
+  [['--provider', 'openai'], '--provider openai needs --model'],
+  [['--max-tokens', '1k'], '--max-tokens: expected a positive whole number'],
+  [['--tools', 'absent.mjs'], '--tools absent.mjs: ENOENT'],
+  [['--tools', 'named.mjs'], '--tools named.mjs: expected its default export to be an object of tools'],
+  [['--allow', 'pya'], '--allow: there is no tool named pya'],
+  [['--mcp', 'comma.json'], '--mcp comma.json: it is not JSON in UTF-8 at position'],
+  [['--mcp', 'bare.json'], '--mcp bare.json: it is not JSON'],
+  [['--mcp', 'other.json'], '--mcp other.json: it has no "mcpServers" object'],
+  [['--store', 'notes.txt'], 'the file is not a turnwright store'],
+])('%j is refused by name, and nothing is sent, made or shown', async (args, message) => {
+  const { chat, api, cwd } = await chatting();
+  for (const [name, text] of Object.entries(FILES)) writeFileSync(join(cwd, name), text);
+  const { code, stderr } = await chat(args).end('Hi.\n');
+  expect([code, stderr, api.requests]).toEqual([1, expect.stringContaining(message), []]);
+  expect(stderr).not.toMatch(/test-key|\n {4}at /);
+  expect(readdirSync(cwd).sort()).toEqual(Object.keys(FILES).sort());
+});
+
+test('without a key it names the variable', async () => {
+  const { chat } = await chatting();
+  expect((await chat([], { env: { ANTHROPIC_API_KEY: '' } }).end()).stderr).toContain('set ANTHROPIC_API_KEY');
+});
+
+test("--mcp reads a file with a BOM and CRLF, and asks before each of its servers' calls", async () => {
+  const server = '../../node_modules/@modelcontextprotocol/server-filesystem/dist/index.js';
+  const { chat, api, cwd, history } = await chatting();
+  const write = (name) => ({ call: 'files__write_file', input: { path: join(cwd, name), content: 'Hello.' } });
+  api.play({ blocks: [write('approved.txt'), write('denied.txt')] });
+  const files = { command: process.execPath, args: [fileURLToPath(new URL(server, import.meta.url)), cwd] };
+  const json = JSON.stringify({ mcpServers: { files }, theme: 'dark' }, null, 2);
+  writeFileSync(join(cwd, 'mcp.json'), `\uFEFF${json.replaceAll('\n', '\r\n')}\r\n\r\n`);
+  expect(await chat(['--mcp', 'mcp.json']).end('Write.\ny\nn\n')).toMatchObject({ code: 0 });
+  expect(readdirSync(cwd).sort()).toEqual(['approved.txt', 'mcp.json', 'turnwright.db']);
+  expect(resultsOf(await history()).map(({ refused }) => refused)).toEqual([undefined, true]);
+});
+
+test('the MCP client is needed only with --mcp, which says how to install it', async () => {
+  const { chat, cwd } = await chatting();
+  const hide = `export const resolve = (name, context, next) => next(name, name.startsWith('@modelcontextprotocol/') ? { ...context, parentURL: import.meta.url } : context);`;
+  writeFileSync(join(cwd, 'hide.mjs'), hide);
+  writeFileSync(join(cwd, 'register.mjs'), `(await import('node:module')).register('./hide.mjs', import.meta.url);`);
+  writeFileSync(join(cwd, 'mcp.json'), '{ "mcpServers": {} }');
+  const env = { NODE_OPTIONS: '--import ./register.mjs' };
+  expect(await chat([], { env }).end('Hi.\n')).toMatchObject({ code: 0 });
+  expect((await chat(['--mcp', 'mcp.json'], { env }).end()).stderr).toContain(
+    'npm install @modelcontextprotocol/client',
+  );
+});
