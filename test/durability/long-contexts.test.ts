@@ -1,0 +1,217 @@
+import { dropOldest, summarize } from 'turnwright';
+import { describe, expect, test } from 'vitest';
+import { callsOf, inState, kindsOf, latch, move, sent, viaAnthropic } from '../harness.ts';
+import { standIn } from '../stand-in/start.ts';
+import { logging, onDisk } from './setup.ts';
+
+const TOO_LONG = {
+  status: 400,
+  body: { type: 'error', error: { type: 'invalid_request_error', message: 'prompt is too long' } },
+};
+const COMPACTED = /^\[context-compacted\]/;
+
+/** The nth round of a long turn: about 100 tokens, signed thinking and two calls. */
+const round = (n, more = {}) => ({
+  blocks: [{ thinking: `Thought ${n}.` }, `Step ${n}.`.padEnd(200, '.'), move(n, { id: `a_${n}` }), move(-n)],
+  ...more,
+});
+const rounds = (count) => Array.from({ length: count }, (_, index) => round(index + 1));
+const texts = (body) => sent(body, 'text').map(({ text }) => text.replace(/\.+$/, ''));
+const withoutMarkers = (messages) =>
+  JSON.stringify(messages, (key, value) => (key === 'cache_control' ? undefined : value));
+const isCompaction = ({ state }) => state?.compaction !== undefined;
+
+const CAUSES = {
+  'passes its budget': { budget: 1000, scripts: [...rounds(5), round(6, { usage: { inputTokens: 1001 } })] },
+  'is called too long': { budget: undefined, scripts: [...rounds(6), TOO_LONG] },
+};
+
+describe.each(['dropOldest', 'summarize'])('with %s()', (name) => {
+  describe.each(Object.entries(CAUSES))('a context that %s', (_cause, { budget, scripts }) => {
+    async function long(...more) {
+      const summaries = await standIn(...Array(3).fill({ blocks: ['It went east.'] }));
+      const strategy = name === 'summarize' ? summarize({ model: viaAnthropic(summaries) }) : dropOldest();
+      return { ...(await onDisk([...scripts, ...more], { context: { strategy, budget } })), summaries };
+    }
+
+    test('restarts with the newest whole rounds, its task and a notice, and history is untouched', async () => {
+      const { turn, api, history, ran, followUp } = await long();
+      const { states, stopReason } = await turn();
+      expect([stopReason, states.filter((state) => state === 'restarting').length]).toEqual(['end_turn', 1]);
+      const { body } = api.requests.at(-1);
+      const [notice, task, ...steps] = texts(body);
+      expect([notice, task]).toEqual([expect.stringMatching(COMPACTED), 'Go']);
+      expect(notice.includes('"It went east."')).toBe(name === 'summarize');
+      expect(steps).toEqual(['Step 4', 'Step 5', 'Step 6'].slice(-steps.length));
+      expect(sent(body, 'tool_result')).toHaveLength(2 * steps.length);
+      expect(kindsOf(await history()).join()).toBe(`input,${'response,results,'.repeat(6)}response`);
+      expect(ran).toHaveLength(12);
+      await followUp();
+    });
+
+    test('loses the thinking that was signed before the cut, and keeps what is signed after it', async () => {
+      const { turn, followUp, history } = await long(round(7));
+      await turn();
+      expect(sent(await followUp(), 'thinking')).toMatchObject([{ thinking: 'Thought 7.' }]);
+      expect(JSON.stringify(await history()).match(/Thought \d/g)).toHaveLength(7);
+    });
+
+    test('is remembered: later turns and processes extend the same request, and pay nothing more', async () => {
+      const { turn, api, followUp, reopen, summaries } = await long(round(7));
+      await turn();
+      let { messages: before } = api.requests.at(-1).body;
+      for (const agent of [undefined, reopen()]) {
+        const { messages } = await followUp(agent);
+        expect(withoutMarkers(messages.slice(0, before.length))).toBe(withoutMarkers(before));
+        before = messages;
+      }
+      expect(summaries.requests).toHaveLength(name === 'summarize' ? 1 : 0);
+    });
+
+    test('never gives a call the id of one that was cut away, here or in another process', async () => {
+      const reusing = (id) => ({ blocks: [move(0, { id })] });
+      const { turn, recover, history } = await long(reusing('a_1'), {}, reusing('a_2'));
+      await turn();
+      await recover('send');
+      expect(new Set(callsOf(await history()).map(({ id }) => id)).size).toBe(14);
+    });
+
+    test.each(['before', 'after'])('is shortened after a crash %s the cut is stored', async (when) => {
+      const { send, crashAt, recover, api, ran } = await long(...(when === 'before' && !budget ? [TOO_LONG] : []));
+      send();
+      await crashAt(when, isCompaction);
+      expect(await recover('resume')).toMatchObject({ stopReason: 'end_turn' });
+      expect(texts(api.requests.at(-1).body).slice(0, 2)).toEqual([expect.stringMatching(COMPACTED), 'Go']);
+      expect(ran).toHaveLength(12);
+    });
+  });
+});
+
+test('with no strategy, a context that is too long fails at once with a message that names the option', async () => {
+  const { turn, api } = await onDisk([round(1), TOO_LONG]);
+  const { status, error } = await turn();
+  expect([status, api.requests.length]).toEqual(['failed', 2]);
+  expect(error.message).toContain('`context.strategy`');
+});
+
+describe('dropOldest()', () => {
+  const context = { strategy: dropOldest() };
+
+  test('cuts again while the provider still objects, and keeps the task and its steers once each', async () => {
+    const { send, api } = await onDisk([...rounds(8), TOO_LONG, TOO_LONG], { context });
+    const turn = send();
+    inState(turn, 'waiting_for_tools', () => turn.steer('West!'));
+    await turn.result;
+    const [whole, half, quarter] = api.requests.slice(-3).map(({ body }) => texts(body));
+    expect(whole.length > half.length && half.length > quarter.length).toBe(true);
+    expect(quarter.filter((text) => !text.startsWith('Step'))).toEqual([
+      expect.stringMatching(COMPACTED),
+      'Go',
+      'West!',
+    ]);
+  });
+
+  test('fails a message that is too long by itself, and the next one works', async () => {
+    const { turn, followUp, api } = await onDisk([TOO_LONG, TOO_LONG], { context });
+    expect((await turn('x'.repeat(9000))).error.message).toContain('could not be made short enough');
+    expect(api.requests).toHaveLength(1);
+    expect(texts(await followUp())).toEqual([expect.stringMatching(COMPACTED), 'What happened?']);
+  });
+
+  test("lets go of an earlier turn's task", async () => {
+    const { turn, api } = await onDisk([...rounds(4), TOO_LONG, {}, ...rounds(6), TOO_LONG], { context });
+    await turn('First task.');
+    await turn('Second task.');
+    expect(texts(api.requests.at(-1).body).filter((text) => text.includes('task'))).toEqual(['Second task']);
+  });
+
+  test('shortens a context that is over budget before the first request of a turn, in a new process too', async () => {
+    const scripts = [...rounds(2), { blocks: ['Done.'], usage: { inputTokens: 5000 } }];
+    for (const inNewProcess of [false, true]) {
+      const { turn, recover } = await onDisk(scripts, { context: { ...context, budget: inNewProcess ? 300 : 1000 } });
+      await turn();
+      const { states } = await (inNewProcess ? recover('send', { context: { ...context, budget: 100 } }) : turn());
+      expect(states.slice(0, 3)).toEqual(['preparing', 'restarting', 'streaming']);
+    }
+  });
+
+  test('leaves a result that was cut away readable', async () => {
+    const read = { blocks: [{ call: 'read_result', input: { id: 'dump_1', offset: 24_000 } }] };
+    const { turn } = await onDisk([{ blocks: [{ call: 'dump', id: 'dump_1' }] }, round(1), TOO_LONG, read], {
+      context,
+      tools: { dump: logging([], () => `${'x'.repeat(24_000)}the end`) },
+    });
+    expect((await turn()).of('tool:completed').at(-1)).toMatchObject({ content: 'the end' });
+  });
+});
+
+describe('summarize()', () => {
+  const context = { strategy: summarize() };
+  const summary = (text, more = {}) => ({ blocks: [text], ...more });
+  const promptOf = ({ body }) => sent(body, 'text')[0].text;
+
+  test("asks the agent's own model, with no tools and no thinking, and counts the tokens", async () => {
+    const { turn, api } = await onDisk([...rounds(4), TOO_LONG, summary('So far.')], { context });
+    const { usage, of } = await turn();
+    expect(api.requests[5].body.tools).toBeUndefined();
+    expect(promptOf(api.requests[5])).toMatch(/Step 1.*moved 1/s);
+    expect(promptOf(api.requests[5])).not.toMatch(/Thought|Step 4/);
+    expect(usage.outputTokens).toBe(6 * 20);
+    expect(JSON.stringify([of('text'), of('speech')])).not.toContain('So far.');
+  });
+
+  test('folds each summary into the next', async () => {
+    const scripts = [...rounds(4), TOO_LONG, summary('First part.'), TOO_LONG, summary('Both parts.')];
+    const { turn, api } = await onDisk(scripts, { context });
+    await turn();
+    expect(promptOf(api.requests.at(-2))).toContain('First part.');
+    expect(JSON.stringify(api.requests.at(-1).body).match(/\w+ parts?\./g)).toEqual(['Both parts.']);
+  });
+
+  test('takes a long transcript in steps', async () => {
+    const { turn, api } = await onDisk([...rounds(8), TOO_LONG, summary('One.'), summary('Two.')], {
+      context: { strategy: summarize({ charactersPerRequest: 1500 }) },
+    });
+    await turn();
+    expect(promptOf(api.requests[10])).toMatch(/^Summary so far: "One\."/);
+    expect(texts(api.requests.at(-1).body)[0]).toContain('"Two."');
+  });
+
+  test('retries a summary that met an overload', async () => {
+    const { turn, api } = await onDisk([...rounds(4), TOO_LONG, { status: 529 }, summary('So far.')], { context });
+    expect(await turn()).toMatchObject({ stopReason: 'end_turn' });
+    expect(texts(api.requests.at(-1).body)[0]).toContain('"So far."');
+  });
+
+  test('takes smaller steps when the provider calls a step too long', async () => {
+    const smallWindow = (request) => (promptOf(request).length > 1500 ? TOO_LONG : summary('So far.'));
+    const { turn } = await onDisk([...rounds(8), TOO_LONG, ...Array(9).fill(smallWindow)], { context });
+    expect(await turn()).toMatchObject({ stopReason: 'end_turn' });
+  });
+
+  test('cuts nothing if the summary is cut off', async () => {
+    const { turn, followUp } = await onDisk([...rounds(4), TOO_LONG, summary('So f', { stop: 'max_tokens' })], {
+      context,
+    });
+    expect((await turn()).error.message).toContain('The summary did not arrive whole');
+    expect(texts(await followUp()).slice(0, 2)).toEqual(['Go', 'Step 1']);
+  });
+
+  test('closes its connection at a stop, and cuts nothing', async () => {
+    const asked = latch();
+    const hang = (request) => (asked.open(request), summary('So', { end: 'hang' }));
+    const { send, store } = await onDisk([...rounds(4), TOO_LONG, hang], { context });
+    const turn = send();
+    const { closed } = await asked.opened;
+    turn.stop();
+    await closed;
+    expect(await turn.result).toMatchObject({ status: 'stopped' });
+    expect((await store.peek('main')).state).toEqual({});
+  });
+});
+
+test("a strategy of the host's own that throws fails the turn with its message", async () => {
+  const strategy = () => Promise.reject(new Error('no index'));
+  const { turn } = await onDisk([...rounds(2), TOO_LONG], { context: { strategy } });
+  expect((await turn()).error.message).toMatch(/context strategy failed.*no index/);
+});
