@@ -50,16 +50,16 @@ export class Backlog {
   }
 
   clear(): void {
-    this.#problem = undefined;
     this.#trimmed = false;
     this.#trim(0);
   }
 
-  /** Tells pages why no more will come. */
-  report(problem: string): void {
-    if (problem === this.#problem) return;
+  /** Tells pages why no more will come, or that nothing is wrong. Returns whether that is news. */
+  report(problem: string | undefined): boolean {
+    if (problem === this.#problem) return false;
     this.#problem = problem;
     this.#wake();
+    return true;
   }
 
   /** Calls back once, at the next change. Returns a function that cancels. */

@@ -1,6 +1,6 @@
 import type { AnyStateNode, AnyTransitionDefinition } from 'xstate';
 
-export interface ChartState {
+interface ChartState {
   /** As `stateName` gives it, such as `boundary.ready`. */
   name: string;
   final: boolean;

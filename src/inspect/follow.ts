@@ -13,17 +13,11 @@ const OPENING_BYTES = 64;
 export async function followFile(path: string, backlog: Backlog, warn: (problem: string) => void): Promise<() => void> {
   const file = new TraceFile(path, backlog);
   await file.catchUp();
-  let reported: string | undefined;
+
   let timer: NodeJS.Timeout | undefined;
   const poll = async (): Promise<void> => {
-    try {
-      await file.catchUp();
-      reported = undefined;
-    } catch (error) {
-      const problem = messageOf(error);
-      backlog.report(problem);
-      if (problem !== reported) warn((reported = problem));
-    }
+    const problem = await file.catchUp().then(() => undefined, messageOf);
+    if (backlog.report(problem) && problem) warn(problem);
     timer?.refresh();
   };
   // Polling, since change notifications don't cross network or container mounts.
@@ -34,14 +28,20 @@ export async function followFile(path: string, backlog: Backlog, warn: (problem:
   };
 }
 
+/** How far one version of a file has been read. */
+interface Reading {
+  parser: TraceParser;
+  inode: number;
+  opening: string;
+  offset: number;
+  /** What stopped it. More lines at the end don't mend that. */
+  error?: unknown;
+}
+
 class TraceFile {
   readonly #path: string;
   readonly #backlog: Backlog;
-  /** Undefined when the file must be read from its start. */
-  #parser: TraceParser | undefined;
-  #offset = 0;
-  #opening = '';
-  #seen = '';
+  #reading: Reading | undefined;
 
   constructor(path: string, backlog: Backlog) {
     this.#path = path;
@@ -50,35 +50,37 @@ class TraceFile {
 
   async catchUp(): Promise<void> {
     try {
-      const stats = await stat(this.#path);
-      if (!stats.isFile()) throw new Error('it is not a file');
-      const seen = `${stats.ino} ${stats.size} ${stats.mtimeMs}`;
-      if (seen === this.#seen) return;
-      this.#seen = seen;
+      // Opening a pipe would wait for its writer.
+      if (!(await stat(this.#path)).isFile()) throw new Error('it is not a file');
       const handle = await open(this.#path);
-      await this.#read(handle, stats.size).finally(() => handle.close());
+      await this.#read(handle).finally(() => handle.close());
     } catch (error) {
-      this.#parser = undefined;
       const cause = (error as NodeJS.ErrnoException).code === 'ENOENT' ? 'there is no such file' : messageOf(error);
       throw new Error(`can't read the trace ${this.#path}: ${cause}`, { cause: error });
     }
   }
 
-  async #read(handle: FileHandle, size: number): Promise<void> {
+  async #read(handle: FileHandle): Promise<void> {
+    const { ino: inode, size } = await handle.stat();
     const buffer = Buffer.allocUnsafe(CHUNK_BYTES);
     const bytesAt = async (position: number, length: number): Promise<Buffer> =>
       buffer.subarray(0, (await handle.read(buffer, 0, length, position)).bytesRead);
     const opening = (await bytesAt(0, OPENING_BYTES)).toString('latin1');
-    if (!this.#parser || size < this.#offset || !opening.startsWith(this.#opening)) {
+    if (this.#reading?.inode !== inode || this.#reading.opening !== opening || size < this.#reading.offset) {
       this.#backlog.clear();
-      this.#parser = new TraceParser((record) => this.#backlog.push(JSON.stringify(record)));
-      this.#offset = 0;
+      const parser = new TraceParser((record) => this.#backlog.push(JSON.stringify(record)));
+      this.#reading = { parser, inode, opening, offset: 0 };
     }
-    this.#opening = opening;
-    for (let bytes; this.#offset < size && (bytes = await bytesAt(this.#offset, CHUNK_BYTES)).length > 0;) {
-      this.#offset += bytes.length;
-      this.#parser.feed(bytes);
+    const reading = this.#reading;
+    if (reading.error) throw reading.error;
+    try {
+      for (let bytes; reading.offset < size && (bytes = await bytesAt(reading.offset, CHUNK_BYTES)).length > 0;) {
+        reading.offset += bytes.length;
+        reading.parser.feed(bytes);
+      }
+      reading.parser.pause();
+    } catch (error) {
+      throw (reading.error = error);
     }
-    this.#parser.pause();
   }
 }

@@ -13,7 +13,7 @@ export interface Moment<Type extends TurnMachineEvent['type'] = TurnMachineEvent
   after: TurnContext;
 }
 
-export type Incident = NonNullable<FactOf<'step'>['incident']>;
+type Incident = NonNullable<FactOf<'step'>['incident']>;
 
 /** A clause with no capital and no full stop, and the kind of incident if the step is one. */
 export type Reason = string | readonly [Incident, string];

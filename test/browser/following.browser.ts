@@ -78,6 +78,5 @@ test('turnwright inspect follows a file that grows, goes bad and is replaced', a
   appendFileSync(first.path, '{}\n');
   await expect.poll(() => text('#problem')).toContain('is not a record of a trace');
   writeFileSync(first.path, second.text);
-  await expect.poll(() => text('.turn .title')).toBe('Second');
-  expect(await text('#problem')).toBe('');
+  await expect.poll(() => text('.turn .title, #problem:not(:empty)')).toBe('Second');
 });

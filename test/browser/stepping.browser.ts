@@ -116,7 +116,7 @@ test('turnwright demo --inspect shows the demo’s turns, and every step fits a 
   await press(...Array(9).fill('ArrowUp'), 'Home');
   for (let step = 0; step < 45; step++) {
     const overflowing = await page.evaluate(() =>
-      [...document.querySelectorAll('html, #why, #round')]
+      [...document.querySelectorAll('html, #stage, #why, #round')]
         .filter(
           (each) =>
             each.scrollWidth > each.clientWidth || (each.id !== 'round' && each.scrollHeight > each.clientHeight),

@@ -1,4 +1,4 @@
-import { appendFileSync, rmSync, writeFileSync } from 'node:fs';
+import { appendFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { viewTrace } from 'turnwright/inspect';
 import { describe, expect, test } from 'vitest';
@@ -103,4 +103,13 @@ test('a file that goes bad or missing is reported, keeps what was read, and is f
   writeFileSync(path, text);
   const mended = await batchWhen(viewer, (batch) => !batch.problem && batch.records.length > 0);
   expect(mended.records).toEqual(records.slice(1));
+});
+
+test('a file that is moved away and back is followed on from where it was', async () => {
+  const { path, records } = await sample();
+  const viewer = await closing(viewTrace(path, { logger: { warn() {}, error() {} } }));
+  renameSync(path, `${path}.away`);
+  await batchWhen(viewer, ({ problem }) => problem);
+  renameSync(`${path}.away`, path);
+  expect(await batchWhen(viewer, ({ problem }) => !problem)).toMatchObject({ first: 0, records: records.slice(1) });
 });
