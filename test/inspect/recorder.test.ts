@@ -152,3 +152,11 @@ test('a write that fails stops the recording, is told of once, and harms no turn
   expect(stdout).toMatch(/^completed recording to .* has stopped: EFBIG/);
   expect(stderr.match(/has stopped/g)).toHaveLength(1);
 });
+
+test('closing the moment that a turn ends still records its end', async () => {
+  const [agent, path] = [newAgent(), tracePath()];
+  const recorder = recordTrace(agent, path);
+  await agent.send('Hello.').result;
+  await recorder.close();
+  expect(parseLines(readFileSync(path, 'utf8')).at(-1)).toMatchObject({ type: 'end', status: 'completed' });
+});
