@@ -1,4 +1,4 @@
-// Measures the viewer and the recorder: npm run build && node test/browser/bench.mjs
+// Measures the CPU time of the viewer and the recorder: npm run build && node test/browser/bench.mjs
 import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -17,41 +17,43 @@ async function cpuOf(work) {
   return user + system;
 }
 
-/** From a key's event to the end of the frame that draws it, less the wait for that frame to begin. */
-const timeKey = (key) =>
-  new Promise((resolve) => {
-    let start;
-    requestAnimationFrame(() => (start = performance.now() - handling));
-    const before = performance.now();
-    document.dispatchEvent(new KeyboardEvent('keydown', { key }));
-    const handling = performance.now() - before;
-    requestAnimationFrame(() => setTimeout(() => resolve(performance.now() - start)));
-  });
+/** Returns a function that gives the CPU time of the page's main thread during some work, in ms. */
+async function meter(page) {
+  const session = await page.context().newCDPSession(page);
+  await session.send('Performance.enable', { timeDomain: 'threadTicks' });
+  const used = async () =>
+    (await session.send('Performance.getMetrics')).metrics.find(({ name }) => name === 'ThreadTime').value * 1000;
+  return async (work) => {
+    const before = await used();
+    await work();
+    await drawn(page);
+    return (await used()) - before;
+  };
+}
 
 const browser = await launch();
 const rows = {};
 for (const shape of Object.keys(SHAPES)) {
   const path = join(folder, `${shape}.jsonl`);
   await writeTrace(path, shape, EVENTS);
-  const before = performance.now();
-  const viewer = await viewTrace(path);
-  const read = performance.now() - before;
+  let viewer;
+  const read = (await cpuOf(async () => (viewer = await viewTrace(path)))) / 1000;
   const page = await browser.newPage({ viewport: { width: 1440, height: 900 } });
-  const loads = [];
-  for (let run = 0; run < 5; run++) {
+  // A page of the same origin first, so that the load is measured in one process.
+  await page.goto(`${viewer.url}about`);
+  const pageCpuOf = await meter(page);
+  const load = await pageCpuOf(async () => {
     await page.goto(viewer.url);
-    await page.waitForFunction(() => !document.querySelector('#status').textContent.startsWith('Loading'));
-    await drawn(page);
-    loads.push(await page.evaluate(() => performance.now()));
-  }
+    await page.locator('#status.good', { hasNotText: 'Loading' }).waitFor();
+  });
   const keys = [];
-  for (let press = 0; press < 100; press++) keys.push(await page.evaluate(timeKey, 'ArrowLeft'));
+  for (let press = 0; press < 100; press++) keys.push(await pageCpuOf(() => page.keyboard.press('ArrowLeft')));
   const trace = readFileSync(path, 'utf8');
   rows[shape] = {
     lines: trace.split('\n').length - 1,
     MB: +(trace.length / 1e6).toFixed(1),
     'read ms': Math.round(read),
-    'page load ms': Math.round(median(loads)),
+    'page load ms': Math.round(load),
     'step ms': +median(keys).toFixed(1),
     'slowest step ms': +Math.max(...keys).toFixed(1),
   };

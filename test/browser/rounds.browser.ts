@@ -48,6 +48,12 @@ test('a segment that addresses several places shows what became of each piece', 
   expect(await texts('.piece')).toEqual(['All clear. published to #ops', 'Or is it? private', 'Hello? held']);
 });
 
+test('words that agent.run returns are not shown as published', async () => {
+  const world = await watched([{ blocks: ['For the caller.'] }]);
+  await world.agent.run('Go.');
+  expect(await (await world.open()).text('.segment')).toBe('For the caller. not posted here');
+});
+
 test('a retried attempt keeps its words and its error, and a failure shows its own', async () => {
   const world = await watched([{ blocks: ['Half a th'], error: 'overloaded_error' }, { status: 401 }]);
   await world.turn();

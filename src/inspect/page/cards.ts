@@ -48,8 +48,9 @@ export function callCard(call: Call, round: Round, fade: Fade): HTMLElement {
   return card;
 }
 
-export function segmentCard(segment: Segment, fade: Fade): HTMLElement {
+export function segmentCard(segment: Segment, ended: boolean, fade: Fade): HTMLElement {
   const { text, pieces } = segment;
+  const none = pieces.length === 0 && pill('quiet', ended ? 'not posted here' : 'pending');
   const whole = pieces.every((piece) => piece.text === text);
   const fateOf = (piece: Segment['pieces'][number]): HTMLElement =>
     pill(
@@ -60,7 +61,7 @@ export function segmentCard(segment: Segment, fade: Fade): HTMLElement {
   return html(
     'article',
     `card segment ${fade(segment)}`,
-    html('div', 'said', html('p', 'text', text), whole && html('span', 'pills', ...pieces.map(fateOf))),
+    html('div', 'said', html('p', 'text', text), whole && html('span', 'pills', none, ...pieces.map(fateOf))),
     ...(whole ? [] : pieces).map((piece) => html('div', 'said piece', html('p', 'text', piece.text), fateOf(piece))),
   );
 }

@@ -56,7 +56,7 @@ export function roundView(timeline: Timeline): () => void {
       heading(round, fade),
       section('Error', round.error === undefined ? [] : [round.error], (text) => html('p', 'card error text', text)),
       notes('Thinking', 'thinking'),
-      section('Words', round.segments, (segment) => segmentCard(segment, fade)),
+      section('Words', round.segments, (segment) => segmentCard(segment, turn.end !== undefined, fade)),
       section(
         'Calls',
         calls,
