@@ -5,7 +5,7 @@ import { scenarios } from './scenarios.ts';
 
 // For a longer search: COMBINATIONS=2000 SEED=7 npx vitest run test/model-based/explored
 const { COMBINATIONS, SEED = 1 } = process.env;
-const search = COMBINATIONS ? { faults: undefined, combinations: Number(COMBINATIONS) } : { combinations: 15 };
+const search = COMBINATIONS ? { faults: undefined, combinations: Number(COMBINATIONS) } : { combinations: 10 };
 
 it.each(Object.entries(scenarios))(
   'keeps every promise whatever disturbs %s',

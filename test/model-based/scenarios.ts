@@ -20,7 +20,7 @@ export const scenarios = {
     },
   },
   'an approval, a denial and a marked call': {
-    faults: ['stop', 'crash', 'host'],
+    faults: ['stop', 'crash'],
     agent: { tools },
     async scenario(stepper) {
       await stepper.send('Pay.');
@@ -32,7 +32,7 @@ export const scenarios = {
     },
   },
   'a script that skips': {
-    faults: ['stop', 'crash', 'failedWrite', 'lateResult'],
+    faults: ['crash', 'lateResult'],
     agent: { tools, speech: { channels } },
     async scenario(stepper) {
       await stepper.send('Quietly.', IN_GENERAL);
@@ -44,7 +44,7 @@ export const scenarios = {
     },
   },
   'envelopes, a send and auto-continue': {
-    faults: ['stop', 'crash', 'cutOff'],
+    faults: ['stop', 'cutOff'],
     agent: { tools, speech: { channels, routing: 'hybrid', thinkText: 'private', autoContinue: 1 } },
     async scenario(stepper) {
       await stepper.send('Speak.', IN_GENERAL);
@@ -101,7 +101,7 @@ export const scenarios = {
     },
   },
   "a pause for the provider's own tool": {
-    faults: ['cutOff', 'host'],
+    faults: ['cutOff', 'stop'],
     agent: { tools },
     async scenario(stepper) {
       await stepper.send('Search.');

@@ -190,6 +190,10 @@ describe('stops, crashes and time', () => {
     ['a steer made since an earlier stop', [['pauseAt', 'write', { nth: 2 }], ['stop'], ['steer', 'West.'], ['stop']]],
     ['a steer, when nothing can be stored', [['steer', 'West.'], ['failWrite'], ['stop']]],
     [
+      'a turn that a steer for an earlier one waits behind',
+      [['pauseAt', 'write'], ['stop'], ['send', 'Next.'], ['steer', 'West.'], ['release'], ['stop']],
+    ],
+    [
       'a turn that has stored nothing, though a crash follows',
       [['stop'], ['stop', { at: 'preparing' }], ['crash', { at: 'written' }], ['send', 'Again.'], ['resume']],
     ],

@@ -155,8 +155,9 @@ export function stopTakesEffect(evidence: Evidence): void {
       ensure(WINDING_DOWN.has(each.state), `the turn was still in ${each.state} after the ${stop.type}`);
       ensure(each.live.length === 0, `the ${stop.type} did not reach ${each.live.join(' or ')}`);
     }
-    // Messages that were recovered start turns that nobody here sent.
-    if (stop.type === 'close' || stop.queued || seen(evidence, 'resume').length > 0) continue;
+    // A recovered message, or a steer that missed an earlier turn, starts a turn that nobody here sent.
+    const owed = seen(evidence, 'resume', 'steer').some(({ type, turn }) => type === 'resume' || turn !== stop.turn);
+    if (stop.type === 'close' || stop.queued || owed) continue;
     const next = after.find(({ type }) => type === 'turn' || type === 'steer');
     ensure(next?.type !== 'turn' || next.sent, 'the engine started another turn after the stop');
   }
