@@ -58,6 +58,7 @@ const BOUNDS = {
     tenfold('rounds', (rounds) => ({ rounds }), 300),
     tenfold('characters of arguments', (argumentCharacters) => ({ rounds: 1, argumentCharacters }), 300_000),
     tenfold('deltas', (deltas) => ({ deltas }), 100_000),
+    tenfold('calls in each round', (calls) => ({ rounds: 2, calls }), 50),
   ],
 };
 
