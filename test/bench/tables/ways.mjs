@@ -51,9 +51,13 @@ export const workloads = Object.keys(INPUTS);
 export const loops = [...Object.keys(OVER_HTTP), ...Object.keys(IN_PROCESS)];
 
 const manifest = new URL(`../../../node_modules/${MEMBRANE}/package.json`, import.meta.url);
-const whichMembrane = existsSync(manifest)
-  ? `membrane is the real ${JSON.parse(readFileSync(manifest, 'utf8')).version}.`
-  : "membrane is the tests' double, since the package isn't installed.";
+const membraneCanRun = existsSync(manifest) || Boolean(process.features.typescript);
+
+function whichMembrane() {
+  if (existsSync(manifest)) return `membrane is the real ${JSON.parse(readFileSync(manifest, 'utf8')).version}.`;
+  if (membraneCanRun) return "membrane is the tests' double, since the package isn't installed.";
+  return "membrane was left out: the package isn't installed, and its double needs Node 24.";
+}
 
 async function timesOf(heading, ways, inProcess, { wantsWorkload, method }) {
   const inputs = workloads.filter(wantsWorkload);
@@ -78,10 +82,12 @@ async function timesOf(heading, ways, inProcess, { wantsWorkload, method }) {
 export async function measure(options) {
   const chosen = (ways) => Object.entries(ways).filter(([name]) => options.wantsLoop(name));
   const peers = options.peers.filter((name) => FASTEST_PEERS.includes(name)).map((name) => [name, peerLoop(name)]);
-  const [overHttp, inProcess] = [[...chosen(OVER_HTTP), ...peers], chosen(IN_PROCESS)];
+  const isMembrane = ([name]) => name.includes('membrane');
+  const overHttp = [...chosen(OVER_HTTP).filter((each) => membraneCanRun || !isMembrane(each)), ...peers];
+  const inProcess = chosen(IN_PROCESS);
   const parts = [];
   if (overHttp.length > 0) parts.push(await timesOf('CPU ms, over HTTP', overHttp, false, options));
-  if (overHttp.some(([name]) => name.includes('membrane'))) parts.push(whichMembrane);
+  if (chosen(OVER_HTTP).some(isMembrane)) parts.push(whichMembrane());
   if (inProcess.length > 0) parts.push(await timesOf('CPU ms, in-process', inProcess, true, options));
   return parts.join('\n\n');
 }
