@@ -42,6 +42,8 @@ describe.each(aiSdkModels)('through $name', ({ via }) => {
     [saying(401, 'Wrong token: my-local-secret'), 'Wrong token: [key]'],
     [saying(403, 'Bearer hunter2 was revoked'), 'Bearer [key] was revoked'],
     [saying(500, `Upstream said no to ${KEY}.`), 'Upstream said no to [key].'],
+    [saying(500, 'Sent Bearer lettersonly.moreletters to it'), 'Sent Bearer [key] to it'],
+    [saying(500, 'No route to /v1?key=AIzaLettersOnly'), 'No route to /v1?[key]'],
     [saying(400, 'max_tokens: 200000 is over 64000'), 'max_tokens: 200000 is over 64000'],
   ])('what could be a key is masked in %j', async (script, shown) => {
     expect((await failureOf(script)).message).toContain(shown);

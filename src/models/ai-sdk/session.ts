@@ -1,8 +1,9 @@
 import type { LanguageModelV3, LanguageModelV3CallOptions } from '@ai-sdk/provider';
 import type { Message } from '../../rounds/messages.ts';
+import { withoutKeys } from '../keys.ts';
 import { ModelError } from '../model-error.ts';
 import type { ModelSession, ResponseEnd, ResponseSink } from '../model.ts';
-import { modelErrorOf, withoutKeys } from './errors.ts';
+import { modelErrorOf } from './errors.ts';
 import type { Prompt } from './prompt.ts';
 import { PartReader } from './response.ts';
 

@@ -21,13 +21,8 @@ export function stopOf({ response: { stopReason, details, raw } }: CompleteEvent
   return { stop, providerStop, stopSequence: details?.stop?.triggeredSequence };
 }
 
-/** The adapter is never told the key, so it masks whatever looks like one. */
-const KEY = /\b(?:sk-|AIza|Bearer )[\w.~+/=*-]{8,}/g;
-
 export function abortErrorOf({ reason, message }: { reason: string; message?: string }): ModelError {
-  return new ModelError('transient', `membrane aborted the request (${reason})`, {
-    detail: message?.replace(KEY, '[key]'),
-  });
+  return new ModelError('transient', `membrane aborted the request (${reason})`, { detail: message });
 }
 
 /** Nothing else of the error is kept: it carries the whole request. */
@@ -38,7 +33,7 @@ export function modelErrorOf(error: unknown): ModelError {
   const cause = [typeof type === 'string' && type, status && `HTTP ${status}`].filter(Boolean).join(', ');
   return new ModelError(failure, `membrane's request failed${cause && ` (${cause})`}`, {
     // Servers quote the credentials that they refuse, whatever those look like.
-    detail: type === 'auth' || typeof message !== 'string' ? undefined : message.replace(KEY, '[key]'),
+    detail: type === 'auth' || typeof message !== 'string' ? undefined : message,
     status,
     retryAfterMs: typeof retryAfterMs === 'number' ? retryAfterMs : undefined,
   });

@@ -1,4 +1,5 @@
 import type { Message } from '../../rounds/messages.ts';
+import { withoutKeys } from '../keys.ts';
 import { ModelError } from '../model-error.ts';
 import type { ModelSession, ResponseEnd, ResponseSink } from '../model.ts';
 import type {
@@ -41,7 +42,7 @@ export class MembraneSession implements ModelSession {
       return await this.#read(this.#send(), sink);
     } catch (error) {
       this.close();
-      throw error instanceof ModelError ? error : modelErrorOf(error);
+      throw withoutKeys(error instanceof ModelError ? error : modelErrorOf(error), this.#request.config.model);
     }
   }
 
