@@ -8,7 +8,7 @@ import type { ScriptLimits } from './messages.ts';
 import { reportOf } from './report.ts';
 import { runScript } from './run.ts';
 
-/** The limits on each script. */
+/** The limits on scripts. */
 export interface CodeExecutionOptions {
   /** Time spent running. Waiting for a tool or for approval doesn't count. Default 10 seconds. */
   timeMs?: number;
@@ -18,6 +18,8 @@ export interface CodeExecutionOptions {
   outputCharacters?: number;
   /** Calls to the agent's tools. Default 200. */
   calls?: number;
+  /** No script starts while this many are running or waiting in the process, whichever agents they belong to. Default 32. */
+  scriptsAtOnce?: number;
 }
 
 const optionsSchema = z.strictObject({
@@ -25,15 +27,19 @@ const optionsSchema = z.strictObject({
   memoryMb: z.int().min(16).max(2048).default(128),
   outputCharacters: z.int().positive().default(100_000),
   calls: z.int().nonnegative().default(200),
+  scriptsAtOnce: z.int().positive().default(32),
 });
 
 const input = z.object({ code: z.string().describe('The body of an async JavaScript function.') });
 
 const NESTED = "Nothing was done: a script can't start another script. Put that code in this one.";
 
+/** Each has a thread and its memory. A queue in place of a refusal would deadlock a script that waits for a sub-agent's. */
+let scriptsAlive = 0;
+
 /** A tool, usually named `code_execution`, that runs the model's JavaScript with no access but the agent's other tools. */
 export function codeExecution(options: CodeExecutionOptions = {}): Tool<{ code: string }> {
-  const limits = parseOptions('codeExecution', optionsSchema, options);
+  const { scriptsAtOnce, ...limits } = parseOptions('codeExecution', optionsSchema, options);
   return {
     description: describe(limits),
     role: 'script',
@@ -41,10 +47,20 @@ export function codeExecution(options: CodeExecutionOptions = {}): Tool<{ code: 
     async run({ code }, context) {
       // It would get limits of its own.
       if (context.insideScript) return toolResult(NESTED, { isError: true });
-      const run = await runScript(code, limits, context);
-      return toolResult(reportOf(run, limits), { isError: run.ending.how !== 'returned' });
+      if (scriptsAlive >= scriptsAtOnce) return toolResult(crowded(scriptsAtOnce), { isError: true });
+      scriptsAlive++;
+      try {
+        const run = await runScript(code, limits, context);
+        return toolResult(reportOf(run, limits), { isError: run.ending.how !== 'returned' });
+      } finally {
+        scriptsAlive--;
+      }
     },
   };
+}
+
+function crowded(limit: number): string {
+  return `Nothing was done: the host is at its limit of ${limit} scripts at once. Try again, or call the tools directly.`;
 }
 
 function describe({ timeMs, memoryMb, outputCharacters, calls }: ScriptLimits): string {

@@ -7,6 +7,9 @@ export interface ScriptLimits {
   calls: number;
 }
 
+/** The host keeps every result until the round ends, so together they may be no larger than the script's memory. */
+export const RESULT_CHARACTERS_PER_MB = 1_000_000;
+
 export type Ending =
   | { how: 'returned' }
   | { how: 'threw'; error: string }
@@ -14,7 +17,7 @@ export type Ending =
   | { how: 'broke'; error: string }
   /** It awaits something that nothing will ever settle. */
   | { how: 'stuck' }
-  | { how: 'limit'; limit: 'time' | 'memory' | 'calls' | 'arguments' };
+  | { how: 'limit'; limit: 'time' | 'memory' | 'calls' | 'arguments' | 'results' };
 
 export type FromThread =
   | { type: 'ready' }

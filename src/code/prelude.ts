@@ -24,7 +24,10 @@ export const PRELUDE = String.raw`(print, call, settle) => {
 
   // JSON would turn these into null or {}, and the tool would run with something that the script didn't pass.
   function faithful(key, value) {
-    const kind = typeof value === 'number' && !Number.isFinite(value) ? String(value) : kindOf(value);
+    // By now a date has been through its toJSON.
+    const given = this[key] instanceof Date && value === null ? this[key] : value;
+    const unwritable = typeof value === 'number' ? !Number.isFinite(value) : given !== value;
+    const kind = unwritable ? String(given) : kindOf(value);
     if (/^(Object|Array|String|Number|Boolean|Null)$/.test(kind)) return value;
     if (value === undefined && !Array.isArray(this)) return value;
     throw new TypeError('Nothing was done: ' + (key || 'the input') + " can't be sent as JSON: " + kind);
@@ -52,6 +55,7 @@ export const PRELUDE = String.raw`(print, call, settle) => {
     answer(json) {
       const { id, text, isError, refused } = parse(json);
       const { resolve, reject } = waiting.get(id);
+      waiting.delete(id);
       if (isError) reject(Object.assign(new Error(text), { refused }));
       else resolve(text);
     },

@@ -1,6 +1,7 @@
 /** What the model reads of a script's run. */
 import { RESPONSE_LIMITS } from '../rounds/limits.ts';
 import { label, quote } from '../rounds/quote.ts';
+import { RESULT_CHARACTERS_PER_MB } from './messages.ts';
 import type { Ending, ScriptLimits } from './messages.ts';
 import type { ScriptCall, ScriptRun } from './run.ts';
 
@@ -41,6 +42,7 @@ function failureOf(ending: Ending, { timeMs, memoryMb, calls }: ScriptLimits): s
         memory: `${memoryMb} MB of memory`,
         calls: `${calls} tool calls`,
         arguments: `${RESPONSE_LIMITS.characters} characters of tool arguments`,
+        results: `${memoryMb * RESULT_CHARACTERS_PER_MB} characters of tool results`,
       }[ending.limit];
       return `The script was ended at its limit of ${limit}.`;
     }

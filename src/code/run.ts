@@ -5,6 +5,7 @@ import { systemClock } from '../clock.ts';
 import { parseJson } from '../rounds/json.ts';
 import type { JsonObject } from '../rounds/json.ts';
 import type { CallResult, ToolContext } from '../tools/tool.ts';
+import { RESULT_CHARACTERS_PER_MB } from './messages.ts';
 import type { Ending, FromThread, ScriptLimits, ToThread } from './messages.ts';
 
 export interface ScriptCall {
@@ -49,17 +50,7 @@ export function runScript(code: string, limits: ScriptLimits, { signal, callTool
   const send = (message: ToThread): void => thread.postMessage(message);
   const run: Omit<ScriptRun, 'ending'> = { output: '', outputCut: false, calls: [] };
   let stopWatching = (): void => {};
-
-  async function call({ id, name, input }: FromThread & { type: 'call' }): Promise<void> {
-    const made: ScriptCall = { name, status: 'open' };
-    run.calls.push(made);
-    const parsed = parseJson(input) as JsonObject | undefined;
-    const { content, isError, refused } = await callTool(
-      parsed ? { name, input: parsed } : { name, unparseableInput: input },
-    );
-    made.status = refused ? 'refused' : isError ? 'failed' : 'finished';
-    send({ type: 'result', id, text: asText(content), isError, refused });
-  }
+  let resultsLeft = limits.memoryMb * RESULT_CHARACTERS_PER_MB;
 
   return new Promise((resolve, reject) => {
     const release = (): void => {
@@ -70,6 +61,18 @@ export function runScript(code: string, limits: ScriptLimits, { signal, callTool
     };
     const abort = (): void => (release(), reject(signal.reason));
     const end = (ending: Ending): void => (release(), resolve({ ...run, ending }));
+    const call = async ({ id, name, input }: FromThread & { type: 'call' }): Promise<void> => {
+      const made: ScriptCall = { name, status: 'open' };
+      run.calls.push(made);
+      const parsed = parseJson(input) as JsonObject | undefined;
+      const { content, isError, refused } = await callTool(
+        parsed ? { name, input: parsed } : { name, unparseableInput: input },
+      );
+      made.status = refused ? 'refused' : isError ? 'failed' : 'finished';
+      const text = asText(content);
+      if ((resultsLeft -= text.length) < 0) end({ how: 'limit', limit: 'results' });
+      else send({ type: 'result', id, text, isError, refused });
+    };
     const hear = (message: FromThread): void => {
       switch (message.type) {
         case 'ready':

@@ -1,12 +1,11 @@
 import { once } from 'node:events';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { tool } from 'turnwright';
 import { codeExecution } from 'turnwright/code';
-import { expect, test } from 'vitest';
+import { manualClock } from 'turnwright/testing';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { next, resultsOf } from '../harness.ts';
-import { held, script, withCode } from './scripts.ts';
+import { FOREVER, held, script, withCode } from './scripts.ts';
 
-const FOREVER = { timeMs: 3_600_000 };
 const guarded = tool({ description: 'Guarded.', needsApproval: true, run: () => 'allowed' });
 
 test.each([
@@ -17,12 +16,12 @@ test.each([
   ['for (;;) tools.move()', { calls: 0 }, '0 tool calls'],
   ['tools.move({ path: "x".repeat(17e6) })', { memoryMb: 256 }, '16000000 characters of tool arguments'],
 ])('%s is ended at its limit', async (code, limits, limit) => {
-  const { run } = await withCode([], { limits: { ...FOREVER, ...limits } });
+  const { run } = await withCode([], { limits });
   expect(await run(code)).toMatchObject({ isError: true, content: `[The script was ended at its limit of ${limit}.]` });
 });
 
 test('memory that a script has let go of can be used again', async () => {
-  const { run } = await withCode([], { limits: { ...FOREVER, memoryMb: 32 } });
+  const { run } = await withCode([], { limits: { memoryMb: 32 } });
   expect((await run('for (let i = 0; i < 20; i++) new ArrayBuffer(1e7); return "fine"')).content).toBe('fine');
 });
 
@@ -50,7 +49,6 @@ test('output past the limit is dropped, and the script goes on', async () => {
 test('a busy script holds up no other agent, and a stop ends its thread and its calls', async () => {
   const { wait, started } = held();
   const host = await withCode([{ blocks: [script('tools.wait(); for (;;) {}')] }], {
-    limits: FOREVER,
     tools: { wait },
   });
   const born = once(process, 'worker');
@@ -63,26 +61,61 @@ test('a busy script holds up no other agent, and a stop ends its thread and its 
   await host.followUp();
 });
 
-test("waiting for approval doesn't use up a script's time", async () => {
-  const timeMs = 1500;
-  const host = await withCode([{ blocks: [script('return tools.guarded()')] }], {
-    limits: { timeMs },
-    tools: { guarded },
+describe('while a call awaits approval', () => {
+  /** The script's timer fires only when the test says, so it can't run out before the call is made. */
+  async function awaiting(code, timeMs) {
+    const options = { limits: { timeMs }, tools: { guarded }, clock: manualClock() };
+    const host = await withCode([{ blocks: [script(code)] }], options);
+    vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout', 'performance'] });
+    onTestFinished(() => void vi.useRealTimers());
+    const turn = host.send();
+    const { callId } = await next(turn, 'approval');
+    const output = async () => (await turn.result, resultsOf(await host.agent.history())[0].content);
+    return { turn, callId, output };
+  }
+
+  test("waiting doesn't use up a script's time", async () => {
+    const { turn, callId, output } = await awaiting('return tools.guarded()', 60_000);
+    vi.advanceTimersByTime(600_000);
+    turn.approve(callId);
+    expect(await output()).toBe('allowed');
   });
-  const turn = host.send();
-  const { callId } = await next(turn, 'approval');
-  await sleep(timeMs + 200);
-  turn.approve(callId);
-  await turn.result;
-  expect(resultsOf(await host.agent.history())[0].content).toBe('allowed');
+
+  test('a loop does, and that call then never runs', async () => {
+    const { turn, output } = await awaiting('console.log("asking"); tools.guarded(); for (;;) {}', 50);
+    const ticking = setInterval(() => vi.advanceTimersByTime(50), 10);
+    const started = [];
+    turn.on('tool:started', ({ name }) => started.push(name));
+    await next(turn, 'tool:failed').finally(() => clearInterval(ticking));
+    expect(await output()).toMatch(/running time\. .*guarded cut short.*\nasking$/);
+    expect(started).toEqual([]);
+  });
 });
 
-test('a loop beside a wait for approval does, and that call then never runs', async () => {
-  const blocks = [script('console.log("asking"); tools.guarded(); for (;;) {}')];
-  const host = await withCode([{ blocks }], { limits: { timeMs: 1000 }, tools: { guarded } });
-  const turn = await host.turn();
-  expect(turn.of('tool:started').map(({ name }) => name)).toEqual(['code_execution']);
-  expect(resultsOf(await host.agent.history())[0].content).toMatch(/running time\. .*guarded cut short.*\nasking$/);
+test('results are let go of, but together may be no larger than its memory', async () => {
+  const big = tool({ description: 'Big.', run: () => 'x'.repeat(1e6) });
+  const { run } = await withCode([], { limits: { memoryMb: 16, calls: 30 }, tools: { big } });
+  expect((await run('for (;;) await tools.big()')).content).toBe(
+    '[The script was ended at its limit of 16000000 characters of tool results. Its calls, in order: big ×17 finished.]',
+  );
+});
+
+test('only so many scripts run at once, whichever agents they belong to', async () => {
+  const { wait, started, finish } = held();
+  const [first, second] = [
+    await withCode([], { tools: { wait } }),
+    await withCode([], { limits: { scriptsAtOnce: 1 } }),
+  ];
+  const waiting = first.run('await tools.wait()');
+  await started;
+  expect(await second.run('await tools.move()')).toMatchObject({
+    isError: true,
+    content: expect.stringMatching(/^Nothing was done: .*limit of 1\b/),
+  });
+  finish();
+  await waiting;
+  await second.run('await tools.move()');
+  expect(second.ran).toHaveLength(1);
 });
 
 test.each(['code_execution', 'roomy', 'relay'])('a script cannot start another through %s', async (name) => {

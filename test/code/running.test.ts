@@ -39,6 +39,7 @@ test.each([
   ['tools.move([3])', 'gave an array'],
   ['tools.move({ steps: 2 ** 60 })', 'too large to hold exactly'],
   ['tools.move({ steps: 0 / 0 })', "steps can't be sent as JSON: NaN"],
+  ['tools.move({ path: new Date("soon") })', "path can't be sent as JSON: Invalid Date"],
   ['tools.move(Promise.resolve({ steps: 1 }))', "the input can't be sent as JSON: Promise"],
   ['tools.move(new Map([["steps", 1]]))', "the input can't be sent as JSON: Map"],
   ['tools.move({}, { steps: 1 })', 'one object of arguments'],
