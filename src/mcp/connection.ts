@@ -12,7 +12,7 @@ import { LONGEST_DELAY_MS } from '../clock.ts';
 import type { JsonObject } from '../rounds/json.ts';
 import { clip, messageOf, quote } from '../rounds/quote.ts';
 import type { ServerSettings } from './config.ts';
-import { overHttp, overStdio } from './transports.ts';
+import { OVER_THE_LIMIT, overHttp, overStdio } from './transports.ts';
 
 const { version } = createRequire(import.meta.url)('turnwright/package.json') as { version: string };
 
@@ -35,6 +35,8 @@ export class Connection {
   readonly #inFlight = new Set<Promise<unknown>>();
   #session: Promise<Client> | undefined;
   #stderr = '';
+  /** A message that is too large only closes its connection or stream, so its call has to be told why. */
+  #oversized = 0;
 
   constructor(server: ServerSettings, options: ConnectionOptions) {
     this.server = server;
@@ -60,6 +62,7 @@ export class Connection {
       this.#inFlight.add(result);
       return result.finally(() => this.#inFlight.delete(result));
     };
+    const oversized = this.#oversized;
     try {
       const session = this.#connected();
       const client = await session;
@@ -73,7 +76,9 @@ export class Connection {
         return send(await this.#connected());
       });
     } catch (error) {
-      throw new Error(this.#describe(error));
+      throw new Error(
+        this.#oversized > oversized ? `a message from its server ${OVER_THE_LIMIT}` : this.#describe(error),
+      );
     }
   }
 
@@ -108,6 +113,9 @@ export class Connection {
       { name: 'turnwright', version },
       { versionNegotiation: { mode }, listMaxPages: MOST_PAGES, logger: {} },
     );
+    client.onerror = ({ message }) => {
+      if (message.includes(OVER_THE_LIMIT)) this.#oversized++;
+    };
     const transport = this.#transport();
     try {
       await client.connect(transport, { timeout: this.#options.connectTimeoutMs, signal: this.#closing.signal });

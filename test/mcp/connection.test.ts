@@ -2,19 +2,11 @@ import { connectMcp } from 'turnwright/mcp';
 import { describe, expect, test } from 'vitest';
 import { latch } from '../harness.ts';
 import { scriptedServer } from './scripted-server.mjs';
-import { connected, listen, node, SCRIPTED, scripted, withSessions } from './servers.ts';
+import { connected, isRunning, listen, node, SCRIPTED, scripted, withSessions } from './servers.ts';
 
 const KEY = 'key-0123456789abcdef';
 const PATIENTLY = { timeout: 30_000 };
 const failureOf = (servers, options = {}) => connectMcp(servers, options).catch(({ message }) => message);
-
-function isRunning(pid) {
-  try {
-    return process.kill(Number(pid), 0);
-  } catch {
-    return false;
-  }
-}
 
 describe.each(Object.entries(SCRIPTED))('over %s', (_, address) => {
   test('a stop cancels the call at the server, and the connection goes on working', async () => {

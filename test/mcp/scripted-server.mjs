@@ -4,7 +4,7 @@ import { Server } from '@modelcontextprotocol/server';
 import { serveStdio } from '@modelcontextprotocol/server/stdio';
 
 const PAGE = 3;
-const OWN_TOOLS = ['reply', 'throw', 'wait', 'waits', 'pid', 'exit'].map((name) => ({ name }));
+const OWN_TOOLS = ['reply', 'throw', 'wait', 'waits', 'pid', 'exit', 'flood'].map((name) => ({ name }));
 
 export function scriptedServer({ tools = OWN_TOOLS, waits = { started: 0, cancelled: 0 } } = {}) {
   const server = new Server({ name: 'scripted', version: '1.0.0' }, { capabilities: { tools: {} } });
@@ -19,6 +19,7 @@ export function scriptedServer({ tools = OWN_TOOLS, waits = { started: 0, cancel
     if (name === 'throw') throw new Error(input.message);
     if (name === 'waits') return say(waits);
     if (name === 'pid') return say(process.pid);
+    if (name === 'flood') return say('x'.repeat(11e6));
     if (name === 'exit') process.exit(1);
     if (name !== 'wait') return say({ name, input });
     waits.started++;

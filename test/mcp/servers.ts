@@ -1,3 +1,4 @@
+import { spawnSync } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
@@ -20,6 +21,11 @@ export const reference = (name, ...args) =>
 
 export const scripted = (options = {}) =>
   node(fileURLToPath(new URL('scripted-server.mjs', import.meta.url)), JSON.stringify(options));
+
+/** An orphan that has ended stays listed until something reaps it, which in a container may be never. */
+export function isRunning(pid) {
+  return /^\s*[^Z\s]/.test(spawnSync('ps', ['-o', 'stat=', '-p', String(Number(pid))], { encoding: 'utf8' }).stdout);
+}
 
 /** Serves a fetch handler on loopback for as long as the test lasts. */
 export async function listen(handle) {
