@@ -70,5 +70,6 @@ test('an optional peer, or SQLite, is loaded only by the subpath that needs it',
     './sqlite': 'libsql',
     './code': 'quickjs-emscripten',
     './mcp': '@modelcontextprotocol/client',
+    './otel': '@opentelemetry/api',
   });
 });
