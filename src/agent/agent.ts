@@ -69,7 +69,7 @@ export const sendOptions = z.strictObject({
   participant: z.string().min(1).optional(),
 });
 
-const steerOptions = z.strictObject({ participant: sendOptions.shape.participant });
+export const steerOptions = z.strictObject({ participant: sendOptions.shape.participant });
 
 // A class, so that an idle agent costs one object and no closures.
 class LiveAgent implements Agent {

@@ -64,8 +64,8 @@ export class TurnQueue {
     return run;
   }
 
-  steer(run: TurnRun | undefined, message: InputMessage, id: string = randomUUID()): void {
-    this.#add({ type: 'input', id, message, mode: 'steer', turn: run?.turnId }, undefined);
+  steer(run: Pick<TurnRun, 'turnId'>, message: InputMessage, id: string = randomUUID()): void {
+    this.#add({ type: 'input', id, message, mode: 'steer', turn: run.turnId }, undefined);
   }
 
   wakeUp({ seconds, channel }: Wake): void {
