@@ -1,6 +1,7 @@
 import { resolve } from 'node:path';
 import { z } from 'zod';
 import { parseOptions } from '../../options.ts';
+import { parseRange } from '../range.ts';
 import type { Store } from '../store.ts';
 import { Connection } from './connection.ts';
 import { explained, isLocked, SqliteStoreError } from './errors.ts';
@@ -35,9 +36,6 @@ const optionsSchema = z.strictObject({
   synchronous: z.enum(['full', 'normal']).default('full'),
   lockTimeoutMs: z.number().min(0).default(5000),
 });
-
-const count = z.int().min(0).or(z.literal(Infinity));
-const rangeSchema = z.object({ from: count.default(0), limit: count.default(Infinity) });
 
 /**
  * Keeps conversations in one SQLite file, which several processes may share. It is created if need be.
@@ -78,8 +76,8 @@ export function sqliteStore(path: string, options: SqliteStoreOptions = {}): Sto
   return {
     claim: (name) => perform('write', () => tables.claim(name)),
     write: (name, write) => perform('write', () => tables.write(name, write)),
-    async history(name, range = {}) {
-      const { from, limit } = parseOptions('history', rangeSchema, range);
+    async history(name, range) {
+      const { from, limit } = parseRange(range);
       return perform('read', () => tables.history(name, from, from + limit));
     },
     peek: (name) => perform('read', () => tables.peek(name)),
