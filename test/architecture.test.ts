@@ -71,5 +71,7 @@ test('an optional peer, or SQLite, is loaded only by the subpath that needs it',
     './code': 'quickjs-emscripten',
     './mcp': '@modelcontextprotocol/client',
     './otel': '@opentelemetry/api',
+    './postgres': 'pg',
+    './temporal': '@temporalio/activity',
   });
 });

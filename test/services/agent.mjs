@@ -1,0 +1,53 @@
+// The agent of the Temporal tests. It calls `reach` at each point where a test may want to look, wait or kill.
+import { createAgent, skipReply, tool } from 'turnwright';
+import { anthropic } from 'turnwright/anthropic';
+import { z } from 'zod';
+
+const holds = (write, kind) => write.messages?.some((message) => message.kind === kind);
+
+export function makeAgent({ apiUrl, store, conversation, reach }) {
+  const input = z.object({ note: z.string() });
+  const reaching = (name, more) =>
+    tool({
+      description: 'Work.',
+      input,
+      async run({ note }, { signal, key }) {
+        signal.addEventListener('abort', () => void reach('abort', note));
+        await reach(name, note, key);
+        return `did ${String(note)}`;
+      },
+      ...more,
+    });
+  async function write(name, given) {
+    const settles = given.journal?.some(({ fact }) => fact.type === 'settled');
+    const ends = given.clear?.includes('turn') && !given.journal?.length;
+    const point = holds(given, 'results')
+      ? 'commit'
+      : holds(given, 'input')
+        ? 'input'
+        : settles
+          ? 'result'
+          : ends && 'end';
+    if (point) await reach(`before ${point}`);
+    await store.write(name, given);
+    if (point) await reach(`after ${point}`);
+  }
+  const agent = createAgent({
+    model: anthropic({ model: 'claude-sonnet-5-5', apiKey: 'test-key-0123456789', baseURL: apiUrl }),
+    store: { ...store, write },
+    conversation,
+    tools: {
+      work: reaching('work'),
+      look: reaching('look', { idempotent: true }),
+      pay: reaching('pay', { needsApproval: true }),
+      skip_reply: skipReply(),
+    },
+    retry: { baseMs: 0 },
+    logger: { warn: (line) => reach('log', line), error: (line) => reach('log', line) },
+    speech: { channels: { resolve: (target) => target, publish: (_channel, text) => reach('publish', text) } },
+  });
+  if (conversation === 'stops-at-ready') {
+    agent.on('turn', (turn) => turn.subscribe((snapshot) => snapshot.matches({ boundary: 'ready' }) && turn.stop()));
+  }
+  return agent;
+}

@@ -1,0 +1,194 @@
+import { describe, expect, test } from 'vitest';
+import { inputsOf, kindsOf, next, noticesOf, resultsOf } from '../harness.ts';
+import { call, cluster } from './cluster.ts';
+import { sql } from './fixtures.ts';
+
+const COMPLETED = { status: 'completed', stopReason: 'end_turn', speech: 'Done.' };
+
+describe('when a worker is killed', () => {
+  test('during a tool call, the other finishes the turn, and runs only an idempotent call again', async () => {
+    const { send, agent, hold, at, notes, api } = await cluster([{ blocks: ['On it.', call('work'), call('look')] }]);
+    const held = Promise.all([hold('work'), hold('look')]);
+    const turn = send();
+    await next(turn, 'speech');
+    const queued = send('And then?');
+    const [victim] = await held;
+    await victim.kill();
+    expect(await turn.result).toMatchObject({ ...COMPLETED, rounds: 2 });
+    expect(await queued.result).toMatchObject(COMPLETED);
+
+    expect(at('work')).toHaveLength(1);
+    const [first, second] = at('look');
+    expect(second.details).toEqual(first.details);
+    expect(second.worker.child).not.toBe(victim.child);
+    expect(notes('publish')).toEqual(['On it.', 'Done.', 'Done.']);
+    const history = await agent.history();
+    expect(resultsOf(history)).toMatchObject([
+      { isError: true, content: expect.stringContaining('may have taken effect') },
+      { content: 'did it' },
+    ]);
+    expect(inputsOf(history)).toEqual(['Go.', 'And then?']);
+    expect(api.requests.map(({ rejected }) => rejected)).toEqual([undefined, undefined, undefined]);
+  });
+
+  test('during a stream, the other asks again, and the client is told to discard the text', async () => {
+    const { send, agent, at, notes } = await cluster([{ blocks: [call('work')] }, { blocks: ['Half a'], end: 'hang' }]);
+    const turn = send();
+    await next(turn, 'text');
+    await at('work')[0].worker.kill();
+    expect(await turn.result).toMatchObject({ ...COMPLETED, rounds: 2 });
+    const shown = turn.events.filter(({ type }) => type === 'text' || type === 'retry');
+    expect(shown.map(({ text, type }) => text ?? type)).toEqual(['Half a', 'retry', 'Done.']);
+    expect([notes('work'), notes('publish')]).toEqual([['it'], ['Done.']]);
+    expect(JSON.stringify(await agent.history())).not.toContain('Half a');
+  });
+
+  test.each(['before commit', 'after commit', 'before input', 'after input'])(
+    'just %s, the message and the round are stored once and the call runs once',
+    async (point) => {
+      const { send, agent, hold, notes, api } = await cluster([{ blocks: [call('work')] }]);
+      const held = hold(point);
+      const turn = send();
+      await (await held).kill();
+      expect(await turn.result).toMatchObject({ ...COMPLETED, rounds: 2 });
+      const history = await agent.history();
+      expect(kindsOf(history)).toEqual(['input', 'response', 'results', 'response', 'notice']);
+      expect(resultsOf(history)).toMatchObject([{ content: 'did it' }]);
+      expect([notes('work'), api.requests.length]).toEqual([['it'], 2]);
+    },
+  );
+
+  test("just after a turn's last write, the client still learns how it ended", async () => {
+    const { send, hold, api } = await cluster([]);
+    const held = hold('after end');
+    const turn = send();
+    await (await held).kill();
+    expect(await turn.result).toMatchObject({
+      status: 'completed',
+      stopReason: 'end_turn',
+      rounds: 1,
+      incomplete: true,
+    });
+    expect(api.requests).toHaveLength(1);
+  });
+
+  test('before a stop reaches it, the other drops the round and begins nothing', async () => {
+    const { send, agent, hold, notes, api } = await cluster([{ blocks: [call('look')] }]);
+    const held = hold('look');
+    const turn = send();
+    await (await held).kill();
+    await turn.stop();
+    expect(await turn.result).toMatchObject({ status: 'stopped', stopReason: 'stopped' });
+    expect([notes('look'), api.requests.length]).toEqual([['it'], 1]);
+    expect(noticesOf(await agent.history())).toEqual([expect.stringMatching(/^\[turn-interrupted\].*may have taken/s)]);
+  });
+});
+
+test('a worker that froze and comes back stores nothing and takes nothing back', async () => {
+  const { send, agent, hold, notes, api } = await cluster([{ blocks: [call('work', 'one')] }]);
+  const held = hold('work');
+  const turn = send();
+  const frozen = await held;
+  const queued = send('And then?');
+  await expect.poll(() => agent.turns()).toHaveLength(2);
+  frozen.child.kill('SIGSTOP');
+  expect([await turn.result, await queued.result]).toMatchObject([COMPLETED, COMPLETED]);
+  const history = await agent.history();
+
+  frozen.child.kill('SIGCONT');
+  frozen.release();
+  frozen.child.send('close');
+  expect(await frozen.ended).toEqual([0, null]);
+  expect(await agent.history()).toEqual(history);
+  expect([notes('work'), api.requests.length]).toEqual([['one'], 3]);
+});
+
+test.each([
+  ['close()', 'close', 600_000],
+  ['SIGTERM', 'SIGTERM', 5000],
+])('on %s a worker lets its tool finish, and the other goes on with the result', async (_, how, deadAfterMs) => {
+  const script = [{ blocks: [call('work', 'one')] }, { blocks: [call('work', 'two')] }];
+  const { send, agent, hold, at } = await cluster(script, { deadAfterMs });
+  const held = hold('work');
+  const turn = send();
+  const leaving = await held;
+  if (how === 'close') {
+    const closing = hold('closing');
+    leaving.child.send('close');
+    await closing;
+  } else leaving.child.kill(how);
+  leaving.release();
+  expect(await turn.result).toMatchObject(COMPLETED);
+  expect(await leaving.ended).toEqual([0, null]);
+  expect(resultsOf(await agent.history())).toMatchObject([{ content: 'did one' }, { content: 'did two' }]);
+  expect(at('work').map(({ worker }) => worker.child === leaving.child)).toEqual([true, false]);
+});
+
+test('a turn goes on once the store is back, and its call is not run again', async () => {
+  const { send, agent, hold, notes, schema } = await cluster([{ blocks: [call('work')] }]);
+  const held = hold('work');
+  const turn = send();
+  const { release } = await held;
+  await sql(`ALTER SCHEMA ${schema} RENAME TO away_${schema}`);
+  release();
+  await expect.poll(() => notes('log')[0]).toContain('will be tried again: Cannot use the Postgres store');
+  await sql(`ALTER SCHEMA away_${schema} RENAME TO ${schema}`);
+  expect(await turn.result).toMatchObject(COMPLETED);
+  expect(notes('work')).toEqual(['it']);
+  expect(resultsOf(await agent.history())).toMatchObject([{ content: expect.stringContaining('may have taken') }]);
+});
+
+test('an approval holds no activity open, and survives both workers and the client restarting', async () => {
+  const script = [{ blocks: ['May I?', call('pay', 'rent'), call('pay', 'yacht'), call('work')] }];
+  const { send, agent, agentFor, notes, killAll, addWorkers, noActivityIsOpen } = await cluster(script);
+  const first = send();
+  await expect.poll(() => first.of('approval')).toHaveLength(2);
+  await noActivityIsOpen();
+  expect([notes('publish'), notes('work')]).toEqual([['May I?'], ['it']]);
+  const queued = send('And then?');
+  await agent.close();
+  expect(await first.result).toMatchObject({ stopReason: 'parked' });
+  await noActivityIsOpen();
+  await killAll();
+  const [rent, yacht] = await first.approvals();
+  expect([rent.input, yacht.input]).toEqual([{ note: 'rent' }, { note: 'yacht' }]);
+
+  await addWorkers(2);
+  const [turn, behind] = await agentFor().turns();
+  const asked = [];
+  turn.on('approval', ({ callId }) => asked.push(callId));
+  expect([turn.id, behind.id]).toEqual([first.id, queued.id]);
+  const { value, context } = await turn.getSnapshot();
+  expect([value, ...context.round.calls.map(({ status }) => status)]).toEqual([
+    'waiting_for_tools',
+    'awaiting_approval',
+    'awaiting_approval',
+    'finished',
+  ]);
+  expect(await turn.approve('no such call')).toBe(false);
+  expect(await turn.deny(yacht.callId, 'Too dear.')).toBe(true);
+  expect(await turn.approve(yacht.callId)).toBe(false);
+  expect(await turn.approve(rent.callId)).toBe(true);
+  expect([await turn.result, await behind.result]).toMatchObject([COMPLETED, COMPLETED]);
+  expect(asked).toEqual([rent.callId, yacht.callId]);
+  expect([notes('pay'), notes('work'), notes('publish')]).toEqual([['rent'], ['it'], ['May I?', 'Done.', 'Done.']]);
+  expect(resultsOf(await agent.history())).toMatchObject([
+    { content: 'did rent' },
+    { refused: true, content: expect.stringContaining('Too dear.') },
+    { content: 'did it' },
+  ]);
+});
+
+test('a wake-up outlives the worker that it was asked of', async () => {
+  const script = [{ blocks: [{ call: 'skip_reply', input: { wake_in_seconds: 2 } }] }];
+  const { send, agent, killAll, addWorkers, noActivityIsOpen } = await cluster(script, { workers: 1 });
+  const turns = [];
+  agent.on('turn', (turn) => turns.push(turn));
+  expect(await send().result).toMatchObject({ stopReason: 'tool_ended' });
+  await noActivityIsOpen();
+  await killAll();
+  await addWorkers(1);
+  await expect.poll(() => turns).toHaveLength(2);
+  expect(await turns[1].result).toMatchObject({ status: 'completed' });
+  expect(kindsOf(await agent.history()).slice(0, 5)).toEqual(['input', 'response', 'results', 'notice', 'response']);
+});

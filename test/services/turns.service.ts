@@ -1,0 +1,190 @@
+import { memoryStore } from 'turnwright';
+import { remoteAgent, startWorker } from 'turnwright/temporal';
+import { describe, expect, inject, test } from 'vitest';
+import { z } from 'zod';
+import { inputsOf, kindsOf, next, noticesOf, resultsOf } from '../harness.ts';
+import { standIn } from '../stand-in/start.ts';
+import { makeAgent } from './agent.mjs';
+import { call, cluster, watch } from './cluster.ts';
+import { open } from './fixtures.ts';
+import { DefaultLogger, Runtime, Worker } from './temporal-worker/index.js';
+
+/** The same agent in this process, with no Temporal. */
+async function locally(scripts, conversation = 'main') {
+  const { url: apiUrl } = await standIn(...scripts);
+  const agent = makeAgent({ apiUrl, store: memoryStore(), conversation, reach: async () => {} });
+  const turn = watch(agent.send('Go.', { channel: 'general' }));
+  return { result: await turn.result, history: await agent.history(), turn };
+}
+
+test("a turn's events, result and history are those of the same agent in one process", async () => {
+  const scripts = [
+    { blocks: ['Let me see, and at some length.'], error: 'overloaded_error' },
+    { blocks: [{ thinking: 'Hm.' }, 'On it.', call('work'), { call: 'work', arguments: '{"no' }] },
+    { blocks: ['Cut', call('work')], stop: 'max_tokens' },
+  ];
+  const local = await locally(scripts);
+  const { send, agent, notes } = await cluster(scripts);
+  const turn = send();
+  const iterated = [];
+  for await (const event of turn) iterated.push(event);
+  expect(await turn.result).toEqual(local.result);
+  expect(await agent.history()).toEqual(local.history);
+  expect(iterated).toHaveLength(local.turn.events.length);
+  const comparable = (events) => events.map(({ error, ...event }) => ({ ...event, error: error?.message ?? error }));
+  for (const { type } of local.turn.events) expect(comparable(turn.of(type))).toEqual(comparable(local.turn.of(type)));
+  expect(turn.of('retry')[0].error).toMatchObject({ name: 'ModelError', failure: 'transient' });
+  expect(notes('publish')).toEqual(['On it.', 'Cut']);
+  expect(await turn.getSnapshot()).toMatchObject({ value: 'completed', context: { ending: { reason: 'max_tokens' } } });
+});
+
+test('a failure, an output schema and an awkward name all cross to the client', async () => {
+  const { agentFor } = await cluster([{ status: 401 }, { blocks: ['{"steps":"x"}'] }, { blocks: ['{"steps":3}'] }]);
+  const agent = agentFor(`a/\0${'long'.repeat(2500)}`);
+  expect(await agent.turns()).toEqual([]);
+  const { status, error } = await agent.send('Go.').result;
+  expect([status, error instanceof Error, error.status]).toEqual(['failed', true, 401]);
+  const { output } = await agent.send('How far?', { output: z.object({ steps: z.number() }) }).result;
+  expect(output).toEqual({ steps: 3 });
+});
+
+test('a steer joins the turn, a late one starts the next, and sends keep their order', async () => {
+  const { send, agent, hold, api } = await cluster([{ blocks: [call('work')] }]);
+  const turns = [];
+  agent.on('turn', (turn) => turns.push(turn));
+  const held = hold('work');
+  const turn = send();
+  const { release } = await held;
+  void turn.steer('Steered.');
+  const [second, stopped, third] = ['Second.', 'Stopped.', 'Third.'].map((text) => send(text));
+  await stopped.stop();
+  release();
+  await third.result;
+  expect([await second.result, await stopped.result]).toMatchObject([{ status: 'completed' }, { status: 'stopped' }]);
+  expect(JSON.stringify(api.requests[1].body)).toContain('Steered.');
+  await turn.steer('Late.');
+  await expect.poll(() => turns).toHaveLength(5);
+  expect(await turns[4].result).toMatchObject({ speech: 'Done.', delivery: { channels: ['general'] } });
+  expect(inputsOf(await agent.history())).toEqual(['Go.', 'Steered.', 'Second.', 'Stopped.', 'Third.', 'Late.']);
+  expect(api.requests).toHaveLength(5);
+});
+
+describe('a stop', () => {
+  const scripts = [{ blocks: [call('work')] }];
+
+  test("at ready drops the round as it does in one process, from the worker's subscriber or the client", async () => {
+    const local = await locally(scripts, 'stops-at-ready');
+    expect(kindsOf(local.history)).toEqual(['input', 'notice']);
+    const withId = [{ blocks: [{ ...call('work'), id: local.result.dropped.content[0].id }] }];
+    const { send, agent, agentFor, hold, api, store } = await cluster([...withId, ...withId]);
+    const subscribed = agentFor('stops-at-ready');
+    expect(await subscribed.send('Go.', { channel: 'general' }).result).toEqual(local.result);
+    expect(await subscribed.history()).toEqual(local.history);
+
+    // A round isn't built until its results are journaled, so holding that write keeps the turn at ready.
+    const held = hold('after result');
+    const turn = send();
+    const { release } = await held;
+    await expect.poll(async () => (await turn.getSnapshot()).value).toEqual({ boundary: 'ready' });
+    const stopping = turn.stop();
+    await expect.poll(async () => (await turn.getSnapshot()).value).toBe('dropped');
+    release();
+    await stopping;
+    expect(await turn.result).toEqual(local.result);
+    expect(await agent.history()).toEqual(local.history);
+    expect([api.requests.length, (await store.peek('main')).journal]).toEqual([2, []]);
+  });
+
+  test('closes a stream, aborts a tool, ends a wait for approval, and is never late for its own send', async () => {
+    const script = [{ blocks: ['Half a'], end: 'hang' }, ...scripts, { blocks: [call('pay')] }];
+    const { send, agent, hold, api, notes, noActivityIsOpen } = await cluster(script);
+    const streaming = send();
+    await next(streaming, 'text');
+    await streaming.stop();
+    await api.requests[0].closed;
+
+    const held = hold('work');
+    const working = send();
+    await held;
+    await working.stop();
+    expect(notes('abort')).toEqual(['it']);
+
+    const asking = send();
+    await next(asking, 'approval');
+    await noActivityIsOpen();
+    await asking.stop();
+
+    const unsent = send('Never mind.', { signal: AbortSignal.abort() });
+    for (const { result } of [streaming, working, asking, unsent]) expect((await result).stopReason).toBe('stopped');
+    expect([api.requests.length, notes('pay'), notes('publish')]).toEqual([3, [], []]);
+    expect(noticesOf(await agent.history()).slice(0, 3)).toEqual(Array(3).fill(expect.stringMatching(/^\[turn-inter/)));
+  });
+});
+
+test('a long turn continues as new, every run replays, and none holds any content', async () => {
+  const large = (word) => `CONTENT-${word} ${'x'.repeat(3_000_000)}`;
+  const rounds = Array.from({ length: 32 }, (_, index) => ({ blocks: [call('work', `CONTENT-${index}`)] }));
+  const script = [
+    { blocks: ['CONTENT-retried'], error: { type: 'overloaded_error', message: 'CONTENT-error' } },
+    ...rounds,
+    { blocks: [{ thinking: 'CONTENT-thinking' }, 'CONTENT-text', call('CONTENT-name'), call('pay', 'CONTENT-asked')] },
+    { blocks: [call('look', large('arguments'))], deltaSize: 500_000 },
+  ];
+  const { send, agent, hold, notes, histories, noActivityIsOpen } = await cluster(script, { deadAfterMs: 15_000 });
+  const held = hold('look');
+  const turn = send('CONTENT-input', { participant: 'CONTENT-participant' });
+  const { callId } = await next(turn, 'approval');
+  await turn.steer(large('steer'));
+  await turn.deny(callId, 'CONTENT-reason');
+  await (await held).kill();
+  expect(await turn.result).toMatchObject({ status: 'completed', rounds: 35 });
+  expect(notes('work')).toEqual(rounds.map((_, index) => `CONTENT-${index}`));
+  expect(JSON.stringify(resultsOf(await agent.history()))).toContain('CONTENT-reason');
+  await noActivityIsOpen();
+
+  const runs = await histories();
+  expect(runs.length).toBeGreaterThan(1);
+  const readable = (value) =>
+    value instanceof Uint8Array
+      ? Buffer.from(value).toString()
+      : value instanceof Object
+        ? Object.values(value).map(readable).join()
+        : String(value);
+  const recorded = readable(runs);
+  for (const passed of ['"type":"commit"', '"type":"run"', 'round.committed', callId])
+    expect(recorded).toContain(passed);
+  expect(recorded).not.toContain('CONTENT');
+  expect(recorded.length).toBeLessThan(1_000_000);
+
+  Runtime.install({ logger: new DefaultLogger('ERROR'), telemetryOptions: { logging: { filter: 'ERROR' } } });
+  const replay = (history) => Worker.runReplayHistory({ workflowBundle: { codePath: inject('codePath') } }, history);
+  for (const history of runs) await replay(history);
+  runs[0].events.find(
+    (event) => event.activityTaskScheduledEventAttributes,
+  ).activityTaskScheduledEventAttributes.activityType.name = 'other';
+  await expect(replay(runs[0])).rejects.toMatchObject({ name: 'DeterminismViolationError' });
+  expect(notes('work')).toHaveLength(32);
+});
+
+describe('bad input', () => {
+  const client = { workflow: { signalWithStart: () => Promise.reject(new Error('Temporal is down')) } };
+
+  test('to the client or the worker is a TypeError that names the field', async () => {
+    expect(() => remoteAgent({ client: {}, store: open() })).toThrow("remoteAgent: client: expected Temporal's Client");
+    expect(() => remoteAgent({ client, store: memoryStore() })).toThrow('store: expected a store with a mailbox');
+    expect(() => remoteAgent({ client, store: open() }).send(' ')).toThrow('agent.send: input: the message is empty');
+    await expect(startWorker({ agent: {}, createWorker() {} })).rejects.toThrow('startWorker: agent: expected a func');
+  });
+
+  test('a send that Temporal does not take gives a failed result', async () => {
+    const { result } = remoteAgent({ client, store: open() }).send('Go.');
+    expect(await result).toMatchObject({ status: 'failed', error: { message: 'Temporal is down' } });
+  });
+
+  test('an agent that was made for another conversation is refused, and touches neither', async () => {
+    const { agentFor, notes, store, api } = await cluster([], { workers: 1 });
+    agentFor('misnamed').send('Go.');
+    await expect.poll(() => notes('log')[1]).toContain('for the conversation that was named');
+    expect([await store.conversations(), api.requests]).toEqual([[], []]);
+  });
+});

@@ -1,0 +1,15 @@
+import { defineConfig } from 'vitest/config';
+import base from '../../vitest.config.ts';
+
+// These files don't end in `.test.ts`, so `npm test` never picks them up.
+export default defineConfig({
+  resolve: base.resolve,
+  test: {
+    include: ['test/services/*.service.ts'],
+    globalSetup: 'test/services/global-setup.ts',
+    fileParallelism: false,
+    testTimeout: 180_000,
+    hookTimeout: 180_000,
+    expect: { poll: { timeout: 120_000 } },
+  },
+});
