@@ -13,6 +13,7 @@ export interface Mailbox {
   follow(box: string, after: number, onBody: (body: unknown) => void): () => void;
 }
 
+/** One item in a box. */
 export interface Letter {
   /** A UUID. */
   id: string;

@@ -21,6 +21,7 @@ import { followTurn } from './remote-turn.ts';
 import type { RemoteTurn } from './remote-turn.ts';
 import { taskQueueOption } from './worker.ts';
 
+/** The options of `remoteAgent`. */
 export interface RemoteAgentOptions {
   /** Temporal's `Client`. */
   client: TemporalClient;

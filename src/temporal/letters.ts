@@ -9,6 +9,7 @@ import type { Mailbox, SharedStore } from '../stores/mailbox.ts';
 import type { Store } from '../stores/store.ts';
 import type { Decision } from '../tools/gate.ts';
 
+/** How a turn on a worker ended. */
 export interface RemoteTurnResult<Output = unknown> extends TurnResult<Output> {
   /**
    * The turn's own result was lost, as when its worker dies just after its last write. How it ended and `rounds` come

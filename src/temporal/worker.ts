@@ -30,6 +30,7 @@ export interface TemporalWorker {
   getState(): string;
 }
 
+/** The options of `startWorker`. */
 export interface TurnWorkerOptions {
   /** Makes a new agent for that conversation, on a store with a mailbox. It is closed when it runs out of work. */
   agent: (conversation: string) => Agent;
@@ -44,6 +45,7 @@ export interface TurnWorkerOptions {
   logger?: Logger;
 }
 
+/** A worker that is polling. */
 export interface TurnWorker {
   /** Resolves once the worker has shut down, by `close()` or a signal. Rejects if Temporal's worker fails. */
   readonly done: Promise<void>;

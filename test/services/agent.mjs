@@ -3,7 +3,14 @@ import { createAgent, skipReply, tool } from 'turnwright';
 import { anthropic } from 'turnwright/anthropic';
 import { z } from 'zod';
 
-const holds = (write, kind) => write.messages?.some((message) => message.kind === kind);
+function pointOf({ messages = [], journal = [], clear = [] }) {
+  const facts = journal.map(({ fact }) => fact.type);
+  if (messages.some(({ kind }) => kind === 'results')) return 'commit';
+  if (facts.includes('turn')) return 'beginning';
+  if (facts.includes('input')) return 'input';
+  if (facts.includes('settled')) return 'result';
+  return clear.includes('turn') ? 'end' : undefined;
+}
 
 export function makeAgent({ apiUrl, store, conversation, reach }) {
   const input = z.object({ note: z.string() });
@@ -19,15 +26,7 @@ export function makeAgent({ apiUrl, store, conversation, reach }) {
       ...more,
     });
   async function write(name, given) {
-    const settles = given.journal?.some(({ fact }) => fact.type === 'settled');
-    const ends = given.clear?.includes('turn') && !given.journal?.length;
-    const point = holds(given, 'results')
-      ? 'commit'
-      : holds(given, 'input')
-        ? 'input'
-        : settles
-          ? 'result'
-          : ends && 'end';
+    const point = pointOf(given);
     if (point) await reach(`before ${point}`);
     await store.write(name, given);
     if (point) await reach(`after ${point}`);

@@ -43,7 +43,7 @@ describe('when a worker is killed', () => {
     expect(JSON.stringify(await agent.history())).not.toContain('Half a');
   });
 
-  test.each(['before commit', 'after commit', 'before input', 'after input'])(
+  test.each(['before commit', 'after commit', 'before input', 'after input', 'after beginning'])(
     'just %s, the message and the round are stored once and the call runs once',
     async (point) => {
       const { send, agent, hold, notes, api } = await cluster([{ blocks: [call('work')] }]);
@@ -112,11 +112,10 @@ test.each([
   const held = hold('work');
   const turn = send();
   const leaving = await held;
-  if (how === 'close') {
-    const closing = hold('closing');
-    leaving.child.send('close');
-    await closing;
-  } else leaving.child.kill(how);
+  const draining = hold('draining');
+  if (how === 'close') leaving.child.send('close');
+  else leaving.child.kill(how);
+  await Promise.race([draining, leaving.ended]);
   leaving.release();
   expect(await turn.result).toMatchObject(COMPLETED);
   expect(await leaving.ended).toEqual([0, null]);

@@ -18,14 +18,15 @@ const worker = await startWorker({
   logger: { warn: (line) => void reach('log', line), error: (line) => void reach('log', line) },
   agent: (conversation) =>
     makeAgent({ apiUrl, store, reach, conversation: conversation === 'misnamed' ? 'main' : conversation }),
-  createWorker: ({ workflowsPath, ...settings }) =>
-    Worker.create({ ...settings, connection, workflowBundle: workflowsPath && { codePath } }),
+  async createWorker({ workflowsPath, ...settings }) {
+    const made = await Worker.create({ ...settings, connection, workflowBundle: workflowsPath && { codePath } });
+    if (!workflowsPath) return made;
+    // By then a worker that didn't wait for its tools would have given them up.
+    const run = () => made.run().then(() => void setTimeout(() => void reach('draining'), 500));
+    return { run, shutdown: () => made.shutdown(), getState: () => made.getState() };
+  },
 });
-process.on('message', (message) => {
-  if (message !== 'close') return waiting[message]();
-  void worker.close();
-  void reach('closing');
-});
+process.on('message', (message) => void (message === 'close' ? worker.close() : waiting[message]()));
 process.on('disconnect', () => process.exit(1));
 process.send('ready');
 await worker.done;

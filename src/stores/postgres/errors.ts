@@ -9,6 +9,7 @@ const EXPLANATIONS = {
   closed: 'it has been closed',
 };
 
+/** The cause of a `PostgresStoreError`. */
 export type PostgresStoreErrorCode = keyof typeof EXPLANATIONS;
 
 /** The database could not be used. The message names the schema and the cause, and holds no password and no row. */

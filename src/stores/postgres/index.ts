@@ -12,6 +12,7 @@ export type { Letter, Mailbox, SharedStore } from '../mailbox.ts';
 export { PostgresStoreError } from './errors.ts';
 export type { PostgresStoreErrorCode } from './errors.ts';
 
+/** The options of `postgresStore`. */
 export interface PostgresStoreOptions {
   /** The schema that holds the store's tables and nothing else. It is created if need be. Default `turnwright`. */
   schema?: string;
