@@ -4,7 +4,7 @@ import { expect } from 'vitest';
 const has = (trace, ...types) => trace.some(({ type }) => types.includes(type));
 
 /** A recovered call is announced again by its new process, so only runs in one process are judged. */
-export function oneOutcomeForEachCall({ trace }) {
+function oneOutcomeForEachCall({ trace }) {
   if (has(trace, 'crash', 'close', 'writeFailed')) return;
   const events = trace.flatMap(({ event }) => event ?? []);
   const outcomes = events.filter(({ type }) => type === 'tool:completed' || type === 'tool:failed');
@@ -15,13 +15,13 @@ export function oneOutcomeForEachCall({ trace }) {
   expect(counts.filter((count) => count !== 1)).toEqual([]);
 }
 
-export function failsOnlyForACause({ trace }) {
+function failsOnlyForACause({ trace }) {
   if (has(trace, 'writeFailed')) return;
   const errors = trace.flatMap(({ result }) => (result?.status === 'failed' ? [result.error] : []));
   expect(errors.filter((error) => error?.name !== 'ModelError')).toEqual([]);
 }
 
-export function stopGivesStopped({ trace }) {
+function stopGivesStopped({ trace }) {
   if (has(trace, 'writeFailed')) return;
   for (const [index, { type, turn, queued }] of trace.entries()) {
     if (type !== 'stop' || queued) continue;
@@ -34,7 +34,7 @@ export function stopGivesStopped({ trace }) {
   }
 }
 
-export function journalEndsEmpty({ trace }) {
+function journalEndsEmpty({ trace }) {
   let scopes = [];
   for (const { write } of trace.filter(({ type }) => type === 'written')) {
     scopes = [
@@ -44,3 +44,5 @@ export function journalEndsEmpty({ trace }) {
   }
   expect(scopes.map((scope) => scope.split(':')[0])).toEqual([]);
 }
+
+export const bookkeeping = { oneOutcomeForEachCall, failsOnlyForACause, stopGivesStopped, journalEndsEmpty };

@@ -1,6 +1,6 @@
 import { explore, invariants } from 'turnwright/testing';
 import { expect, it } from 'vitest';
-import * as bookkeeping from './bookkeeping.ts';
+import { bookkeeping } from './bookkeeping.ts';
 import { scenarios } from './scenarios.ts';
 
 // For a longer search: COMBINATIONS=2000 SEED=7 npx vitest run test/model-based/explored

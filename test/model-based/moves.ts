@@ -39,7 +39,7 @@ export const RESPONSES = {
   'matching output': ended([`{"word":"${CONTENT}"}`]),
 };
 
-export const FAILURES = {
+const FAILURES = {
   overload: [{ status: 529 }, { failure: 'transient' }],
   'overload after words': [{ blocks: [words], error: 'overloaded_error' }, { failure: 'transient' }],
   'long wait': [
