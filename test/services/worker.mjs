@@ -26,7 +26,7 @@ const worker = await startWorker({
     return { run, shutdown: () => made.shutdown(), getState: () => made.getState() };
   },
 });
-process.on('message', (message) => void (message === 'close' ? worker.close() : waiting[message]()));
+process.on('message', (message) => (message === 'close' ? void worker.close() : waiting[message]()));
 process.on('disconnect', () => process.exit(1));
 process.send('ready');
 await worker.done;
