@@ -9,6 +9,7 @@ import { schemaOption } from '../tools/toolbox.ts';
 import { callByHand, infer } from './by-hand.ts';
 import type { Inference } from './by-hand.ts';
 import { Emitter } from './emitter.ts';
+import { AGENT_EVENTS, assertEvent, TURN_EVENTS } from './events.ts';
 import type { ToolEvent } from './events.ts';
 import { freshCallId } from './exchange.ts';
 import { toMessage } from './input.ts';
@@ -69,7 +70,13 @@ export const sendOptions = z.strictObject({
   participant: z.string().min(1).optional(),
 });
 
-export const steerOptions = z.strictObject({ participant: sendOptions.shape.participant });
+// These are made on first use, since most hosts never need them and each adds to the time that importing takes.
+export const steerOptions = z.lazy(() => sendOptions.pick({ participant: true }));
+const inferOptions = z.lazy(() => sendOptions.pick({ signal: true }));
+const callOptions = z.lazy(() => sendOptions.pick({ signal: true }).extend({ approved: z.boolean().default(false) }));
+const historyRange = z.lazy(() =>
+  z.strictObject({ from: z.int().nonnegative(), limit: z.int().nonnegative() }).partial(),
+);
 
 // A class, so that an idle agent costs one object and no closures.
 class LiveAgent implements Agent {
@@ -112,15 +119,23 @@ class LiveAgent implements Agent {
   }
 
   on(type: string, listener: (value: never) => unknown): () => void {
+    assertEvent(
+      'agent.on',
+      AGENT_EVENTS,
+      type,
+      ". A turn's events are heard with agent.on('turn', (turn) => turn.on(...))",
+    );
     return this.#events.on(type, type === 'turn' ? ({ turn }: { turn: never }) => listener(turn) : listener);
   }
 
-  async history(range?: { from?: number; limit?: number }): Promise<Message[]> {
+  async history(options: { from?: number; limit?: number } = {}): Promise<Message[]> {
+    const range = parseOptions('agent.history', historyRange, options);
     const messages = await this.#settings.store.history(this.#settings.conversation, range);
     return messages.map(copyJson);
   }
 
-  async infer(input?: Input, { signal }: { signal?: AbortSignal } = {}): Promise<Inference> {
+  async infer(input?: Input, options: { signal?: AbortSignal } = {}): Promise<Inference> {
+    const { signal } = parseOptions('agent.infer', inferOptions, options);
     return infer(
       this.#settings,
       input === undefined ? [] : [toMessage('agent.infer', input, {})],
@@ -134,11 +149,8 @@ class LiveAgent implements Agent {
     options: { signal?: AbortSignal; approved?: boolean } = {},
   ): Promise<CallResult> {
     const call = toCall((request as CallRequest | undefined)?.id ?? freshCallId(), request, input);
-    return callByHand(this.#settings, this.#events, {
-      call,
-      approved: options.approved === true,
-      signal: this.#signal(options.signal),
-    });
+    const { approved, signal } = parseOptions('agent.callTool', callOptions, options);
+    return callByHand(this.#settings, this.#events, { call, approved, signal: this.#signal(signal) });
   }
 
   close(): Promise<void> {
@@ -175,7 +187,10 @@ class LiveAgent implements Agent {
       subscribe: (observer) => run.driver.subscribe(observer),
       getSnapshot: () => run.driver.snapshot,
       inspect: (inspector) => run.driver.inspect(inspector),
-      on: (type, listener) => run.events.on(type, listener),
+      on: (type, listener) => {
+        assertEvent('turn.on', TURN_EVENTS, type);
+        return run.events.on(type, listener);
+      },
       wrap: (wrapper) => void run.wrappers.push(wrapper),
       stop: () => queue.stop(run),
       steer: (input, options = {}) => {

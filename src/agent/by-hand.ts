@@ -14,6 +14,7 @@ import { runTool } from '../tools/run.ts';
 import type { CallResult } from '../tools/tool.ts';
 import { Draft } from './draft.ts';
 import { Exchange, freshCallId } from './exchange.ts';
+import { atMost } from './limit.ts';
 import type { Settings } from './settings.ts';
 import { announceOutcome, announceStart } from './tool-events.ts';
 import type { Audience } from './tool-events.ts';
@@ -80,6 +81,9 @@ export async function callByHand(settings: Settings, events: Audience, subject: 
   const pass = signal.aborted ? { refusal: turnOverRefusal(call.name) } : verdict;
 
   let abort = (): void => {};
+  const failed = new AbortController();
+  // No machine schedules the calls that it makes, and one at a time is within every limit.
+  const inOrder = atMost<CallResult>(1);
   const outcome = await new Promise<Outcome>((report) => {
     if (pass.refusal !== undefined) return report(refused(pass.refusal));
     announceStart(events, subject);
@@ -91,18 +95,21 @@ export async function callByHand(settings: Settings, events: Audience, subject: 
       insideScript,
       report,
       // Approving one call doesn't approve the calls that it makes.
-      callTool: (request, input) =>
-        callByHand(settings, events, {
+      callTool: (request, input) => {
+        const nested: HostCall = {
           call: toCall(freshCallId(), request, input),
           parent: call.id,
           approved: false,
           insideScript: insideScript || pass.tool.role === 'script',
-          signal,
-        }),
+          signal: AbortSignal.any([signal, failed.signal]),
+        };
+        return inOrder(() => callByHand(settings, events, nested));
+      },
       track: (running) => signal.addEventListener('abort', (abort = () => running.abort())),
     });
   });
   signal.removeEventListener('abort', abort);
+  if (outcome.isError) failed.abort();
   announceOutcome(events, subject, outcome);
   return toCallResult(outcome);
 }

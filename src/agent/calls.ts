@@ -2,6 +2,7 @@ import type { Command } from '../../machines/commands.ts';
 import type { CallFacts } from '../../machines/context.ts';
 import type { ToolCall } from '../rounds/blocks.ts';
 import { markerKind } from '../rounds/markers.ts';
+import { label } from '../rounds/quote.ts';
 import { abandonedRefusal, cutOffRefusal, deniedRefusal, turnOverRefusal } from '../rounds/refusals.ts';
 import type { CutOffCause } from '../rounds/refusals.ts';
 import { interruptedText, processDiedText } from '../rounds/result-texts.ts';
@@ -82,7 +83,13 @@ export class Calls {
     if (record.decision) return this.judge(id, marked);
     this.#setAwaiting(record, live, true);
     this.#scope.tell({ type: 'call.asked', attempt: this.attempt, id });
-    if (live.awaiting && !this.#scope.halted) this.#scope.events.emit({ type: 'approval', ...approvalOf(record) });
+    if (!live.awaiting || this.#scope.halted) return;
+    const { events, settings } = this.#scope;
+    if (events.hears('approval')) events.emit({ type: 'approval', ...approvalOf(record) });
+    else
+      settings.logger.warn(
+        `[turnwright] ${label(record.call.name)} awaits approval, and the turn has no "approval" listener`,
+      );
   }
 
   pendingApprovals(): PendingApproval[] {

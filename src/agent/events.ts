@@ -52,3 +52,31 @@ export type TurnEvent =
   | { type: 'end'; result: TurnResult }
   /** The machine ignored an event, because it was stale or came in a state that has no use for it. */
   | { type: 'ignored'; event: string };
+
+const TOOL_EVENTS = { 'tool:started': 1, 'tool:completed': 1, 'tool:failed': 1, 'tool:result_dropped': 1 };
+
+export const AGENT_EVENTS = { turn: 1, ...TOOL_EVENTS } satisfies Record<ToolEvent['type'] | 'turn', number>;
+
+export const TURN_EVENTS = {
+  '*': 1,
+  request: 1,
+  text: 1,
+  thinking: 1,
+  speech: 1,
+  thought: 1,
+  retry: 1,
+  response: 1,
+  approval: 1,
+  ...TOOL_EVENTS,
+  stored: 1,
+  end: 1,
+  ignored: 1,
+} satisfies Record<TurnEvent['type'] | '*', number>;
+
+/** A listener for a misspelt event would never be called, and for `approval` that leaves a turn waiting for ever. */
+export function assertEvent(owner: string, known: object, type: string, advice = ''): void {
+  if (Object.hasOwn(known, type)) return;
+  throw new TypeError(
+    `${owner}: there is no event ${JSON.stringify(type)}, only ${Object.keys(known).join(', ')}${advice}`,
+  );
+}

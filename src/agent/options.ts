@@ -73,8 +73,8 @@ export interface RetryOptions {
 
 /** The host's chat service, where published words are posted. */
 export interface Channels {
-  /** The channel that a `#label`, `@person` or id stands for. */
-  resolve(target: string): string | undefined;
+  /** The channel that a `#label`, `@person` or id stands for. Without it no target resolves. */
+  resolve?(target: string): string | undefined;
   publish(channel: string, text: string): unknown;
 }
 

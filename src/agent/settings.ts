@@ -92,8 +92,8 @@ const agentOptions = z.strictObject({
       thinkText: z.enum(['public', 'private']).default('public'),
       channels: z
         .union(
-          [objectWith<Channels>('channels', 'resolve', 'publish'), functionOption<() => Channels | undefined>()],
-          'expected an object with resolve() and publish(), or a function that returns one',
+          [objectWith<Channels>('channels', 'publish'), functionOption<() => Channels | undefined>()],
+          'expected an object with publish(), or a function that returns one',
         )
         .optional(),
       publishTimeoutMs: z.number().positive().default(10_000),

@@ -102,7 +102,7 @@ export class Speaker {
     const { ledger } = this;
     const { routing, thinkText, needsChannel } = this.#scope.settings.speech;
     const resolve = (target: string): string | undefined =>
-      channels ? this.#ask('channels.resolve', () => channelId(channels.resolve(target))) : target;
+      channels ? this.#ask('channels.resolve', () => channelId(channels.resolve?.(target))) : target;
     const policy: RoutingPolicy = { routing, thinkText, locus: this.#locus, needsChannel, resolve };
     const [pieces, state] = route(policy, ledger.routing, round);
     ledger.routing = state;

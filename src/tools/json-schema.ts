@@ -63,9 +63,11 @@ export function offered(whole: JsonObject): JsonObject {
 /** Errors that only say that something inside them failed. */
 const WRAPPERS = new Set(['properties', 'items', 'prefixItems', 'allOf', '$ref', 'false']);
 
+let library: Promise<typeof import('@cfworker/json-schema')> | undefined;
+
 /** The validator is loaded on first use, since most hosts bring schemas that validate themselves. */
 export async function validatorFor(schema: JsonObject, dialect: unknown): Promise<(value: unknown) => Problem[]> {
-  const { Validator, format } = await import('@cfworker/json-schema');
+  const { Validator, format } = await (library ??= import('@cfworker/json-schema'));
   const copy = structuredClone(schema);
   for (const node of nodesOf(copy)) {
     // A format is a hint. Asserting it would refuse a local time, or a URL on localhost.

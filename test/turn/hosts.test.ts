@@ -3,7 +3,7 @@ import { createAgent, tool } from 'turnwright';
 import { anthropic } from 'turnwright/anthropic';
 import { expect, test } from 'vitest';
 import { z } from 'zod';
-import { kindsOf, move, resultsOf, setUp } from '../harness.ts';
+import { kindsOf, latch, move, resultsOf, setUp } from '../harness.ts';
 
 const model = anthropic({ model: 'unused', apiKey: 'none', baseURL: 'http://127.0.0.1:9' });
 const fine = tool({ description: 'Fine.', run() {} });
@@ -13,7 +13,7 @@ test.each([
   [{ sytem: 'x' }, 'Unrecognized key: "sytem"'],
   [{ limits: { rounds: 0 } }, 'limits.rounds'],
   [{ speech: { routing: 'loud' } }, 'speech.routing'],
-  [{ speech: { channels: { publish() {} } } }, 'speech.channels: expected an object with resolve() and publish()'],
+  [{ speech: { channels: { post() {} } } }, 'speech.channels: expected an object with publish()'],
   [{ store: 'agent.db' }, 'store: expected a store'],
   [{ tools: [fine] }, 'tools: expected an object of tools by name'],
   [{ tools: { 'no spaces': fine } }, 'the name "no spaces" must be'],
@@ -103,4 +103,38 @@ test('wrappers surround each request and call, and one that throws or forgets to
   expect(await turn.result).toMatchObject({ status: 'completed' });
   expect(resultsOf(await host.agent.history())).toMatchObject([{ content: '{"type":"call","callId":"a"}' }]);
   expect(host.logged).toHaveLength(3);
+});
+
+test('a misspelt event or option is an error, where it would have done nothing', async () => {
+  const { agent } = await setUp([]);
+  const turn = agent.send('Go.');
+  expect(() => turn.on('aproval', () => {})).toThrow(/turn.on: there is no event "aproval", only .*approval/);
+  expect(() => agent.on('speech', () => {})).toThrow("agent.on('turn', (turn) => turn.on(...))");
+  expect(() => agent.callTool('move', {}, { aproved: true })).toThrow('aproved');
+  await expect(agent.history({ from: -1 })).rejects.toThrow('agent.history: from');
+  await turn.result;
+});
+
+test('an approval that nobody listens for is logged', async () => {
+  const pay = tool({ description: 'Pay.', needsApproval: true, run() {} });
+  const warned = latch();
+  const host = await setUp([{ blocks: [{ call: 'pay' }] }], {
+    tools: { pay },
+    logger: { warn: warned.open, error() {} },
+  });
+  host.agent.send('Go.');
+  expect(await warned.opened).toBe('[turnwright] pay awaits approval, and the turn has no "approval" listener');
+});
+
+test("the calls that a host's call makes run one at a time, and end when it fails", async () => {
+  const started = latch();
+  const slow = tool({ description: 'Slow.', run: (_, { signal }) => (started.open(signal), new Promise(() => {})) });
+  const run = async (_, { callTool }) => (
+    void Promise.all([callTool('slow'), callTool('move')]),
+    await started.opened,
+    JSON.parse('{')
+  );
+  const host = await setUp([], { tools: { slow, script: tool({ description: 'Script.', run }) } });
+  await host.agent.callTool('script');
+  expect([(await started.opened).aborted, host.ran]).toEqual([true, []]);
 });

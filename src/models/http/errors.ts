@@ -3,7 +3,8 @@ import { ModelError, type ModelFailure } from '../model-error.ts';
 import type { Endpoint, ResponseHeaders } from './transport.ts';
 
 const MAX_DETAIL = 2000;
-const TOO_LONG = /prompt is too long|exceed.{0,44}context|context.{0,20}exceed|maximum context length/i;
+const TOO_LONG =
+  /(prompt|input) is too long|input token count.{0,30}exceeds|exceed.{0,44}context|context.{0,20}exceed|maximum context length/i;
 const SPENT = /spend(ing)?.(limit|cap)|usage limit|credit balance/i;
 
 /** The status that an error event's type stands for. Any other type counts as the server's own trouble. */
