@@ -21,9 +21,9 @@ export function firstStep(call: CallFacts, marked: boolean, settleOnly: boolean)
 
 /** The queued calls that may start now. */
 export function startable(calls: readonly CallState[], concurrency: number): CallState[] {
-  if (!calls.some(({ status }) => status === 'queued')) return [];
+  // The calls that tools make come after the model's own.
+  if (calls.at(-1)?.parent === undefined) return nextInLine(calls, calls, concurrency);
   const own = calls.filter(({ parent }) => parent === undefined);
-  if (own.length === calls.length) return nextInLine(own, own, concurrency);
   // A call that is waiting for its own calls gives up its place to them, or they could never start.
   const nested = calls.filter(({ parent }) => parent !== undefined);
   const callers = new Set(nested.map(({ parent }) => parent));

@@ -49,11 +49,13 @@ function openCalls(refuseMarked: boolean): Step {
 
 /** Sets one call's status, then starts whatever that lets start. */
 function advance(context: TurnContext, id: string, status: CallState['status'], order: Order): RoundState {
-  const updated = context.round.calls.map((call) => (call.id === id ? { ...call, status } : call));
+  const calls = context.round.calls.slice();
+  const at = calls.findIndex((call) => call.id === id);
+  const updated = { ...(calls[at] as CallState), status };
   // A script can make any number of calls, so each leaves the context once it is settled.
-  const calls = updated.filter((call) => call.parent === undefined || isOpen(call));
-  const starting = startable(calls, context.policy.concurrency);
-  for (const call of starting) {
+  if (at >= 0 && updated.parent !== undefined && !isOpen(updated)) calls.splice(at, 1);
+  else if (at >= 0) calls[at] = updated;
+  for (const call of startable(calls, context.policy.concurrency)) {
     order({ type: 'run', id: call.id });
     calls[calls.indexOf(call)] = { ...call, status: 'running' };
   }

@@ -9,48 +9,14 @@
  * outcomes come back as events. Where an event has several transitions, the first whose guard (guards.ts) holds wins.
  * No state is left through `always`, so subscribers see every one of them, and may stop the turn in it.
  */
-import { enqueueActions, setup } from 'xstate';
-import type { ActionFunction, SnapshotFrom } from 'xstate';
+import { setup } from 'xstate';
+import type { SnapshotFrom } from 'xstate';
+import { actions } from './actions.ts';
 import type { Command } from './commands.ts';
 import { initialContext } from './context.ts';
 import type { TurnContext, TurnInput } from './context.ts';
 import type { TurnMachineEvent } from './events.ts';
 import { guards } from './guards.ts';
-import { steps } from './steps.ts';
-import type { Step, StepName } from './steps.ts';
-
-type Action = ActionFunction<
-  TurnContext,
-  TurnMachineEvent,
-  TurnMachineEvent,
-  undefined,
-  never,
-  never,
-  never,
-  never,
-  Command
->;
-
-/** Makes a step an xstate action, taken only if the named guard holds when its turn comes. */
-function toAction(step: Step, guard?: keyof typeof guards): Action {
-  return enqueueActions<
-    TurnContext,
-    TurnMachineEvent,
-    undefined,
-    TurnMachineEvent,
-    never,
-    never,
-    never,
-    never,
-    Command
-  >(({ context, event, enqueue, check }) => {
-    if (guard && !check(guard as never)) return;
-    const change = step(context, event, enqueue.emit);
-    if (change) enqueue.assign(() => change);
-  });
-}
-
-const actions = Object.fromEntries(Object.entries(steps).map(([name, step]) => [name, toAction(step)]));
 
 const ifStale = { guard: 'isStale', actions: 'ignore' } as const;
 const dropRound = { target: '#turn.dropped', actions: 'stop' } as const;
@@ -73,7 +39,7 @@ const afterDrop = [
 export const turnMachine = setup({
   types: {} as { context: TurnContext; events: TurnMachineEvent; input: TurnInput | undefined; emitted: Command },
   guards,
-  actions: { ...(actions as Record<StepName, Action>), routeIfDecided: toAction(steps.route, 'wordsAreDecided') },
+  actions,
 }).createMachine({
   id: 'turn',
   context: ({ input }) => initialContext(input),

@@ -93,6 +93,7 @@ export async function callByHand(settings: Settings, events: Audience, subject: 
       callId: call.id,
       key: `${randomUUID()}:${call.id}`,
       insideScript,
+      savedResult: settings.savedResult,
       report,
       // Approving one call doesn't approve the calls that it makes.
       callTool: (request, input) => {

@@ -67,8 +67,8 @@ export class Conversation {
     this.#lease?.giveUp(error);
   }
 
-  settled(): Promise<unknown> {
-    return this.#lease?.settled() ?? Promise.resolve();
+  async settled(): Promise<void> {
+    await this.#lease?.settled();
   }
 
   /** Those of these ids that were used before the last compaction. */

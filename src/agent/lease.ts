@@ -5,11 +5,52 @@ import type { Logger } from './emitter.ts';
 
 export type Change = Omit<Write, 'owner' | 'serial'>;
 
-interface Batch {
-  change: Change;
+/** Changes that will be stored by one write. */
+class Batch {
+  readonly write: {
+    [Field in keyof Write]: Write[Field] extends readonly (infer Item)[] | undefined ? Item[] : Write[Field];
+  };
   /** If it fails, later writes go on all the same. */
-  optional: boolean;
-  landed: Promise<boolean>;
+  readonly optional: boolean;
+  readonly landed: Promise<boolean>;
+  settle!: (landed: boolean) => void;
+
+  constructor(owner: number, serial: number, optional: boolean) {
+    const unset = undefined;
+    this.write = {
+      owner,
+      serial,
+      messages: unset,
+      clear: unset,
+      journal: unset,
+      state: unset,
+      attachments: unset,
+      audit: unset,
+    };
+    this.optional = optional;
+    this.landed = new Promise((resolve) => (this.settle = resolve));
+  }
+
+  /** The write then has the effect of its changes made one after another. */
+  add({ messages, clear, journal, state, attachments, audit }: Change): Promise<boolean> {
+    const { write } = this;
+    if (clear) {
+      write.journal &&= write.journal.filter(({ scope }) => !clear.includes(scope));
+      write.clear = joined(write.clear, clear);
+    }
+    if (journal) write.journal = joined(write.journal, journal);
+    if (messages) write.messages = joined(write.messages, messages);
+    if (attachments) write.attachments = joined(write.attachments, attachments);
+    if (audit) write.audit = joined(write.audit, audit);
+    if (state) write.state = state;
+    return this.landed;
+  }
+}
+
+function joined<Item>(list: Item[] | undefined, more: readonly Item[]): Item[] {
+  if (!list) return more.slice();
+  for (const item of more) list.push(item);
+  return list;
 }
 
 const RETRY_DELAYS_MS = [20, 200];
@@ -21,15 +62,15 @@ export function isSuperseded(error: unknown): boolean {
 
 /** A store's operations are safe to repeat, so one that fails is tried again. */
 export async function persistently<Value>(clock: Clock, operation: () => Promise<Value>): Promise<Value> {
-  for (const delay of RETRY_DELAYS_MS) {
+  for (let retries = 0; ; retries++) {
     try {
       return await operation();
     } catch (error) {
-      if (isSuperseded(error)) throw error;
+      const delay = RETRY_DELAYS_MS[retries];
+      if (delay === undefined || isSuperseded(error)) throw error;
       await new Promise<void>((resolve) => clock.after(delay, resolve));
     }
   }
-  return operation();
 }
 
 export interface LeaseOptions {
@@ -49,9 +90,10 @@ export class Lease {
   /** Why nothing more can be written. */
   lost: { error: unknown } | undefined;
   readonly #options: LeaseOptions;
+  /** The first is being written, or is about to be. */
+  readonly #batches: Batch[] = [];
   #serial = 0;
   #gathering: Batch | undefined;
-  #last: Promise<boolean> = Promise.resolve(true);
 
   constructor(options: LeaseOptions) {
     this.#options = options;
@@ -59,20 +101,18 @@ export class Lease {
 
   /** Resolves to whether the change is stored. It never rejects. */
   write(change: Change): Promise<boolean> {
-    if (!this.#gathering) return (this.#gathering = this.#enqueue(change, false)).landed;
-    this.#gathering.change = merge(this.#gathering.change, change);
-    return this.#gathering.landed;
+    return (this.#gathering ??= this.#enqueue(false)).add(change);
   }
 
   /** The same, for a change that the turn can do without. */
   tryWrite(change: Change): Promise<boolean> {
     this.#gathering = undefined;
-    return this.#enqueue(change, true).landed;
+    return this.#enqueue(true).add(change);
   }
 
   /** Resolves once every change so far has been stored or has failed. */
-  settled(): Promise<unknown> {
-    return this.#last;
+  settled(): Promise<unknown> | undefined {
+    return this.#batches.at(-1)?.landed;
   }
 
   /** Leaves the journal as it is for the next claim to settle. */
@@ -82,49 +122,29 @@ export class Lease {
     this.#options.onLost(error);
   }
 
-  #enqueue(change: Change, optional: boolean): Batch {
-    const endOfTick = (): Promise<void> => new Promise((resolve) => process.nextTick(resolve));
-    const batch: Batch = { change, optional, landed: this.#last.then(endOfTick).then(() => this.#send(batch)) };
-    this.#last = batch.landed;
+  #enqueue(optional: boolean): Batch {
+    const batch = new Batch(this.#options.owner, ++this.#serial, optional);
+    if (this.#batches.push(batch) === 1) process.nextTick(this.#sendNext);
     return batch;
   }
 
-  async #send(batch: Batch): Promise<boolean> {
+  readonly #sendNext = (): void => {
+    const batch = this.#batches[0] as Batch;
+    const { store, conversation, clock, logger } = this.#options;
     if (this.#gathering === batch) this.#gathering = undefined;
-    if (this.lost) return false;
-    const { store, conversation, owner, clock } = this.#options;
-    const write = { ...batch.change, owner, serial: ++this.#serial };
-    try {
-      await persistently(clock, () => store.write(conversation, write));
-      return true;
-    } catch (error) {
-      if (!batch.optional || isSuperseded(error)) this.giveUp(error);
-      else this.#options.logger.warn(`[turnwright] a large result could not be saved: ${messageOf(error)}`);
-      return false;
-    }
-  }
-}
-
-/** The one change that has the effect of both, in order. */
-function merge(first: Change, second: Change): Change {
-  const { clear } = second;
-  const surviving = clear ? first.journal?.filter(({ scope }) => !clear.includes(scope)) : first.journal;
-  return {
-    messages: joined(first.messages, second.messages),
-    clear: joined(
-      first.clear,
-      clear?.filter((scope) => !first.clear?.includes(scope)),
-    ),
-    journal: joined(surviving, second.journal),
-    state: second.state ?? first.state,
-    attachments: joined(first.attachments, second.attachments),
-    audit: joined(first.audit, second.audit),
+    if (this.lost) return this.#sent(false);
+    persistently(clock, () => store.write(conversation, batch.write)).then(
+      () => this.#sent(true),
+      (error: unknown) => {
+        if (!batch.optional || isSuperseded(error)) this.giveUp(error);
+        else logger.warn(`[turnwright] a large result could not be saved: ${messageOf(error)}`);
+        this.#sent(false);
+      },
+    );
   };
-}
 
-function joined<Item>(
-  first: readonly Item[] | undefined,
-  second: readonly Item[] | undefined,
-): readonly Item[] | undefined {
-  return first && second ? [...first, ...second] : (first ?? second);
+  #sent(landed: boolean): void {
+    this.#batches.shift()?.settle(landed);
+    if (this.#batches.length > 0) process.nextTick(this.#sendNext);
+  }
 }

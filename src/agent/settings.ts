@@ -10,12 +10,11 @@ import type { Clock } from '../clock.ts';
 import type { Model } from '../models/model.ts';
 import { functionOption, objectWith, parseOptions } from '../options.ts';
 import { isJsonObject } from '../rounds/json.ts';
-import { READ_RESULT } from '../rounds/result-texts.ts';
 import { rolesThatDelayWords } from '../speech/route.ts';
 import { memoryStore } from '../stores/memory.ts';
 import type { Store } from '../stores/store.ts';
-import { readResult } from '../tools/spill.ts';
-import { createToolbox } from '../tools/toolbox.ts';
+import { spillKey } from '../tools/spill.ts';
+import { toolboxOf } from '../tools/toolbox.ts';
 import type { Toolbox, Tools } from '../tools/toolbox.ts';
 import type { Performer, Relay } from './driver.ts';
 import { guarded, safeLogger } from './emitter.ts';
@@ -34,6 +33,7 @@ export interface Settings {
   conversation: string;
   policy: TurnPolicy;
   inlineCap: number;
+  savedResult: (callId: string) => Promise<string | undefined>;
   retry: { baseMs: number; maxMs: number; stallMs: number };
   speech: Required<Omit<SpeechOptions, 'channels'>> &
     Pick<SpeechOptions, 'channels'> & { configured: boolean; needsChannel: boolean };
@@ -121,12 +121,7 @@ export function toSettings(options: AgentOptions): Settings {
   const logger = safeLogger(parsed.logger ?? console);
   const inspector = parsed.inspect && toObserver<InspectionEvent>(parsed.inspect).next;
 
-  const read = readResult(inlineCap, (key) => store.attachment(conversation, key));
-  const toolbox = createToolbox(
-    [parsed.tools].flat(),
-    parsed.allowedTools,
-    inlineCap === Infinity ? {} : { [READ_RESULT]: read },
-  );
+  const toolbox = toolboxOf([parsed.tools].flat(), parsed.allowedTools, inlineCap);
   for (const each of [model, ...fallbacks]) each.checkTools?.(toolbox.specs);
 
   // The context is JSON, which has no Infinity, so a limit that is off is left out.
@@ -150,6 +145,7 @@ export function toSettings(options: AgentOptions): Settings {
       wordsWaitFor: rolesThatDelayWords(speech.routing),
     },
     inlineCap,
+    savedResult: (callId) => store.attachment(conversation, spillKey(callId)),
     retry,
     speech: {
       ...speech,

@@ -12,7 +12,17 @@ const SIGNATURES = { iVBOR: 'image/png', '/9j/': 'image/jpeg', R0lG: 'image/gif'
  */
 export function readImage(data: string): ImageBlock | string {
   if (data.length > LARGEST_IMAGE) return 'it is over 5 MB as base64';
-  if (data.length % 4 !== 0 || !/^[A-Za-z0-9+/]*={0,2}$/.test(data)) return 'its data is not base64';
+  if (!isBase64(data)) return 'its data is not base64';
   const mediaType = Object.entries(SIGNATURES).find(([start]) => data.startsWith(start))?.[1];
   return mediaType ? { type: 'image', mediaType, data } : 'it is not a PNG, JPEG, GIF or WebP';
+}
+
+/** Decoding is several times faster than a pattern. It skips white space and padding, so the lengths must agree too. */
+function isBase64(data: string): boolean {
+  const padding = data.endsWith('==') ? 2 : Number(data.endsWith('='));
+  try {
+    return data.length % 4 === 0 && atob(data).length === (data.length / 4) * 3 - padding;
+  } catch {
+    return false;
+  }
 }

@@ -24,7 +24,7 @@ export interface RunOptions extends Omit<ToolContext, 'signal'> {
 
 /** Runs a call that the gate has passed. Whatever the tool does, this never rejects. */
 export async function runTool({ tool, input }: Pass, options: RunOptions): Promise<void> {
-  const { name, clock, report, callId, key, insideScript, callTool } = options;
+  const { name, clock, report, callId, key, insideScript, savedResult, callTool } = options;
   const { timeoutMs } = tool;
   const controller = new AbortController();
   const stopwatch = timeoutMs === undefined ? undefined : new Stopwatch(clock);
@@ -41,7 +41,9 @@ export async function runTool({ tool, input }: Pass, options: RunOptions): Promi
   });
   let outcome: Outcome;
   try {
-    outcome = outcomeOf(await tool.run(input, { signal: controller.signal, callId, key, insideScript, callTool }));
+    outcome = outcomeOf(
+      await tool.run(input, { signal: controller.signal, callId, key, insideScript, savedResult, callTool }),
+    );
   } catch (error) {
     outcome = errored(threwText(name, messageOf(error)));
   }

@@ -3,7 +3,7 @@ import { copyJson, isJsonObject, wellFormed } from '../rounds/json.ts';
 import type { JsonObject } from '../rounds/json.ts';
 import { messageOf } from '../rounds/quote.ts';
 import type { Problem } from '../rounds/refusals.ts';
-import { assertUsable, follow, validatorFor } from './json-schema.ts';
+import { assertUsable, follow, offered, validatorFor } from './json-schema.ts';
 import type { Schema } from './tool.ts';
 
 type Standard = StandardSchemaV1 & StandardJSONSchemaV1;
@@ -13,6 +13,8 @@ export type Checked = { value: unknown; problems?: undefined } | { problems: Pro
 /** Either kind of schema, behind one face. */
 export interface CompiledSchema {
   json: JsonObject;
+  /** The same, in the form that providers take for a tool. */
+  offered: JsonObject;
   check(value: unknown): Promise<Checked>;
 }
 
@@ -34,8 +36,10 @@ export function compileSchema(field: string, schema: Schema): CompiledSchema {
 
 function fromStandard({ '~standard': standard }: Standard): CompiledSchema {
   if (!isJsonObject(standard.jsonSchema)) throw new Error(`this ${standard.vendor} schema can't give JSON Schema`);
+  const json = normalised(standard.jsonSchema.input({ target: 'draft-2020-12' }));
   return {
-    json: normalised(standard.jsonSchema.input({ target: 'draft-2020-12' })),
+    json,
+    offered: offered(json),
     async check(value) {
       const result = await standard.validate(value);
       if (!result.issues) return { value: result.value };
@@ -54,6 +58,7 @@ function fromJsonSchema(schema: JsonObject): CompiledSchema {
   let validator: ReturnType<typeof validatorFor> | undefined;
   return {
     json,
+    offered: offered(json),
     async check(value) {
       const problems = (await (validator ??= validatorFor(json, schema.$schema)))(value);
       return problems.length > 0 ? { problems } : { value };

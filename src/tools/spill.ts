@@ -31,16 +31,13 @@ const READ_INPUT = {
   additionalProperties: false,
 };
 
-export function readResult(
-  cap: number,
-  read: (key: string) => Promise<string | undefined>,
-): Tool<{ id: string; offset: number }> {
+export function readResult(cap: number): Tool<{ id: string; offset: number }> {
   return {
     description: 'Read more of a tool result that was too long to show. Its note gives the id and offset.',
     input: READ_INPUT,
     idempotent: true,
-    async run({ id, offset }) {
-      const text = await read(spillKey(id));
+    async run({ id, offset }, { savedResult }) {
+      const text = await savedResult(id);
       if (text === undefined) return toolResult(`No result was saved under ${quote(id, 140)}.`, { isError: true });
       return offset < text.length ? page(id, text, offset, cap, true) : `The result ends at ${text.length} characters.`;
     },

@@ -30,6 +30,8 @@ export interface ToolContext {
   key: string;
   /** A `script` tool made this call, or made a call that led to it. */
   insideScript: boolean;
+  /** The whole text of an earlier call's result that passed the inline cap. */
+  savedResult: (callId: string) => Promise<string | undefined>;
   /** Calls another of the agent's tools through the gate. It never rejects. */
   callTool: (call: string | CallRequest, input?: object) => Promise<CallResult>;
 }

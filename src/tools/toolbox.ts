@@ -1,11 +1,11 @@
 import { z } from 'zod';
 import type { ToolSpec } from '../models/model.ts';
 import { functionOption, parseOptions } from '../options.ts';
-import type { JsonObject } from '../rounds/json.ts';
 import { quote } from '../rounds/quote.ts';
-import { offered } from './json-schema.ts';
+import { READ_RESULT } from '../rounds/result-texts.ts';
 import { compileSchema } from './schema.ts';
 import type { CompiledSchema } from './schema.ts';
+import { readResult } from './spill.ts';
 import type { Schema, Tool } from './tool.ts';
 
 /** Tools by name. */
@@ -14,8 +14,7 @@ export type Tools = Record<string, Tool>;
 export interface CheckedTool {
   definition: Tool;
   schema: CompiledSchema;
-  /** What the model is shown, but for the name. */
-  spec: Omit<ToolSpec, 'name'>;
+  spec: ToolSpec;
 }
 
 /** An agent's tools, checked. */
@@ -45,9 +44,34 @@ const toolOptions = z.strictObject({
   timeoutMs: z.number().positive().optional(),
 });
 
-/** `builtIn` tools are always allowed, and are offered only beside others. */
-export function createToolbox(
+/** The last toolbox made from a set of tools, and all that went into it. */
+const toolboxes = new WeakMap<Tools, { ingredients: unknown[]; toolbox: Toolbox }>();
+
+/** Agents with the same tools share one toolbox, so that an idle one costs nothing for each tool. */
+export function toolboxOf(
   sets: readonly Tools[],
+  allowedNames: readonly string[] | undefined,
+  inlineCap: number,
+): Toolbox {
+  const [first = {}] = sets;
+  const named = sets.flatMap((set) => Object.entries(set));
+  const ingredients = [inlineCap, allowedNames?.length, ...(allowedNames ?? []), ...named.flat()];
+  const last = toolboxes.get(first);
+  const same =
+    last?.ingredients.length === ingredients.length && last.ingredients.every((each, at) => each === ingredients[at]);
+  if (same) return last.toolbox;
+  const toolbox = createToolbox(
+    named,
+    allowedNames,
+    inlineCap === Infinity ? {} : { [READ_RESULT]: readResult(inlineCap) },
+  );
+  toolboxes.set(first, { ingredients, toolbox });
+  return toolbox;
+}
+
+/** `builtIn` tools are always allowed, and are offered only beside others. */
+function createToolbox(
+  named: readonly [string, Tool][],
   allowedNames: readonly string[] | undefined,
   builtIn: Tools,
 ): Toolbox {
@@ -63,9 +87,9 @@ export function createToolbox(
     if (byName.has(name)) throw new TypeError(`createAgent: tools.${name}: another tool has this name`);
     const checked = checkedTool(name, definition);
     byName.set(name, checked);
-    if (allowed?.has(name) !== false) specs.push({ name, ...checked.spec });
+    if (allowed?.has(name) !== false) specs.push(checked.spec);
   };
-  for (const set of sets) for (const [name, definition] of Object.entries(set)) add(name, definition);
+  for (const [name, definition] of named) add(name, definition);
   for (const name of allowedNames ?? []) {
     if (!byName.has(name) && !Object.hasOwn(builtIn, name)) {
       throw new TypeError(`createAgent: allowedTools: there is no tool named ${quote(name, 140)}`);
@@ -78,20 +102,10 @@ export function createToolbox(
   return { byName, allowed, specs };
 }
 
-/** Hosts make many agents from the same tools, so each tool, and each schema, is dealt with once. */
-const checkedTools = new WeakMap<Tool, CheckedTool>();
-const offeredSchemas = new WeakMap<CompiledSchema, JsonObject>();
-
 function checkedTool(name: string, definition: Tool): CheckedTool {
-  const known = checkedTools.get(definition);
-  if (known) return known;
   const owner = `createAgent: tools.${name}`;
   const { input = NO_ARGUMENTS, description } = parseOptions(owner, toolOptions, definition);
   const schema = compileSchema(`${owner}: input`, input);
   if (schema.json.type !== 'object') throw new TypeError(`${owner}: input: the schema must describe an object`);
-  const inputSchema = offeredSchemas.get(schema) ?? offered(schema.json);
-  const checked = { definition, schema, spec: { description: description.toWellFormed(), inputSchema } };
-  offeredSchemas.set(schema, inputSchema);
-  checkedTools.set(definition, checked);
-  return checked;
+  return { definition, schema, spec: { name, description: description.toWellFormed(), inputSchema: schema.offered } };
 }

@@ -262,3 +262,14 @@ test('a lenient pattern, a union at the top and an old tuple are enforced, and o
     properties: { name: { pattern: '^[\\w-.]+$' }, at: { prefixItems: [{ type: 'number' }], items: true } },
   });
 });
+
+test('agents made from one object of tools each get what it held then, and their own allowed list', async () => {
+  const tools = { one: echo(point) };
+  const host = await setUp([]);
+  const agents = [host.another({ tools })];
+  tools.two = echo(point);
+  agents.push(host.another({ tools }), host.another({ tools, allowedTools: ['two'] }));
+  const offered = [];
+  for (const agent of agents) offered.push((await host.followUp(agent)).tools.map(({ name }) => name).join());
+  expect(offered).toEqual(['one,read_result', 'one,two,read_result', 'two,read_result']);
+});

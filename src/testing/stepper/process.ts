@@ -171,7 +171,7 @@ export class Process implements Edge {
       await this.rig.pause('post');
     };
     const recorded = (real: Channels | undefined): Channels | undefined =>
-      real && { resolve: (target) => real.resolve(target), publish };
+      real && { resolve: (target) => real.resolve?.(target), publish };
     const channels = speech?.channels;
     return {
       speech: speech && {
