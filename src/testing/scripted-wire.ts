@@ -38,7 +38,7 @@ export function scriptedWire(): (id: string, onRequest: (request: ScriptedReques
         signal?.addEventListener('abort', () => (request.closed = true));
         onRequest(request, receive(dialect, request, headers as Record<string, string>, resolve));
       });
-    const adapter = anthropic({ model: id, apiKey: 'scripted', baseURL: 'http://127.0.0.1', fetch });
+    const adapter = anthropic({ model: id, apiKey: 'key-of-no-account', baseURL: 'http://127.0.0.1', fetch });
     return {
       ...adapter,
       open(context) {
