@@ -19,7 +19,7 @@ export function createBot({ membrane, store, post }) {
       system: 'You are Wren, in a group chat. What you write is posted. Call skip_reply if a message is not for you.',
       tools: { skip_reply: skipReply(), think: think() },
       // With the default routing, words go to the channel that started the turn.
-      speech: { thinkText: 'private', channels: { resolve: () => undefined, publish: post } },
+      speech: { thinkText: 'private', channels: { publish: post } },
     });
 
   return {
