@@ -54,7 +54,7 @@ describe('when a worker is killed', () => {
       const history = await agent.history();
       expect(kindsOf(history)).toEqual(['input', 'response', 'results', 'response', 'notice']);
       expect(resultsOf(history)).toMatchObject([{ content: 'did it' }]);
-      expect([notes('work'), api.requests.length]).toEqual([['it'], 2]);
+      expect([notes('work'), api.requests.length, notes('log')]).toEqual([['it'], 2, []]);
     },
   );
 
