@@ -10,7 +10,7 @@ import { endingAfterCommit } from './endings.ts';
 import type { EventOf, TurnMachineEvent } from './events.ts';
 
 type Change = Partial<TurnContext> | void;
-type Order = (command: Command) => void;
+export type Order = (command: Command) => void;
 export type Step = (context: TurnContext, event: TurnMachineEvent, order: Order) => Change;
 
 /** A step that the chart uses on one kind of event only. */

@@ -1,13 +1,19 @@
 import { AsyncResource } from 'node:async_hooks';
 import { createActor, toObserver } from 'xstate';
 import type { Actor, InspectionEvent, Observer, Subscription } from 'xstate';
+import { directActions } from '../../machines/actions.ts';
 import { survivesHalt } from '../../machines/commands.ts';
 import type { Command } from '../../machines/commands.ts';
 import type { TurnInput } from '../../machines/context.ts';
 import type { TurnMachineEvent } from '../../machines/events.ts';
+import { turnMachine } from '../../machines/turn.ts';
 import type { TurnMachine, TurnSnapshot } from '../../machines/turn.ts';
 import { guarded } from './emitter.ts';
 import type { Settings } from './settings.ts';
+
+const orders = new WeakMap<object, (command: Command) => void>();
+// An actor that is not a driver's, such as one that a host makes from a snapshot's machine, orders nothing.
+const directMachine = turnMachine.provide({ actions: directActions((actor) => orders.get(actor) ?? (() => {})) });
 
 /** Carries out a turn's commands. */
 export interface Performer {
@@ -46,12 +52,15 @@ export class Driver {
     this.#settings = settings;
     this.#performer = performer;
     this.#relay = settings.relay?.(performer, input);
-    this.#actor = createActor(settings.machine, { input, inspect: settings.inspect });
-    this.#actor.on('*', (command) => {
+    const machine = settings.machine === turnMachine ? directMachine : settings.machine;
+    this.#actor = createActor(machine, { input, inspect: settings.inspect });
+    const order = (command: Command): void => {
       if (command.type === 'halt') this.#halt ??= command;
       else if (this.#relay) this.#relay.hold(command);
       else this.#commands.push(command);
-    });
+    };
+    this.#actor.on('*', order);
+    orders.set(this.#actor, order);
     // Only a machine that a host has altered can throw.
     this.#actor.subscribe({ error: (error) => performer.fault(error) });
   }

@@ -1,4 +1,3 @@
-import { isDeepStrictEqual } from 'node:util';
 import { callsOf, segmentsOf } from '../rounds/blocks.ts';
 import type { ToolCall, ToolResult } from '../rounds/blocks.ts';
 import type { ResponseMessage } from '../rounds/messages.ts';
@@ -64,7 +63,7 @@ export class Round {
     this.#made.set(parent, place);
     for (let id = `${parent}.${place}`; ; id += '+') {
       const known = this.records.get(id)?.call;
-      if (!known || isDeepStrictEqual(known, { ...call, id })) return { ...call, id };
+      if (!known || JSON.stringify(known) === JSON.stringify({ ...call, id })) return { ...call, id };
     }
   }
 

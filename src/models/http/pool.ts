@@ -6,10 +6,13 @@ import type { Transport } from './transport.ts';
 // undici unreferences idle sockets, so a pool never keeps the process alive.
 const pools = new Map<string, Pool>();
 
+// The engine has the timers. A connection outlives an ordinary tool call, unless the server says that it won't.
+const POOL_OPTIONS = { headersTimeout: 0, bodyTimeout: 0, keepAliveTimeout: 30_000 };
+
 export const postByPool: Transport = ({ url, headers }, body, receiver) => {
   const { origin } = url;
   let pool = pools.get(origin);
-  if (!pool) pools.set(origin, (pool = new Pool(origin, { headersTimeout: 0, bodyTimeout: 0 })));
+  if (!pool) pools.set(origin, (pool = new Pool(origin, POOL_OPTIONS)));
   const decoder = new StringDecoder();
   pool.dispatch(
     { method: 'POST', path: url.pathname + url.search, headers, body },
