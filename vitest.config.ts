@@ -10,5 +10,5 @@ const alias = Object.entries(manifest.exports).map(([subpath, built]) => ({
 
 export default defineConfig({
   resolve: { alias },
-  test: { include: ['test/**/*.test.ts'], testTimeout: 60_000 },
+  test: { include: ['test/**/*.test.ts'], testTimeout: 60_000, maxWorkers: '100%' },
 });

@@ -34,11 +34,12 @@ export async function infer(settings: Settings, extra: Message[], signal: AbortS
   const { store, conversation, model } = settings;
   const transcript = new Transcript();
   await transcript.catchUp(store, conversation, await store.peek(conversation));
-  if ((extra[0] ?? transcript.messages.at(-1))?.role !== 'user') {
+  transcript.append(extra);
+  if (transcript.messages.at(-1)?.role !== 'user') {
     throw new TypeError('agent.infer: input: a message is needed, since the history has none to answer');
   }
   signal.throwIfAborted();
-  const exchange = Exchange.over(settings, model, transcript, extra);
+  const exchange = Exchange.over(settings, model, transcript);
   const close = (): void => exchange.close();
   signal.addEventListener('abort', close);
   try {

@@ -41,20 +41,11 @@ export class Exchange {
     this.#prefix = prefix;
   }
 
-  /** Over a conversation's live context, and then `extra`. */
-  static over(settings: Settings, model: Model, transcript: Transcript, extra?: readonly Message[]): Exchange {
+  /** Over a conversation's live context. */
+  static over(settings: Settings, model: Model, transcript: Transcript): Exchange {
     const { name, system, toolbox } = settings;
-    const before = [model.provider, model.preamble, system, toolbox.specs, transcript.from];
-    let digest: string | undefined;
-    const prefix = (): string =>
-      (digest ??= createHash('sha256').update(JSON.stringify(before)).digest('base64url').slice(0, 22));
-    const reader: Reader = { provider: model.provider, prefix };
-    return new Exchange(
-      settings,
-      model,
-      { name, system, tools: toolbox.specs, messages: transcript.contextFor(reader, extra) },
-      prefix,
-    );
+    const { reader, messages } = transcript.contextFor(model, () => readerOf(settings, model, transcript.from));
+    return new Exchange(settings, model, { name, system, tools: toolbox.specs, messages }, reader.prefix);
   }
 
   /** Rejects with a `ModelError` that holds no part of the prompt. */
@@ -130,4 +121,13 @@ export class Exchange {
 
 function stoppedError(): ModelError {
   return new ModelError('fatal', 'The request was stopped');
+}
+
+function readerOf({ system, toolbox }: Settings, { provider, preamble }: Model, from: number): Reader {
+  const before = [provider, preamble, system, toolbox.specs, from];
+  let digest: string | undefined;
+  return {
+    provider,
+    prefix: () => (digest ??= createHash('sha256').update(JSON.stringify(before)).digest('base64url').slice(0, 22)),
+  };
 }

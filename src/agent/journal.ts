@@ -13,7 +13,7 @@ import type { JournalRecord } from '../stores/store.ts';
 import type { Decision } from '../tools/gate.ts';
 import type { Outcome } from '../tools/outcome.ts';
 
-export const JOURNAL_VERSION = 1;
+const JOURNAL_VERSION = 1;
 
 export interface TurnFact {
   type: 'turn';
@@ -25,7 +25,7 @@ export interface TurnFact {
   output?: JsonObject;
 }
 
-export interface ProgressFact {
+interface ProgressFact {
   type: 'progress';
   rounds: number;
   usage: Usage;

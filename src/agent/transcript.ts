@@ -1,6 +1,6 @@
 import { callsOf } from '../rounds/blocks.ts';
 import type { Message } from '../rounds/messages.ts';
-import { replayFor, trackProviderCalls, withheld } from '../rounds/replay.ts';
+import { Replay, trackProviderCalls, withheld } from '../rounds/replay.ts';
 import type { Reader } from '../rounds/replay.ts';
 import { estimateTokens } from '../rounds/size.ts';
 import type { Standing, Store } from '../stores/store.ts';
@@ -29,6 +29,7 @@ export class Transcript {
   readonly providerCalls = new Set<string>();
   /** The context's size in tokens, as far as the first `counted` messages. */
   #size: { tokens: number; counted: number } | undefined;
+  #view: { model: object; version: string; reader: Reader; replay: Replay; added: number } | undefined;
 
   get from(): number {
     return this.state.compaction?.from ?? 0;
@@ -73,8 +74,18 @@ export class Transcript {
     return this.messages.map((message, index) => (positions.includes(this.from + index) ? withheld(message) : message));
   }
 
-  contextFor(reader: Reader, extra: readonly Message[] = []): Message[] {
-    return replayFor(reader, [...(this.state.compaction?.lead ?? []), ...this.sent(), ...extra]);
+  /** What a model is shown. `reader` is asked for only when the model, the cut or what is withheld has changed. */
+  contextFor(model: object, reader: () => Reader): { reader: Reader; messages: Message[] } {
+    const version = `${this.from} ${this.state.withheld?.length}`;
+    if (this.#view?.model !== model || this.#view.version !== version) {
+      const fresh = reader();
+      this.#view = { model, version, reader: fresh, replay: new Replay(fresh), added: this.messages.length };
+      for (const message of [...(this.state.compaction?.lead ?? []), ...this.sent()]) this.#view.replay.add(message);
+    }
+    const view = this.#view;
+    for (const message of this.messages.slice(view.added)) view.replay.add(message);
+    view.added = this.messages.length;
+    return { reader: view.reader, messages: view.replay.shown.slice() };
   }
 
   /** The provider's last count, plus an estimate of what has been added since. */

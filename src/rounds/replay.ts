@@ -8,7 +8,7 @@ import { WITHHELD_RESULT } from './result-texts.ts';
 export interface Reader {
   provider: string;
   /** The digest of what now precedes the history. Asked for only if there is signed thinking. */
-  prefix(): string;
+  prefix: () => string;
 }
 
 export function isSignedThinking(block: ResponseBlock): boolean {
@@ -24,26 +24,33 @@ export function trackProviderCalls(pending: Set<string>, blocks: readonly Respon
   });
 }
 
-export function replayFor(reader: Reader, messages: readonly Message[]): Message[] {
-  const shown: Message[] = [];
-  const pending = new Set<string>();
-  let spanStart = 0;
-  for (const message of messages) {
+/** What one reader is shown, built up a message at a time so that a new turn doesn't go over the whole history again. */
+export class Replay {
+  readonly shown: Message[] = [];
+  readonly #reader: Reader;
+  readonly #pending = new Set<string>();
+  /** Where the last input or notice stands. No call before it can still be pending. */
+  #spanStart = 0;
+
+  constructor(reader: Reader) {
+    this.#reader = reader;
+  }
+
+  add(message: Message): void {
     if (message.kind === 'response') {
-      const response = readable(reader, message);
-      const strays = trackProviderCalls(pending, response.content);
-      shown.push(strays.length > 0 ? without(response, (block) => strays.includes(block)) : response);
-      continue;
+      const response = readable(this.#reader, message);
+      const strays = trackProviderCalls(this.#pending, response.content);
+      this.shown.push(strays.length > 0 ? without(response, (block) => strays.includes(block)) : response);
+      return;
     }
     if (message.kind !== 'results') {
       // Anything but results tells the provider that its pending calls will never be answered.
-      if (pending.size > 0) removeAbandoned(shown, spanStart, pending);
-      pending.clear();
-      spanStart = shown.length;
+      if (this.#pending.size > 0) removeAbandoned(this.shown, this.#spanStart, this.#pending);
+      this.#pending.clear();
+      this.#spanStart = this.shown.length;
     }
-    shown.push(message);
+    this.shown.push(message);
   }
-  return shown;
 }
 
 function readable(reader: Reader, response: ResponseMessage): ResponseMessage {

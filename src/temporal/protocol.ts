@@ -48,7 +48,7 @@ export interface Opening {
   snapshots: Record<string, RemoteSnapshot>;
 }
 
-export interface Delivery {
+interface Delivery {
   session: string;
   requests: Request[];
 }

@@ -4,7 +4,7 @@ export function percentile(values, share) {
   return values.toSorted((a, b) => a - b)[Math.ceil(values.length * share) - 1];
 }
 
-export const median = (values) => percentile(values, 0.5);
+const median = (values) => percentile(values, 0.5);
 
 /** Milliseconds. CPU is user and system time on every thread, so it includes the compiler's and the collector's. */
 export async function timed(work) {

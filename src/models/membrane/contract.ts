@@ -16,7 +16,7 @@ export interface MembraneRequest {
   stopSequences?: string[];
 }
 
-export interface MembraneStreamOptions {
+interface MembraneStreamOptions {
   retry?: false;
   emitTokens?: boolean;
   emitToolInputDeltas?: boolean;
