@@ -184,7 +184,10 @@ class LiveAgent implements Agent {
     const turn: Turn = this.#handles.get(run) ?? {
       id: run.turnId,
       result: run.result,
-      subscribe: (observer) => run.driver.subscribe(observer),
+      subscribe: (observer) => {
+        run.watched = true;
+        return run.driver.subscribe(observer);
+      },
       getSnapshot: () => run.driver.snapshot,
       inspect: (inspector) => run.driver.inspect(inspector),
       on: (type, listener) => {

@@ -86,7 +86,7 @@ export class Calls {
     if (!live.awaiting || this.#scope.halted) return;
     const { events, settings } = this.#scope;
     if (events.hears('approval')) events.emit({ type: 'approval', ...approvalOf(record) });
-    else
+    else if (!this.#scope.watched)
       settings.logger.warn(
         `[turnwright] ${label(record.call.name)} awaits approval, and the turn has no "approval" listener`,
       );

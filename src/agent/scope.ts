@@ -22,6 +22,8 @@ export interface TurnScope {
   readonly settleOnly: boolean;
   /** The machine has ordered a halt. Whatever awaited something checks this before it begins anything. */
   halted: boolean;
+  /** Whether the host has subscribed to snapshots. */
+  watched: boolean;
   /** Every attempt's tokens so far. */
   usage: Usage;
   /** Begins a request or a call, inside whatever the host has wrapped around such work. */

@@ -58,6 +58,7 @@ export class TurnRun implements TurnScope, Performer {
   stopwatch: Stopwatch;
   usage: Usage;
   halted = false;
+  watched = false;
   readonly #setup: TurnSetup;
   readonly #requests = new Requests(this);
   readonly #scribe = new Scribe(this);
