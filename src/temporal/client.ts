@@ -4,6 +4,7 @@ import { sendOptions } from '../agent/agent.ts';
 import type { Agent } from '../agent/agent.ts';
 import { guarded, safeLogger } from '../agent/emitter.ts';
 import type { Logger } from '../agent/emitter.ts';
+import { assertEvent } from '../agent/events.ts';
 import { toMessage } from '../agent/input.ts';
 import type { Input } from '../agent/input.ts';
 import { persistently } from '../agent/lease.ts';
@@ -91,7 +92,8 @@ export function remoteAgent(options: RemoteAgentOptions): RemoteAgent {
       return turn;
     },
     turns: async () => ((await line.query<string[]>(TURNS_QUERY)) ?? []).map((id) => hold(id)),
-    on(_type, listener) {
+    on(type, listener) {
+      assertEvent('agent.on', { turn: 1 }, type);
       const box = boxes.conversation(conversation);
       const hear = guarded(logger, 'a "turn" listener', listener);
       const unsubscribed = new AbortController();

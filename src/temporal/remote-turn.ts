@@ -3,6 +3,7 @@ import { steerOptions } from '../agent/agent.ts';
 import { approvalOf } from '../agent/calls.ts';
 import { Emitter } from '../agent/emitter.ts';
 import type { Logger } from '../agent/emitter.ts';
+import { assertEvent, TURN_EVENTS } from '../agent/events.ts';
 import type { PendingApproval, TurnEvent } from '../agent/events.ts';
 import { toMessage } from '../agent/input.ts';
 import type { Input } from '../agent/input.ts';
@@ -102,7 +103,10 @@ export function followTurn(
   const turn: RemoteTurn = {
     id,
     result,
-    on: (type, listener) => events.on(type, listener),
+    on(type, listener) {
+      assertEvent('turn.on', TURN_EVENTS, type);
+      return events.on(type, listener);
+    },
     stop: () => logged('turn.stop', stop()),
     steer(input, options = {}) {
       const { participant } = parseOptions('turn.steer', steerOptions, options);

@@ -173,6 +173,9 @@ describe('bad input', () => {
     expect(() => remoteAgent({ client: {}, store: open() })).toThrow("remoteAgent: client: expected Temporal's Client");
     expect(() => remoteAgent({ client, store: memoryStore() })).toThrow('store: expected a store with a mailbox');
     expect(() => remoteAgent({ client, store: open() }).send(' ')).toThrow('agent.send: input: the message is empty');
+    const agent = remoteAgent({ client, store: open() });
+    expect(() => agent.on('text', () => {})).toThrow('agent.on: there is no event "text", only turn');
+    expect(() => agent.send('Go.').on('aproval', () => {})).toThrow('turn.on: there is no event "aproval"');
     await expect(startWorker({ agent: {}, createWorker() {} })).rejects.toThrow('startWorker: agent: expected a func');
   });
 
