@@ -107,6 +107,15 @@ describe('a store file', () => {
     const store = open(path);
     for (const name of filesBeside(path)) rmSync(join(dirname(path), name));
     await expect(append(store, 'lost')).rejects.toEqual(failure('missing', path));
+    open(path);
+    await expect(append(store, 'lost, though a new store is there')).rejects.toEqual(failure('missing', path));
+  });
+
+  test('that was deleted without its log takes no more writes', async () => {
+    const path = newPath();
+    const store = open(path);
+    rmSync(path);
+    await expect(append(store, 'lost')).rejects.toEqual(failure('missing', path));
   });
 });
 

@@ -23,6 +23,7 @@ export class StoreFile {
   readonly #synchronous: string;
   /** The real path, while the file is open for writing. */
   #opened: string | undefined;
+  #inode = 0n;
   #doorkeeper: Connection | undefined;
   #writes = 0;
 
@@ -35,7 +36,10 @@ export class StoreFile {
   /** Runs a transaction on the file, which is created if need be and then stays open. */
   transact<T>(kind: 'read' | 'write', work: () => T): T {
     this.#opened ??= this.#openForWriting();
-    if (kind === 'write') this.#tendLog(this.#opened);
+    if (kind === 'write') {
+      this.#checkStillThere(this.#opened);
+      this.#tendLog(this.#opened);
+    }
     return this.#connection.transaction(kind, () => {
       // A newer version in another process may have upgraded the file since it was opened.
       this.#knownFormat();
@@ -61,8 +65,10 @@ export class StoreFile {
   #openForWriting(): string {
     createIfAbsent(this.#path);
     const path = this.#locate(constants.R_OK | constants.W_OK);
+    const { size, ino } = statSync(path, { bigint: true });
+    this.#inode = ino;
     // SQLite gives the log and its index the file's own mode.
-    if (statSync(path).size === 0) chmodSync(path, PRIVATE);
+    if (size === 0n) chmodSync(path, PRIVATE);
     // A connection that may write would fold the log into a file that we are about to refuse.
     else this.#look(() => this.#knownFormat());
     this.#connection.attach(path, 'mode=rw');
@@ -93,11 +99,15 @@ export class StoreFile {
     });
   }
 
+  /** SQLite would go on acknowledging writes to a store that has been deleted, moved or replaced. */
+  #checkStillThere(path: string): void {
+    accessSync(`${path}-wal`);
+    if (statSync(path, { bigint: true }).ino !== this.#inode)
+      throw new SqliteStoreError(this.#path, 'missing', 'another file has taken its place');
+  }
+
   #tendLog(path: string): void {
-    const log = `${path}-wal`;
-    // SQLite would go on acknowledging writes to a store that has been deleted.
-    accessSync(log);
-    if (this.#writes % WRITES_PER_LOG_CHECK === 0 && statSync(log).size > LOG_BYTES) this.#checkpoint(path);
+    if (this.#writes % WRITES_PER_LOG_CHECK === 0 && statSync(`${path}-wal`).size > LOG_BYTES) this.#checkpoint(path);
     this.#writes++;
   }
 
