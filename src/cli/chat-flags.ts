@@ -5,6 +5,8 @@ import { openai } from '../models/openai/index.ts';
 import { countFlag, DEFAULT_STORE } from './flags.ts';
 
 const DEFAULT_MODEL = 'claude-sonnet-5-5';
+/** Given no key at all, the provider would take the environment's. */
+const NO_KEY = 'no-key-was-named';
 
 export const USAGE = `Usage: turnwright chat [options]
 
@@ -13,8 +15,8 @@ Talks to a model in the terminal, or sends it each line of piped input. Ctrl-C s
   --provider NAME      anthropic (the default), or openai for any server that speaks Chat Completions
   --model NAME         For anthropic the default is ${DEFAULT_MODEL}
   --base-url URL       Another server. For openai it ends in /v1
-  --key-env NAME       The environment variable that holds the key. The default is ANTHROPIC_API_KEY,
-                       or OPENAI_API_KEY for OpenAI's own server only
+  --key-env NAME       The environment variable that holds the key. The default is ANTHROPIC_API_KEY or
+                       OPENAI_API_KEY, but with --base-url only a key that is named here is sent
   --max-tokens N       The most that one response may hold
   --system TEXT        The system prompt
   --tools FILE         A module whose default export is an object of tools by name. Repeatable
@@ -47,13 +49,14 @@ export function readFlags(args: string[]): Flags {
 export function modelFor(flags: Flags): Model {
   const { provider = 'anthropic', model, 'base-url': baseURL, 'key-env': named } = flags;
   if (provider !== 'anthropic' && provider !== 'openai') throw new Error('--provider: expected anthropic or openai');
-  // A guess could send Anthropic's key to a server that was meant to be spoken to as OpenAI.
   if (baseURL !== undefined && !flags.provider) throw new Error('--base-url needs --provider, anthropic or openai');
   const options = { baseURL, maxTokens: countFlag('--max-tokens', flags['max-tokens']) };
+  // The usual keys are for the providers' own servers.
+  const key = (usual: string): string | undefined => keyIn(named, baseURL === undefined ? usual : undefined);
   if (provider === 'anthropic')
-    return anthropic({ ...options, model: model ?? DEFAULT_MODEL, apiKey: keyIn(named, 'ANTHROPIC_API_KEY') });
+    return anthropic({ ...options, model: model ?? DEFAULT_MODEL, apiKey: key('ANTHROPIC_API_KEY') ?? NO_KEY });
   if (model === undefined) throw new Error('--provider openai needs --model');
-  return openai({ ...options, model, apiKey: keyIn(named, baseURL === undefined ? 'OPENAI_API_KEY' : undefined) });
+  return openai({ ...options, model, apiKey: key('OPENAI_API_KEY') });
 }
 
 function keyIn(named: string | undefined, usual: string | undefined): string | undefined {

@@ -2,8 +2,8 @@ import type { PendingApproval } from '../agent/events.ts';
 import type { TurnResult } from '../agent/result.ts';
 import type { Turn } from '../agent/turn.ts';
 import { segmentsOf, textOf } from '../rounds/blocks.ts';
-import { clip, label } from '../rounds/quote.ts';
-import { paint, printable } from './terminal.ts';
+import { clip, label, quote } from '../rounds/quote.ts';
+import { paint, printable, visibleJson } from './terminal.ts';
 
 const SHOWN = 200;
 
@@ -49,8 +49,13 @@ export class Screen {
 
   /** Shows a call once, and whole, since it is what will run. */
   approval({ callId, name, input }: PendingApproval): void {
-    if (!this.#shownApprovals.has(callId)) this.warn(`${name} needs approval: ${JSON.stringify(input)}`);
+    if (!this.#shownApprovals.has(callId)) this.warn(`${name} needs approval: ${visibleJson(input)}`);
     this.#shownApprovals.add(callId);
+  }
+
+  unsent(lines: readonly string[]): void {
+    const [first] = lines;
+    if (first !== undefined) this.warn(`${lines.length} line(s) were not sent, from ${quote(first, SHOWN)} on.`);
   }
 
   ending({ stopReason, error }: TurnResult): void {

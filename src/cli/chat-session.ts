@@ -2,12 +2,19 @@ import { createInterface } from 'node:readline';
 import type { Interface } from 'node:readline';
 import { isOpen } from '../../machines/calls.ts';
 import type { Agent } from '../agent/agent.ts';
+import type { PendingApproval } from '../agent/events.ts';
 import type { Turn } from '../agent/turn.ts';
 import type { Screen } from './chat-screen.ts';
 
 const YES = /^\s*y(es)?\s*$/i;
 const NO = /^\s*no?\s*$/i;
 const INTERRUPTED = 130;
+
+interface Question {
+  answer(line: string): void;
+  /** Whether there is still anything to decide. */
+  stands(): boolean;
+}
 
 /**
  * Joins standard input to an agent. A line, a signal, or a turn that starts, asks or ends may come at any moment, so each
@@ -24,7 +31,9 @@ export class Session {
   readonly #turns = new Set<Turn>();
   readonly #lines: string[] = [];
   /** Takes the next typed line. Lines from before a question was shown never answer it. */
-  #answer: ((line: string) => void) | undefined;
+  #question: Question | undefined;
+  /** What was half typed when a question came. */
+  #draft = '';
   #unfinished = false;
   #resuming = false;
   #inputEnded = false;
@@ -47,14 +56,15 @@ export class Session {
     this.#input.on('SIGINT', this.#interrupt);
     this.#input.on('close', () => {
       this.#inputEnded = true;
-      this.#answer = undefined;
+      this.#withdraw();
       this.#advanceSoon();
     });
     process.on('SIGINT', this.#interrupt);
     try {
       return await new Promise((resolve, reject) => {
         [this.#exit, this.#fail] = [resolve, reject];
-        this.#advance();
+        // Input gets one whole turn of the event loop, so that what was typed during start-up answers nothing.
+        setImmediate(() => this.#advanceSoon());
       });
     } finally {
       this.#exit = undefined;
@@ -62,19 +72,19 @@ export class Session {
       process.off('SIGINT', this.#interrupt);
       this.#input.close();
       this.#screen.endLine();
+      this.#screen.unsent(this.#lines);
       await this.#agent.close();
     }
   }
 
   #read(line: string): void {
-    const answer = this.#answer;
-    this.#answer = undefined;
+    const question = this.#question;
+    this.#withdraw();
     if (this.#typed) {
       this.#interrupted = false;
-      this.#input.setPrompt('');
       this.#screen.entered();
     }
-    if (answer) answer(line);
+    if (question?.stands()) question.answer(line);
     else if (line.trim() || (this.#typed && this.#lines.length > 0)) this.#lines.push(line);
     this.#advanceSoon();
   }
@@ -82,9 +92,10 @@ export class Session {
   readonly #interrupt = (): void => {
     if (this.#interrupted) return this.#exit?.(INTERRUPTED);
     this.#interrupted = true;
-    this.#lines.length = 0;
-    this.#answer = undefined;
-    if (this.#typed && !this.#inputEnded && this.#input.line) this.#input.write('', { ctrl: true, name: 'u' });
+    this.#takeHalfLine();
+    this.#draft = '';
+    this.#withdraw();
+    this.#screen.unsent(this.#lines.splice(0));
     for (const turn of this.#turns) turn.stop();
     this.#screen.note('Press Ctrl-C again to exit.');
     this.#advanceSoon();
@@ -94,10 +105,11 @@ export class Session {
     if (this.#turns.has(turn)) return;
     this.#turns.add(turn);
     this.#screen.follow(turn);
-    turn.subscribe(() => turn.approvals().length > 0 && this.#advanceSoon());
+    turn.on('approval', () => this.#advanceSoon());
+    // A call that ends may make a question pointless, or leave the turn with nothing to do but wait.
+    turn.subscribe(() => (this.#question || turn.approvals().length > 0) && this.#advanceSoon());
     void turn.result.then((result) => {
       this.#turns.delete(turn);
-      this.#answer = undefined;
       this.#screen.ending(result);
       // The rest of a script may rely on this turn, so it isn't sent.
       if (!this.#typed && result.error) this.#exit?.(1);
@@ -111,13 +123,20 @@ export class Session {
   }
 
   #advance(): void {
-    if (!this.#exit || this.#answer || this.#resuming) return;
+    if (!this.#exit || this.#question?.stands() || this.#resuming) return;
+    if (this.#question) this.#withdraw();
     const [turn] = this.#turns;
     if (turn) this.#seekApprovals(turn);
     else if (this.#unfinished) this.#offerToResume();
     else if (this.#lines.length > 0) this.#send();
     else if (this.#inputEnded) this.#exit(this.#interrupted && !this.#typed ? INTERRUPTED : 0);
-    else if (this.#typed) this.#prompt('> ');
+    else if (this.#typed) this.#awaitMessage();
+  }
+
+  #awaitMessage(): void {
+    this.#prompt('> ');
+    if (this.#draft) this.#input.write(this.#draft);
+    this.#draft = '';
   }
 
   #send(): void {
@@ -139,13 +158,15 @@ export class Session {
     };
     if (!this.#typed) return resume();
     if (this.#inputEnded) return this.#exit?.(0);
+    this.#draft += this.#takeHalfLine();
     this.#screen.warn('A turn was left unfinished, or another process is running it.');
-    this.#prompt('Continue it here? [Y/n] ', (line) => {
+    const answer = (line: string): void => {
       if (YES.test(line) || !line.trim()) return resume();
       this.#unfinished = false;
       this.#screen.note('Your next message will close it, and run none of its calls.');
       if (!NO.test(line)) this.#lines.push(line);
-    });
+    };
+    this.#prompt('Continue it here? [Y/n] ', { answer, stands: () => true });
   }
 
   #seekApprovals(turn: Turn): void {
@@ -157,8 +178,8 @@ export class Session {
         turn.approve(callId);
         continue;
       }
+      if (this.#typed && !this.#inputEnded) return this.#ask(turn, approval);
       this.#screen.approval(approval);
-      if (this.#typed && !this.#inputEnded) return this.#ask(turn, callId);
       if (!this.#typed && this.#lines.length > 0) this.#answerFromScript(turn, callId);
       // A call that a tool made can't outlive that tool, so it can't wait for another day.
       else if (this.#inputEnded && parent !== undefined) turn.deny(callId, 'Nobody was there to approve it.');
@@ -167,10 +188,17 @@ export class Session {
     if (this.#inputEnded && isStuck(turn)) this.#exit?.(1);
   }
 
-  #ask(turn: Turn, callId: string): void {
-    this.#prompt('Run it? [y/N, or say why not] ', (line) => {
-      if (YES.test(line)) turn.approve(callId);
-      else turn.deny(callId, NO.test(line) ? undefined : line.trim());
+  #ask(turn: Turn, approval: PendingApproval): void {
+    const { callId, name } = approval;
+    this.#draft += this.#takeHalfLine();
+    this.#screen.approval(approval);
+    // By name, since other calls may be shown between the two.
+    this.#prompt(`Run ${name}? [y/N, or say why not] `, {
+      answer(line) {
+        if (YES.test(line)) turn.approve(callId);
+        else turn.deny(callId, NO.test(line) ? undefined : line.trim());
+      },
+      stands: () => turn.approvals().some((each) => each.callId === callId),
     });
   }
 
@@ -182,13 +210,26 @@ export class Session {
     else turn.deny(callId);
   }
 
-  #prompt(text: string, answer?: (line: string) => void): void {
-    this.#answer = answer;
+  #prompt(text: string, question?: Question): void {
+    this.#question = question;
     this.#input.setPrompt(text);
     this.#screen.prompt(
       () => this.#input.prompt(true),
-      () => answer !== undefined && this.#answer === answer,
+      () => question !== undefined && this.#question === question && question.stands(),
     );
+  }
+
+  #withdraw(): void {
+    this.#question = undefined;
+    this.#input.setPrompt('');
+  }
+
+  /** Empties the line that is being typed, and returns what it held. */
+  #takeHalfLine(): string {
+    const { line } = this.#input;
+    if (!this.#typed || this.#inputEnded || !line) return '';
+    for (const name of ['e', 'u']) this.#input.write('', { ctrl: true, name });
+    return line;
   }
 }
 

@@ -5,19 +5,22 @@ import { describe, expect, test } from 'vitest';
 import { resultsOf } from '../harness.ts';
 import { chatting, KEY, turnwright } from './chat-process.ts';
 
-describe('an OpenAI-compatible server', () => {
+describe.each([
+  ['openai', '/v1', 'authorization'],
+  ['anthropic', '', 'x-api-key'],
+])('another server that is spoken to as %s', (provider, suffix, header) => {
   test.each([
-    ['is sent no key that was not named for it', [], undefined],
-    ['is sent the key that --key-env names', ['--key-env', 'LOCAL_KEY'], 'Bearer local-key'],
-  ])('%s', async (_title, args, authorization) => {
+    ['is sent no key that was not named for it', [], false],
+    ['is sent the key that --key-env names', ['--key-env', 'LOCAL_KEY'], true],
+  ])('%s', async (_title, args, named) => {
     const { api, cwd } = await chatting();
     const env = { OPENAI_API_KEY: KEY, ANTHROPIC_API_KEY: KEY, LOCAL_KEY: 'local-key' };
-    const flags = ['--provider', 'openai', '--model', 'qwen3', '--base-url', `${api.url}/v1`, ...args];
+    const flags = ['--provider', provider, '--model', 'qwen3', '--base-url', `${api.url}${suffix}`, ...args];
     expect(await turnwright(['chat', ...flags], { cwd, env }).end('Hi.\n')).toMatchObject({
       code: 0,
       stdout: 'Done.\n',
     });
-    expect(api.requests[0].headers.authorization).toBe(authorization);
+    expect(String(api.requests[0].headers[header]).endsWith('local-key')).toBe(named);
     expect(JSON.stringify(api.requests)).not.toContain(KEY);
   });
 });
@@ -62,8 +65,8 @@ test.each([
 });
 
 test('without a key it names the variable', async () => {
-  const { chat } = await chatting();
-  expect((await chat([], { env: { ANTHROPIC_API_KEY: '' } }).end()).stderr).toContain('set ANTHROPIC_API_KEY');
+  const { cwd } = await chatting();
+  expect((await turnwright(['chat'], { cwd }).end()).stderr).toContain('set ANTHROPIC_API_KEY');
 });
 
 test("--mcp reads a file with a BOM and CRLF, and asks before each of its servers' calls", async () => {

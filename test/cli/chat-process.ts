@@ -2,6 +2,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { dirname } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { stripVTControlCharacters } from 'node:util';
 import { onTestFinished } from 'vitest';
 import { standIn } from '../stand-in/start.ts';
 import { newPath, open } from '../stores/fixtures.ts';
@@ -14,8 +15,9 @@ export const TOOLS = ['--tools', here('chat-tools.mjs')];
 export const HOSTILE = '\x1b[2J\x1b]0;title\x07\r\x9b31m\x7f\u202e';
 export const UNPRINTABLE = /[^\P{Cc}\t\n]|\u202e/u;
 
-/** Makes a pipe pass for a keyboard. */
-const AS_TYPED = ['--import', 'data:text/javascript,process.stdin.isTTY=true'];
+/** Makes the pipes pass for a keyboard and a screen, so that lines are edited as they are in a terminal. */
+const TERMINAL = 'process.stdin.isTTY = process.stderr.isTTY = true; process.stderr.hasColors = () => false';
+const AS_TYPED = ['--import', `data:text/javascript,${TERMINAL}`];
 
 /** Starts the built command. */
 export function turnwright(args, { cwd = '.', env = {}, typed = false } = {}) {
@@ -28,7 +30,9 @@ export function turnwright(args, { cwd = '.', env = {}, typed = false } = {}) {
   let unread = '';
   let grew = () => {};
   for (const name of ['stdout', 'stderr']) {
-    child[name].setEncoding('utf8').on('data', (text) => ((output[name] += text), (unread += text), grew()));
+    child[name]
+      .setEncoding('utf8')
+      .on('data', (text) => ((output[name] += text), (unread += stripVTControlCharacters(text)), grew()));
   }
   child.stdin.on('error', () => {});
   const ended = once(child, 'close').then(([code]) => ({ code, ...output }));
@@ -55,10 +59,10 @@ export async function chatting(...scripts) {
   const path = newPath('turnwright.db');
   const cwd = dirname(path);
   const chat = (args = [], { typed = false, env = {} } = {}) =>
-    turnwright(['chat', '--provider', 'anthropic', '--base-url', api.url, ...args], {
+    turnwright(['chat', '--provider', 'anthropic', '--base-url', api.url, '--key-env', 'CHAT_KEY', ...args], {
       cwd,
       typed,
-      env: { ANTHROPIC_API_KEY: KEY, ...env },
+      env: { CHAT_KEY: KEY, ...env },
     });
   return { api, cwd, path, chat, history: (name = 'main') => open(path, { readOnly: true }).history(name) };
 }

@@ -32,6 +32,13 @@ describe('with piped input', () => {
     expect([code, await contents(history)]).toEqual([0, ['paid 1', `${DENIED}.`, `${DENIED}.`]]);
     expect(inputsOf(await history())).toEqual(['Pay.', 'Thanks.']);
     expect(stderr.match(/needs approval/g)).toHaveLength(3);
+    expect(stderr).not.toContain('[turnwright]');
+  });
+
+  test('an approval shows the characters that a terminal would not', async () => {
+    const { chat } = await chatting({ blocks: [pay('é\u200b\u200f\u2028\ufe0f\u{e0041}\u00a0 5')] });
+    const { stderr } = await chat(TOOLS).end('Pay.\nn\n');
+    expect(stderr).toContain(String.raw`{"cents":"é\u200b\u200f\u2028\ufe0f\udb40\udc41\u00a0 5"}`);
   });
 
   test('an approval that nobody answers waits for the next run, once the other calls have finished', async () => {
@@ -125,11 +132,14 @@ describe('at a keyboard', () => {
   });
 
   test('an approval takes a yes, a reason or Enter, and is asked again below other output', async () => {
-    const { chat, history } = await chatting({ blocks: [pay(1), pay(2), pay(3), { call: 'slow' }] });
+    const { chat, history } = await chatting({ blocks: [pay(1), pay(2), pay(3), { call: 'held' }] });
     const session = await typing(chat, 'Pay.');
-    await session.shows('← slow: at last\n');
+    await session.shows('→ held');
+    await session.shows('Run pay? ');
+    session.child.kill('SIGUSR2');
+    await session.shows('← held: at last\n');
     for (const answer of ['yes', 'Too dear.', '']) {
-      await session.shows('Run it? ');
+      await session.shows('Run pay? ');
       session.type(answer);
       await session.shows(answer === 'yes' ? '← pay' : '✗ pay');
     }
@@ -142,11 +152,58 @@ describe('at a keyboard', () => {
     const { chat, history } = await chatting(() => (asked.open(), held.opened));
     const session = await typing(chat, 'Pay.');
     await asked.opened;
-    await new Promise((resolve) => session.child.stdin.write('y\n', resolve));
+    session.type('y');
+    await session.shows('Pay.\r\ny\r\n');
     held.open({ blocks: [pay()] });
-    await session.shows('Run it? ');
+    await session.shows('Run pay? ');
     await session.end('n\n');
     expect([await contents(history), inputsOf(await history())]).toEqual([[`${DENIED}.`], ['Pay.', 'y']]);
+  });
+
+  test('half a line that was typed before the question is no part of its answer, and comes back', async () => {
+    const held = latch();
+    const { chat, history } = await chatting(() => held.opened);
+    const session = await typing(chat, 'Pay.');
+    session.child.stdin.write('y');
+    await session.shows('Pay.\r\ny');
+    held.open({ blocks: [pay()] });
+    await session.shows('Run pay? ');
+    session.type('');
+    await session.shows('> y');
+    await session.end('ou did not pay.\n');
+    expect([await contents(history), inputsOf(await history())]).toEqual([
+      [`${DENIED}.`],
+      ['Pay.', 'you did not pay.'],
+    ]);
+  });
+
+  test('a question whose call has ended is withdrawn, and takes no message as its answer', async () => {
+    const held = latch();
+    const { chat, history } = await chatting({ blocks: [{ call: 'fickle' }] }, () => held.opened);
+    const session = await typing(chat, 'Shop.');
+    await session.shows('Run pay? ');
+    session.child.kill('SIGUSR2');
+    await session.shows('✗ pay');
+    session.type('Try again.');
+    await session.shows('Try again.');
+    held.open({ blocks: ['It failed.'] });
+    await session.end();
+    expect(inputsOf(await history())).toEqual(['Shop.', 'Try again.']);
+  });
+
+  test.each([
+    ['Ctrl-C', [{ call: 'hang' }], '\x03\x04'],
+    ['Ctrl-D at a question', [pay()], '\x04'],
+  ])('a line that %s leaves unsent is shown', async (_key, blocks, keys) => {
+    const [asked, held] = [latch(), latch()];
+    const { chat } = await chatting(() => (asked.open(), held.opened));
+    const session = await typing(chat, 'Go.');
+    await asked.opened;
+    session.type('And then this.');
+    await session.shows('And then this.');
+    held.open({ blocks });
+    await session.shows(blocks[0].call);
+    expect((await session.end(keys)).stderr).toContain('1 line(s) were not sent, from "And then this."');
   });
 
   test('a paste is one message, and a failed turn leaves the chat open', async () => {
@@ -158,7 +215,7 @@ describe('at a keyboard', () => {
   });
 
   test.each([
-    ['', 'Run it? ', 'y', 'paid 5'],
+    ['', 'Run pay? ', 'y', 'paid 5'],
     ['n', '> ', 'Something else.', 'never started'],
   ])('an unfinished turn is offered, and %j answers', async (answer, then, line, result) => {
     const { chat, history } = await chatting({ blocks: [pay()] });
@@ -169,5 +226,16 @@ describe('at a keyboard', () => {
     await session.shows(then);
     expect(await session.end(`${line}\n`)).toMatchObject({ code: 0 });
     expect(await contents(history)).toEqual([expect.stringContaining(result)]);
+  });
+
+  test('what was typed while the chat was starting does not answer that offer', async () => {
+    const { chat, history } = await chatting({ blocks: [pay()] });
+    await chat(TOOLS).end('Pay.\n');
+    const session = chat(TOOLS, { typed: true });
+    session.child.stdin.write('\nHello.\ny');
+    await session.shows('Continue it here? ');
+    const { stderr } = await session.end('n\n');
+    expect(stderr).not.toContain('Continuing');
+    expect(inputsOf(await history())).toEqual(['Pay.', 'Hello.']);
   });
 });
