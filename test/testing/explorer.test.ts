@@ -3,6 +3,7 @@ import { memoryStore } from 'turnwright';
 import { turnMachine } from 'turnwright/machines';
 import { createStepper, ExplorationError, explore } from 'turnwright/testing';
 import { describe, expect, it } from 'vitest';
+import { z } from 'zod';
 import { newPath, open } from '../stores/fixtures.ts';
 import { call, tools } from './agents.ts';
 
@@ -43,6 +44,16 @@ describe('a failure', () => {
     ]);
     await expect(pasted(code, createStepper(agent))).rejects.toThrow(message);
     await pasted(code, createStepper({ tools }));
+  });
+
+  it('names a schema or a signal, which no code could spell out, as a variable', async () => {
+    const [output, { signal }] = [z.object({ steps: z.number() }), new AbortController()];
+    const { code } = await counterexampleOf({
+      scenario: (stepper) => stepper.send('Go.', { output, signal, participant: 'Ann' }),
+      invariants: { sendsOnce: ({ trace }) => expect(trace.filter(({ type }) => type === 'send')).toHaveLength(1) },
+      faults: [],
+    });
+    expect(code).toContain("await stepper.send('Go.', { output: output, signal: signal, participant: 'Ann' });");
   });
 
   it("is found in a host's own store", async () => {

@@ -70,6 +70,11 @@ const BREAKAGES = {
     ['not followed by a result for each call', () => storing(withoutKind('results')), round],
     ['follow no response', () => storing(withoutKind('response')), round],
     ['not one that the model wrote', () => storing(reworded('Going.', 'Go')), round],
+    ['not one that the model wrote', () => storing(reworded('{"steps":2}', '{}')), round],
+    ['not one that the model wrote', () => storing(reworded('"name":"move"', '"name":"look"')), round],
+    ['not one that the model wrote', () => storing(reworded('Hmm.', 'Hm')), [respond({ thinking: 'Hmm.' }, 'Yes.')]],
+    ['at 1, the history lacks the response as written', () => storing(withoutKind('response')), []],
+    ['at 2, the history differs from the results', () => storing(reworded('moved 2', 'moved')), round],
     ['whole and once', () => storing((all) => (all[0]?.kind === 'response' ? [...all, ...all] : all)), round],
   ],
   validRequests: [
@@ -93,6 +98,7 @@ const BREAKAGES = {
       () => storing(withoutKind('notice')),
       [respond(call('pay')), ['stop']],
     ],
+    ['returned "moved 2", but the agent was told "stayed"', () => storing(reworded('moved 2', 'stayed')), round],
     ["the agent was told that it didn't", () => forgetting(['started']), [round[0], ['crash']]],
     [
       'the agent was told that it ran',
@@ -180,5 +186,14 @@ it('exports the six promises by themselves', () => {
 it("takes a schema's defaults and transforms for what they are", async () => {
   const stepper = await played([respond(call('move', {}))]);
   expect(stepper.calls[0].input).toEqual({ steps: 1 });
+  await stepper.verify();
+});
+
+it('raises no alarm over a name, a number or a result that the engine must change to store it', async () => {
+  const stepper = await played([
+    respond(call('n'.repeat(500)), { call: 'move', arguments: '{"steps":1e999}' }, call('look'), call('look')),
+    ['settle', 'look', { result: 'half a pair: \ud800' }],
+    ['settle', 'look', { result: '😀'.repeat(90_000) }],
+  ]);
   await stepper.verify();
 });

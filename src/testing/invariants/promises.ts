@@ -2,7 +2,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import { callsOf, segmentsOf, textOf } from '../../rounds/blocks.ts';
 import { copyJson, wellFormed } from '../../rounds/json.ts';
-import type { Message } from '../../rounds/messages.ts';
+import type { Message, ResponseMessage } from '../../rounds/messages.ts';
+import { quote } from '../../rounds/quote.ts';
 import { envelopesOf, PREFIXES } from '../../speech/envelopes.ts';
 import { ensure, mayBeLost, seen, toolNamed } from './evidence.ts';
 import type { Evidence, Seen } from './evidence.ts';
@@ -19,7 +20,7 @@ export function wholeArguments(evidence: Evidence): void {
     const ran = `${name} ran with ${JSON.stringify(given)}`;
     ensure(inputs.length > 0, `${ran}, though no whole call of it arrived in a response that stopped cleanly`);
     ensure(
-      inputs.some((input) => isDeepStrictEqual(wellFormed(copyJson(input)), wellFormed(given))),
+      inputs.some((input) => isSameJson(input, given)),
       `${ran}, but was called with ${JSON.stringify(inputs.at(-1))}`,
     );
   }
@@ -38,16 +39,42 @@ export function wholeRounds(evidence: Evidence): void {
     const after = history[position + 1];
     const answered = after?.kind === 'results' ? after.content.map(({ toolUseId }) => toolUseId) : [];
     ensure(isDeepStrictEqual(ids, answered), `the response at ${position} is not followed by a result for each call`);
-    const stored = [segmentsOf(message.content).join(''), ids];
-    const isSource = ({ words, calls }: WrittenResponse, at: number): boolean =>
-      at >= next && isDeepStrictEqual(stored, [words.join('').toWellFormed(), calls.map(({ id }) => id)]);
-    next = ended.findIndex(isSource) + 1;
+    next = ended.findIndex((response, at) => at >= next && isSourceOf(message, response)) + 1;
     ensure(next > 0, `the response at ${position} is not one that the model wrote, whole and once`);
   }
   for (const { write, state } of seen(evidence, 'write')) {
     const holdsRound = write.messages?.some(({ kind }) => kind === 'response' || kind === 'results');
     ensure(!holdsRound || state === 'boundary.committing', `a round was written in ${state}, and not by the commit`);
   }
+  const landed = seen(evidence, 'written').flatMap(({ write }) => write.messages ?? []);
+  for (const [position, message] of copyJson(landed).entries()) {
+    const kept = history[position];
+    const how = kept?.kind === message.kind ? 'differs from' : 'lacks';
+    ensure(isDeepStrictEqual(kept, message), `at ${position}, the history ${how} the ${message.kind} as written`);
+  }
+}
+
+/** A name that is far too long for any tool is stored cut short. */
+const NAME_COMPARED = 64;
+
+/** Thinking may be left out, as it is when it was cut off before its signature. */
+function isSourceOf({ content }: ResponseMessage, { words, thinking, calls }: WrittenResponse): boolean {
+  const stored = callsOf(content);
+  const isKept = ({ id, name, input }: WrittenCall, at: number): boolean =>
+    stored[at]?.id === id &&
+    stored[at].name.slice(0, NAME_COMPARED) === name.toWellFormed().slice(0, NAME_COMPARED) &&
+    (!input || stored[at].unparseableInput !== undefined || isSameJson(input, stored[at].input));
+  const thoughts = thinking.map((text) => text.toWellFormed());
+  return (
+    segmentsOf(content).join('') === words.join('').toWellFormed() &&
+    content.every((block) => block.type !== 'thinking' || thoughts.length === 0 || thoughts.includes(block.thinking)) &&
+    stored.length === calls.length &&
+    calls.every(isKept)
+  );
+}
+
+function isSameJson(written: unknown, kept: unknown): boolean {
+  return isDeepStrictEqual(wellFormed(copyJson(written)), wellFormed(kept));
 }
 
 /** 3. Whatever happened, the provider accepts the next request. */
@@ -74,6 +101,24 @@ export function everyCallAccountedFor(evidence: Evidence): void {
         const builtIn = !toolNamed(evidence, call.name);
         ensure(told !== 'ran' || builtIn, `${what} never started, but the agent was told that it ran`);
       } else ensure(wasNeverMade(evidence, response, call), `the agent was never told that ${what} didn't start`);
+    }
+  }
+  resultsAreTheTools(evidence);
+}
+
+/** A receipt may be added to a result, and one that is past the inline cap is cut. */
+function resultsAreTheTools(evidence: Evidence): void {
+  const returned = seen(evidence, 'returned');
+  for (const { kind, content } of evidence.history) {
+    for (const { toolUseId, toolName, content: result, isError } of kind === 'results' ? content : []) {
+      const own = returned.filter(({ callId }) => callId === toolUseId).map(({ text }) => text.toWellFormed());
+      const told = textOf(result);
+      const [, page] = /^(.+)\n\[Characters up to \d+ of /s.exec(told) ?? [];
+      const isTold = (text: string): boolean => told.includes(text) || (!!page && text.startsWith(page));
+      ensure(
+        isError || own.length === 0 || own.some(isTold),
+        `${toolName} (${toolUseId}) returned ${quote(own.at(-1) ?? '', 100)}, but the agent was told ${quote(told, 100)}`,
+      );
     }
   }
 }

@@ -1,6 +1,7 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
+import { textOf } from '../../rounds/blocks.ts';
 import { copyJson, isJsonObject } from '../../rounds/json.ts';
-import { toolResult } from '../../tools/outcome.ts';
+import { outcomeOf, toolResult } from '../../tools/outcome.ts';
 import { compileSchema } from '../../tools/schema.ts';
 import type { CompiledSchema } from '../../tools/schema.ts';
 import type { Schema, Tool, ToolContext } from '../../tools/tool.ts';
@@ -56,9 +57,10 @@ export class HeldTools {
     try {
       const outcome = await settled;
       this.waiting.delete(call);
-      if (!outcome) return await this.#runReal(tool, input, context);
-      if ('throws' in outcome) throw new Error(outcome.throws);
-      return toolResult(outcome.result, outcome);
+      if (outcome && 'throws' in outcome) throw new Error(outcome.throws);
+      const value = outcome ? toolResult(outcome.result, outcome) : await this.#runReal(tool, input, context);
+      this.#edge.see({ type: 'returned', callId, text: textOf(outcomeOf(value).content) });
+      return value;
     } finally {
       this.running.delete(call);
     }

@@ -37,7 +37,14 @@ const WHOLE_ON_ONE_LINE = {
 };
 
 /** The step as the code that takes it. */
-export function printStep([name, ...args]: Step): string {
+export function printStep(step: Step): string {
+  const [name, ...args] = step[0] === 'send' && step[2] ? [step[0], step[1], withVariables(step[2])] : step;
   const given = args.slice(0, args.findLastIndex((arg) => arg !== undefined) + 1);
   return `stepper.${name}(${given.map((arg) => inspect(arg, WHOLE_ON_ONE_LINE)).join(', ')})`;
+}
+
+/** A schema or a signal can't be spelled out, so each is printed as a variable of its option's name. */
+function withVariables(options: SendOptions): object {
+  const named = (['output', 'signal'] as const).filter((name) => options[name]);
+  return { ...options, ...Object.fromEntries(named.map((name) => [name, { [inspect.custom]: () => name }])) };
 }

@@ -27,6 +27,8 @@ export type Sighting =
   | { type: 'call'; parent: string; name: string; input: unknown }
   /** A tool was entered. `input` is what it got, and `given` is what its schema made that from. */
   | { type: 'run'; callId: string; name: string; input: unknown; given: unknown }
+  /** A tool returned, in time or not. `text` is the text of its result. */
+  | { type: 'returned'; callId: string; text: string }
   /** `channels.publish` was called, or where there are no channels, a `speech` event came. */
   | { type: 'post'; text: string; channel: string | undefined }
   /** The engine began a write. Its retries are not listed. */
