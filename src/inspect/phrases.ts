@@ -1,7 +1,7 @@
 /** What the sentences about guards and events are made of. */
 import type { TurnContext } from '../../machines/context.ts';
 import type { EventOf, TurnMachineEvent } from '../../machines/events.ts';
-import { label } from '../rounds/quote.ts';
+import { clip, label } from '../rounds/quote.ts';
 import type { FactOf } from './trace.ts';
 
 /** One step of the machine. */
@@ -11,6 +11,8 @@ export interface Moment<Type extends TurnMachineEvent['type'] = TurnMachineEvent
   event: EventOf<Type>;
   before: TurnContext;
   after: TurnContext;
+  /** What the agent is told of the call that this step settles, if it failed. The machine itself holds no text. */
+  error?: string;
 }
 
 type Incident = NonNullable<FactOf<'step'>['incident']>;
@@ -19,6 +21,11 @@ type Incident = NonNullable<FactOf<'step'>['incident']>;
 export type Reason = string | readonly [Incident, string];
 
 const MOST_NAMED = 3;
+const LONGEST_CAUSE = 200;
+
+// The texts of rounds/refusals.ts and rounds/result-texts.ts. A refusal's first sentence is its cause.
+const REFUSAL_CAUSE = /^Nothing was done: (.+?)(?:\. |\.?$|; call it again)/;
+const TIMED_OUT = /^\S+ timed out after \d+ ms, and may have taken effect\.$/;
 
 /** `toLocaleString` would cost more than all the rest of a step. */
 export const grouped = (count: number): string => String(Math.round(count)).replace(/\B(?=(\d{3})+$)/g, ',');
@@ -46,13 +53,19 @@ export function theCall({
 
 export function settled(moment: Moment<'call.settled'>, more = ''): Reason {
   const call = theCall(moment);
+  const { error = '' } = moment;
   switch (moment.event.status) {
     case 'finished':
       return `${call} finished${more}`;
     case 'failed':
-      return ['failure', `${call} started and gave an error${more}`];
-    case 'refused':
-      return ['refusal', `${call} was refused without starting${more}`];
+      return ['failure', `${call} ${TIMED_OUT.test(error) ? 'timed out' : 'started and gave an error'}${more}`];
+    case 'refused': {
+      const [, cause] = REFUSAL_CAUSE.exec(error) ?? [];
+      return [
+        'refusal',
+        `${call} was refused ${cause ? `(${clip(cause, LONGEST_CAUSE)})` : 'without starting'}${more}`,
+      ];
+    }
     case 'unknown':
       return ['recovery', `${call} had started in a process that died, so its effect is unknown${more}`];
   }

@@ -3,8 +3,8 @@ import type { AnyActor, AnyEventObject, InspectionEvent, Observer } from 'xstate
 import type { TurnSnapshot } from '../../machines/turn.ts';
 import { objectWith, parseOptions } from '../options.ts';
 
-/** The fields of an event that are ids or counts. */
-const EVENT_FIELDS = ['type', 'id', 'attempt', 'tokens', 'contextTokens'];
+/** The fields of an event that are names of ours or counts. */
+const EVENT_FIELDS = ['type', 'attempt', 'tokens', 'contextTokens'];
 
 const observer = objectWith<Observer<InspectionEvent>>('the `inspect` of a Stately inspector', 'next');
 
@@ -31,13 +31,13 @@ function allow(given: InspectionEvent): object | undefined {
       return { type, rootId, actorRef: { ...actorRef, logic: { config: actor.logic.config }, getSnapshot } };
     }
     case '@xstate.event':
-      return { type, rootId, actorRef, event: allowEvent(given.event) };
+      return { type, rootId, actorRef, event: allowEvent(given.event, actor) };
     case '@xstate.snapshot':
       return {
         type,
         rootId,
         actorRef,
-        event: allowEvent(given.event),
+        event: allowEvent(given.event, actor),
         snapshot: allowSnapshot(given.snapshot as TurnSnapshot),
       };
     default:
@@ -45,9 +45,13 @@ function allow(given: InspectionEvent): object | undefined {
   }
 }
 
-function allowEvent(event: AnyEventObject): object {
+function allowEvent(event: AnyEventObject, actor: AnyActor): object {
   const allowed = Object.fromEntries(EVENT_FIELDS.filter((name) => name in event).map((name) => [name, event[name]]));
-  return Array.isArray(event.calls) ? { ...allowed, calls: event.calls.length } : allowed;
+  if (Array.isArray(event.calls)) return { ...allowed, calls: event.calls.length };
+  if (!('id' in event)) return allowed;
+  // A call's id is written by the model or its provider and can hold any words, so its number in the round stands in.
+  const { calls } = (actor.getSnapshot() as TurnSnapshot).context.round;
+  return { ...allowed, call: calls.findIndex(({ id }) => id === event.id) + 1 };
 }
 
 function allowSnapshot({ status, value, context: { attempt, failures, spent, round } }: TurnSnapshot): object {

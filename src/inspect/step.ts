@@ -20,9 +20,10 @@ export function stepOf(
   event: TurnMachineEvent,
   taken: AnyTransitionDefinition,
   next: TurnSnapshot,
+  error: string | undefined,
 ): FactOf<'step'> {
   const [before, after] = [previous.context, next.context];
-  const moment: Moment = { from: stateName(previous.value), to: stateName(next.value), event, before, after };
+  const moment: Moment = { from: stateName(previous.value), to: stateName(next.value), event, before, after, error };
   const guard = guardOf(taken);
   const rivals = taken.source.transitions.get(taken.eventType) ?? [];
   const passed = rivals.slice(0, rivals.indexOf(taken)).flatMap((rival) => guardOf(rival) ?? []);

@@ -1,4 +1,4 @@
-/** Turns what one turn shows its host into the lines of a trace. It holds nothing but the latest snapshot. */
+/** Turns what one turn shows its host into the lines of a trace. It holds nothing from before the open round. */
 import { randomUUID } from 'node:crypto';
 import type { EventOf, TurnMachineEvent } from '../../machines/events.ts';
 import type { TurnSnapshot } from '../../machines/turn.ts';
@@ -18,6 +18,7 @@ export function traceTurn(agent: string, turn: Turn, sink: (line: string) => voi
   const stamp = `{"turn":"${randomUUID().slice(-12)}","at":`;
   const write: Write = (fact) => sink(`${stamp}${Date.now()},${JSON.stringify(bounded(fact)).slice(1)}`);
   let snapshot = turn.getSnapshot();
+  const errors = new Map<string, string>();
   write({ type: 'turn', id: turn.id, agent });
   write(firstStep(snapshot));
 
@@ -28,9 +29,13 @@ export function traceTurn(agent: string, turn: Turn, sink: (line: string) => voi
     snapshot = inspected.snapshot as TurnSnapshot;
     if (event.type === 'call.settled' && onlyJournalKnows(event, previous))
       write({ type: 'call', id: event.id, verdict: event.status });
-    if (taken) write(stepOf(previous, event, taken, snapshot));
+    if (taken) write(stepOf(previous, event, taken, snapshot, 'id' in event ? errors.get(event.id) : undefined));
+    if (event.type === 'round.built') errors.clear();
   });
-  turn.on('*', (event) => traceEvent(event, snapshot, write));
+  turn.on('*', (event) => {
+    if (event.type === 'tool:failed') errors.set(event.callId, event.error);
+    traceEvent(event, snapshot, write);
+  });
   void turn.result.then(({ status, stopReason, usage, error }) =>
     write({ type: 'end', status, stopReason, tokens: totalTokens(usage), error: error?.message }),
   );

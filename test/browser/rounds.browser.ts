@@ -87,3 +87,12 @@ test('markup from a user, a model or a tool is shown as text', async () => {
   expect(await page.locator('.injected, body script').count()).toBe(0);
   expect(await page.title()).toBe('turnwright inspector');
 });
+
+test('characters that would reorder or hide text are shown as escapes', async () => {
+  const world = await watched([{ blocks: ['Run \u202etxt.exe\u001b[0m\nin שלום', { call: 'a\u2067b', input: {} }] }]);
+  await world.turn('Go.');
+  const shown = await (await world.open()).text('body');
+  expect(shown).toMatch(/Run \\u202etxt\.exe\\u001b\[0m\sin שלום/);
+  expect(shown).toContain('The call to "a\\u2067b" was refused');
+  expect(shown).not.toMatch(/\p{Bidi_Control}/u);
+});

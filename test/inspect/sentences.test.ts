@@ -6,6 +6,8 @@ import { recorded } from './fixtures.ts';
 
 const CUT = { call: 'move', arguments: '{"steps":1' };
 const guarded = tool({ description: 'Ask first.', needsApproval: true, run: () => 'done' });
+const hang = tool({ description: 'Never return.', timeoutMs: 1, run: () => new Promise(() => {}) });
+const fail = tool({ description: 'Throw.', run: () => Promise.reject(new Error('fail timed out after 1 ms')) });
 const incidents = ({ of }) => of('step').flatMap(({ incident, why }) => (incident ? [`${incident}: ${why}`] : []));
 
 const stopIn = (state) => async (world) => {
@@ -69,7 +71,31 @@ describe('the sentence names the guard and the cause of', () => {
       [[{ blocks: [move(), { call: 'move', arguments: '[1]' }] }]],
       /^refusal: hasMarkedInput fired because the arguments for move are an array, not an object, so that call is/,
     ],
-    ['a refusal by the gate', [[{ blocks: [move('far')] }]], /^refusal: lastCallSettled .* call to move was refused/],
+    [
+      'input that the schema rejects',
+      [[{ blocks: [move('far')] }]],
+      /^refusal: lastCallSettled .* call to move was refused \(move was given input that its schema rejects\), and no/,
+    ],
+    [
+      'an unknown tool',
+      [[{ blocks: [{ call: 'fly', input: {} }, move()] }]],
+      /^refusal: The call to fly was refused \(fly isn't a tool\), leaving 1 call open/,
+    ],
+    [
+      'a tool that is not permitted',
+      [[{ blocks: [move()] }], { allowedTools: [] }],
+      /^refusal: .* call to move was refused \(move isn't permitted for this agent\)/,
+    ],
+    [
+      'a timeout',
+      [[{ blocks: [{ call: 'hang', input: {} }] }], { tools: { hang } }],
+      /^failure: .* call to hang timed out, and no other call is open/,
+    ],
+    [
+      'a tool that throws',
+      [[{ blocks: [{ call: 'fail', input: {} }] }], { tools: { fail } }],
+      /^failure: .* call to fail started and gave an error, and no other call is open/,
+    ],
     ['a refusal by the provider', [[{ blocks: ['No'], stop: 'refusal' }]], /^refusal: providerRefused fired because/],
     [
       'withheld results',

@@ -13,7 +13,13 @@ async function sentBy(wrap) {
     if (event.type === '@xstate.snapshot' && event.snapshot.status === 'done') open();
   };
   const scripts = [
-    { blocks: ['SECRET', { call: 'move', input: { path: 'SECRET' } }, { call: 'SECRET_tool', input: {} }] },
+    {
+      blocks: [
+        'SECRET',
+        { call: 'move', input: { path: 'SECRET' }, id: 'SECRET_id' },
+        { call: 'SECRET_tool', input: {} },
+      ],
+    },
     { status: 529, body: 'SECRET' },
     { blocks: ['SECRET'] },
   ];
@@ -43,7 +49,7 @@ test('only states, event names, ids and counts reach the transport', async () =>
   expect(JSON.stringify(sent)).not.toMatch(/SECRET|"move"/);
   const isCount = (value) => typeof value === 'number';
   for (const { event = {}, snapshot } of sent) {
-    const { type: _type, id: _id, ...rest } = event;
+    const { type: _type, ...rest } = event;
     expect(Object.values({ ...rest, ...snapshot?.context }).every(isCount)).toBe(true);
     if (snapshot) expect(Object.keys(snapshot).toSorted()).toEqual(['context', 'status', 'value']);
   }
@@ -53,11 +59,13 @@ test('only states, event names, ids and counts reach the transport', async () =>
     tokens: 30,
     calls: 2,
   });
+  const settled = of('event').filter(({ event }) => event.type === 'call.settled');
+  expect(new Set(settled.map(({ event }) => event.call))).toEqual(new Set([1, 2]));
 });
 
-test('passed as it is, the inspector also gets the tool names that the model wrote, but still no other text', async () => {
+test('passed as it is, the inspector also gets the tool names and call ids that the model wrote, but still no other text', async () => {
   const all = JSON.stringify((await sentBy((inspect) => inspect)).sent);
-  expect(new Set(all.match(/SECRET\w*/g))).toEqual(new Set(['SECRET_tool']));
+  expect(new Set(all.match(/SECRET\w*/g))).toEqual(new Set(['SECRET_tool', 'SECRET_id']));
 });
 
 test('the inspector itself, in place of its inspect, is a clear error', () => {

@@ -20,7 +20,14 @@ export function svg(tag: string, attributes: Record<string, string | number>, ..
 }
 
 export function fill(element: Element, ...children: Child[]): void {
-  element.replaceChildren(...children.filter((child) => child !== false && child !== undefined));
+  const given = children.filter((child) => child !== false && child !== undefined);
+  element.replaceChildren(...given.map((child) => (typeof child === 'string' ? visible(child) : child)));
+}
+
+/** Control characters can't be seen, and those for direction would reorder the words around them, ours too. */
+function visible(text: string): string {
+  const escape = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
+  return text.replace(/(?![\t\n\r])[\p{Cc}\p{Bidi_Control}]/gu, escape);
 }
 
 export function byId<Found extends Element = HTMLElement>(id: string): Found {
