@@ -93,6 +93,6 @@ test('characters that would reorder or hide text are shown as escapes', async ()
   await world.turn('Go.');
   const shown = await (await world.open()).text('body');
   expect(shown).toMatch(/Run \\u202etxt\.exe\\u001b\[0m\sin שלום/);
-  expect(shown).toContain('The call to "a\\u2067b" was refused');
+  expect(shown).toContain('the call to "a\\u2067b" was refused');
   expect(shown).not.toMatch(/\p{Bidi_Control}/u);
 });

@@ -195,5 +195,5 @@ it('raises no alarm over a name, a number or a result that the engine must chang
     ['settle', 'look', { result: 'half a pair: \ud800' }],
     ['settle', 'look', { result: '😀'.repeat(90_000) }],
   ]);
-  await stepper.verify();
+  await expect(stepper.verify()).resolves.toBeUndefined();
 });
