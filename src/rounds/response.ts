@@ -28,6 +28,9 @@ export interface CallIds {
 export function finishBlocks(draft: readonly DraftBlock[], stop: ResponseStop, ids: CallIds): ResponseBlock[] {
   const used: string[] = [];
   return draft.map((block): ResponseBlock => {
+    // Thinking that has to be mended before it can be sent no longer matches its signature.
+    if (block.type === 'thinking' && !block.thinking.isWellFormed())
+      return { type: 'thinking', thinking: block.thinking };
     if (block.type !== 'tool_use') return { ...block };
     const usable = LEGAL_ID.test(block.id) && !used.includes(block.id) && !ids.isTaken(block.id);
     const call: ToolCall = {

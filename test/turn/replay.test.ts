@@ -36,9 +36,12 @@ test.each([
 });
 
 test('lone surrogates from the host or the model never reach the provider, though a tool gets what was written', async () => {
-  const host = await setUp([{ blocks: ['half \ud83d', { call: 'move', arguments: '{"path":"\\ud83d"}' }] }], {
-    system: '\udc00',
-  });
+  const host = await setUp(
+    [{ blocks: [{ thinking: 'half \ud83d' }, 'half \ud83d', { call: 'move', arguments: '{"path":"\\ud83d"}' }] }],
+    {
+      system: '\udc00',
+    },
+  );
   await host.turn('\ud83d!');
   expect(host.ran).toEqual([{ path: '\ud83d' }]);
   await host.followUp();
