@@ -14,7 +14,7 @@ const TYPES = new Map([
   ['.svg', 'image/svg+xml'],
 ]);
 
-/** The compiler writes the scripts. The rest is shipped as it is written. */
+/** The build writes the script. The rest is shipped as it is written. */
 const FOLDERS = ['dist/src/inspect/page', 'src/inspect/page/assets'];
 
 /** The page's files by name. They are read once, so no request ever names a path. */
