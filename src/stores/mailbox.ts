@@ -20,8 +20,8 @@ export interface Letter {
   box: string;
   /** JSON. */
   body: unknown;
-  /** It may be deleted after this long. Without it, the letter stays until its box is discarded. */
-  keepMs?: number;
+  /** It may be deleted after this long. */
+  keepMs: number;
 }
 
 /** A store that workers and their clients can share. */

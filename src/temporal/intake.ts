@@ -68,8 +68,14 @@ export class Intake {
     return this.#applied;
   }
 
+  /** A wake-up is stored once its turn is prepared. */
+  woke(): void {
+    for (const { type, id } of this.#pending.values()) if (type === 'wake') this.#answer(id);
+  }
+
   /** A stop is stored once its turn has ended. */
   ended(turn: string): void {
+    this.woke();
     for (const request of this.#pending.values()) {
       if (request.type === 'stop' && request.turn === turn) this.#answer(request.id);
     }
@@ -98,8 +104,8 @@ export class Intake {
     const run = 'turn' in request ? replicas.get(request.turn)?.run : undefined;
     this.#pending.set(id, request);
     if (type === 'wake') {
-      if (!queue.busy) queue.wakeUp(request.wake);
-      this.#answer(id);
+      if (queue.busy) this.#answer(id);
+      else queue.wakeUp(request.wake);
     } else if (type === 'stop') {
       if (run) queue.stop(run);
       else this.#answer(id);
@@ -114,7 +120,9 @@ export class Intake {
       void this.#venue.chore(stored.then((taken) => this.#tell(id, taken)));
     } else {
       if (!done && !letter)
-        settings.logger.error(`[turnwright] request ${id} is not in this store; does its client use another?`);
+        settings.logger.error(
+          `[turnwright] request ${id} is not in this store; has it expired, or does its client use another?`,
+        );
       if (type === 'send') this.#venue.accountFor(id);
       if (type === 'decide') void this.#venue.chore(this.#tell(id, done === true));
       else this.#answer(id);
@@ -132,7 +140,7 @@ export class Intake {
     if (!request) return;
     this.#pending.delete(id);
     this.#venue.report({ type: 'answered', request: id });
-    // A letter that is left behind costs only space.
+    // A letter that is left behind expires.
     if (request.type !== 'stop' && request.type !== 'wake')
       this.#venue.mailbox.discard(boxes.request(id)).catch(() => {});
   }

@@ -27,6 +27,8 @@ interface Batch {
 }
 
 const REQUESTS_PER_SIGNAL = 1000;
+/** Longer than any outage of the workers. A letter is normally discarded as soon as its request is answered. */
+const REQUESTS_KEEP_MS = 90 * 24 * 3_600_000;
 
 /** A client's line to one conversation: ids go by Temporal, and content by the mailbox. */
 export class Line {
@@ -58,7 +60,8 @@ export class Line {
       this.#gathering = batch;
     }
     this.#gathering.requests.push(request);
-    if (body) this.#gathering.letters.push({ id: request.id, box: boxes.request(request.id), body });
+    if (body)
+      this.#gathering.letters.push({ id: request.id, box: boxes.request(request.id), body, keepMs: REQUESTS_KEEP_MS });
     return this.#gathering.sent;
   }
 
@@ -110,13 +113,20 @@ export class Line {
   async #send(batch: Batch): Promise<void> {
     if (this.#gathering === batch) this.#gathering = undefined;
     const { requests, letters } = batch;
-    if (letters.length > 0) await persistently(systemClock, () => this.store.mailbox.post(letters));
-    await this.#client.workflow.signalWithStart(WORKFLOW, {
-      workflowId: this.workflowId,
-      taskQueue: this.#taskQueue,
-      args: [this.conversation],
-      signal: REQUESTS_SIGNAL,
-      signalArgs: [requests],
-    });
+    const { mailbox } = this.store;
+    if (letters.length > 0) await persistently(systemClock, () => mailbox.post(letters));
+    try {
+      await this.#client.workflow.signalWithStart(WORKFLOW, {
+        workflowId: this.workflowId,
+        taskQueue: this.#taskQueue,
+        args: [this.conversation],
+        signal: REQUESTS_SIGNAL,
+        signalArgs: [requests],
+      });
+    } catch (error) {
+      // The host is told that these failed, so a signal that did get through should find nothing to act on.
+      await Promise.allSettled(letters.map(({ box }) => mailbox.discard(box)));
+      throw error;
+    }
   }
 }

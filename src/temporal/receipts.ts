@@ -1,6 +1,7 @@
 import { inputScope } from '../agent/journal.ts';
+import { isSuperseded } from '../agent/lease.ts';
 import { SupersededError } from '../stores/store.ts';
-import type { Attachment, Store, Write } from '../stores/store.ts';
+import type { Attachment, Claim, Store, Write } from '../stores/store.ts';
 
 /** Proves that a request took effect, because it is stored in the same write as that effect. */
 export function receiptFor(request: string): Attachment {
@@ -15,14 +16,19 @@ export class Receipts {
   /** By the journal scope of the message. */
   readonly #expected = new Map<string, { request: string; stored: () => void }>();
 
-  constructor(store: Store) {
+  /** `onOvertaken` is told when another owner turns out to have been at work, before the agent learns of it. */
+  constructor(store: Store, onOvertaken: (error: unknown) => void) {
+    const overtaken = (error: unknown): never => {
+      if (isSuperseded(error)) onOvertaken(error);
+      throw error;
+    };
     const open = (conversation: string): Store => {
       if (this.fenced) throw new SupersededError(conversation);
       return store;
     };
     this.store = {
-      claim: async (conversation) => open(conversation).claim(conversation),
-      write: async (conversation, write) => this.#write(open(conversation), conversation, write),
+      claim: async (conversation) => this.#claim(open(conversation), conversation).catch(overtaken),
+      write: async (conversation, write) => this.#write(open(conversation), conversation, write).catch(overtaken),
       history: (conversation, range) => store.history(conversation, range),
       peek: (conversation) => store.peek(conversation),
       attachment: (conversation, key) => store.attachment(conversation, key),
@@ -34,6 +40,16 @@ export class Receipts {
 
   expect(request: string, stored: () => void): void {
     this.#expected.set(inputScope(request), { request, stored });
+  }
+
+  /** Until the claim, another session could still deal with a request that this one found to be new. */
+  async #claim(store: Store, conversation: string): Promise<Claim> {
+    const claim = await store.claim(conversation);
+    const receipts = await Promise.all(
+      Array.from(this.#expected.values(), ({ request }) => store.attachment(conversation, receiptFor(request).key)),
+    );
+    if (receipts.some((receipt) => receipt !== undefined)) throw new SupersededError(conversation);
+    return claim;
   }
 
   async #write(store: Store, conversation: string, write: Write): Promise<void> {

@@ -57,7 +57,11 @@ export class Session implements Venue {
     this.settings = settings;
     this.queue = queue;
     this.mailbox = mailboxOf('agent', settings.store);
-    this.receipts = new Receipts(settings.store);
+    this.receipts = new Receipts(settings.store, (error) => {
+      // The other owner may be a worker that was taken for dead, so the workflow decides who goes on.
+      this.#fail(error);
+      this.abandon();
+    });
     this.feed = new Feed(this.mailbox, (error) => this.#fail(error));
     this.#agent = agent;
     this.#opening = opening;
@@ -113,6 +117,7 @@ export class Session implements Venue {
 
   report(report: Report): void {
     this.#reports.push(report);
+    if (report.type === 'event' && report.event.type === 'prepared') this.#intake.woke();
     this.#changed();
   }
 

@@ -31,9 +31,15 @@ export function makeAgent({ apiUrl, store, conversation, reach }) {
     await store.write(name, given);
     if (point) await reach(`after ${point}`);
   }
+  async function claim(name) {
+    await reach('before claim');
+    const claimed = await store.claim(name);
+    await reach('after claim');
+    return claimed;
+  }
   const agent = createAgent({
     model: anthropic({ model: 'claude-sonnet-5-5', apiKey: 'test-key-0123456789', baseURL: apiUrl }),
-    store: { ...store, write },
+    store: { ...store, claim, write },
     conversation,
     tools: {
       work: reaching('work'),

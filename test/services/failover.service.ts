@@ -103,6 +103,41 @@ test('a worker that froze and comes back stores nothing and takes nothing back',
   expect([notes('work'), api.requests.length]).toEqual([['one'], 3]);
 });
 
+describe('a worker that froze just before it claimed the conversation', () => {
+  async function freeze() {
+    const all = await cluster([{ blocks: [call('work')] }]);
+    const [claiming, working] = [all.hold('before claim'), all.hold('work')];
+    const turn = all.send();
+    const frozen = await claiming;
+    frozen.child.kill('SIGSTOP');
+    async function thaw() {
+      const claimed = all.hold('after claim');
+      frozen.release();
+      frozen.child.kill('SIGCONT');
+      (await claimed).release();
+      frozen.child.send('close');
+      await frozen.ended;
+    }
+    return { ...all, turn, thaw, successor: await working };
+  }
+
+  test("does not fail its successor's turn", async () => {
+    const { turn, thaw, successor, agent, notes } = await freeze();
+    await thaw();
+    successor.release();
+    expect(await turn.result).toMatchObject({ ...COMPLETED, rounds: 2 });
+    expect([inputsOf(await agent.history()), notes('work')]).toEqual([['Go.'], ['it']]);
+  });
+
+  test('does not bring back a message that its successor has dealt with', async () => {
+    const { turn, thaw, successor, store } = await freeze();
+    successor.release();
+    await turn.result;
+    await thaw();
+    expect((await store.peek('main')).journal).toEqual([]);
+  });
+});
+
 test.each([
   ['close()', 'close', 600_000],
   ['SIGTERM', 'SIGTERM', 5000],
@@ -178,16 +213,28 @@ test('an approval holds no activity open, and survives both workers and the clie
   ]);
 });
 
-test('a wake-up outlives the worker that it was asked of', async () => {
+describe('a wake-up', () => {
   const script = [{ blocks: [{ call: 'skip_reply', input: { wake_in_seconds: 2 } }] }];
-  const { send, agent, killAll, addWorkers, noActivityIsOpen } = await cluster(script, { workers: 1 });
-  const turns = [];
-  agent.on('turn', (turn) => turns.push(turn));
-  expect(await send().result).toMatchObject({ stopReason: 'tool_ended' });
-  await noActivityIsOpen();
-  await killAll();
-  await addWorkers(1);
-  await expect.poll(() => turns).toHaveLength(2);
-  expect(await turns[1].result).toMatchObject({ status: 'completed' });
-  expect(kindsOf(await agent.history()).slice(0, 5)).toEqual(['input', 'response', 'results', 'notice', 'response']);
+  const WOKEN = ['input', 'response', 'results', 'notice', 'response'];
+
+  test('outlives the worker that it was asked of', async () => {
+    const { send, agent, killAll, addWorkers, noActivityIsOpen } = await cluster(script, { workers: 1 });
+    expect(await send().result).toMatchObject({ stopReason: 'tool_ended' });
+    await noActivityIsOpen();
+    await killAll();
+    await addWorkers(1);
+    await expect.poll(async () => kindsOf(await agent.history()).slice(0, 5)).toEqual(WOKEN);
+  });
+
+  test.each(['before beginning', 'after beginning'])('happens once if its worker is killed %s it', async (point) => {
+    const { send, agent, hold, api, noActivityIsOpen } = await cluster(script);
+    const first = hold(point);
+    send();
+    const { release } = await first;
+    const second = hold(point);
+    release();
+    await (await second).kill();
+    await noActivityIsOpen();
+    expect([kindsOf(await agent.history()).slice(0, 5), api.requests.length]).toEqual([WOKEN, 2]);
+  });
 });

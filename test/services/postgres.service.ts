@@ -139,6 +139,20 @@ describe('a database that cannot be used', () => {
       expect(() => postgresStore(connection)).toThrow('postgresStore: connection: expected a postgres://'),
   );
 
+  test.each(['p@ss/word', 'p@ss#word', 'p@ss?word', '1234/word=', 'p@ss/wo?rd'])(
+    'the unescaped password %s is refused, since part of it would be taken for the host',
+    (password) => {
+      const url = `postgres://robot:${password}@127.0.0.1/agents`;
+      for (const connection of [url, { connectionString: url }])
+        expect(() => postgresStore(connection)).toThrow('with its password percent-encoded');
+    },
+  );
+
+  test.each(['postgres://a:p@ss@127.0.0.1/db', 'postgres://127.0.0.1/db?user=a@b', 'postgres://a@/db?host=/run/pg'])(
+    '%s is accepted',
+    (url) => expect(postgresStore(url).close()).resolves.toBeUndefined(),
+  );
+
   test('a schema that is not a plain name is a TypeError', () => {
     expect(() => postgresStore(databaseUrl, { schema: 'a"; --' })).toThrow('postgresStore: schema: expected up to 63');
   });
@@ -153,7 +167,7 @@ describe('a database that cannot be used', () => {
 });
 
 describe('the mailbox', () => {
-  const letter = (body, more = {}) => ({ id: randomUUID(), box: 'box', body, ...more });
+  const letter = (body, more = {}) => ({ id: randomUUID(), box: 'box', body, keepMs: 3_600_000, ...more });
 
   test('a follower gets each letter once and in order, though every connection is dropped', async () => {
     const schema = newName();
@@ -188,8 +202,8 @@ describe('the mailbox', () => {
 
   test('expired letters are swept, and the others stay until their box is discarded', async () => {
     const { mailbox } = open();
-    await mailbox.post([letter('old', { keepMs: 0 }), letter('new', { keepMs: 3_600_000 }), letter('kept')]);
-    await expect.poll(() => mailbox.read('box')).toEqual(['new', 'kept']);
+    await mailbox.post([letter('old', { keepMs: 0 }), letter('new')]);
+    await expect.poll(() => mailbox.read('box')).toEqual(['new']);
     await mailbox.discard('box');
     expect([await mailbox.read('box'), await mailbox.end('box')]).toEqual([[], 0]);
   });

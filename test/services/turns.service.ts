@@ -6,7 +6,7 @@ import { inputsOf, kindsOf, next, noticesOf, resultsOf } from '../harness.ts';
 import { standIn } from '../stand-in/start.ts';
 import { makeAgent } from './agent.mjs';
 import { call, cluster, watch } from './cluster.ts';
-import { open } from './fixtures.ts';
+import { newName, open, sql } from './fixtures.ts';
 import { DefaultLogger, Runtime, Worker } from './temporal-worker/index.js';
 
 /** The same agent in this process, with no Temporal. */
@@ -179,9 +179,22 @@ describe('bad input', () => {
     await expect(startWorker({ agent: {}, createWorker() {} })).rejects.toThrow('startWorker: agent: expected a func');
   });
 
-  test('a send that Temporal does not take gives a failed result', async () => {
-    const { result } = remoteAgent({ client, store: open() }).send('Go.');
+  test('a send that Temporal does not take gives a failed result, and leaves no words behind', async () => {
+    const store = open();
+    const { id, result } = remoteAgent({ client, store }).send('Go.');
     expect(await result).toMatchObject({ status: 'failed', error: { message: 'Temporal is down' } });
+    expect(await store.mailbox.read(`request:${id}`)).toEqual([]);
+  });
+
+  test('a message that no worker ever takes does not stay for ever', async () => {
+    const schema = newName();
+    const deaf = { workflow: { signalWithStart: async () => {} } };
+    const agent = remoteAgent({ client: deaf, store: open(schema) });
+    agent.send('Go.');
+    await agent.close();
+    expect(
+      await sql(`SELECT round(extract(epoch FROM expires - now()) / 86400) AS days FROM ${schema}.letters`),
+    ).toEqual([{ days: '90' }]);
   });
 
   test('an agent that was made for another conversation is refused, and touches neither', async () => {

@@ -18,15 +18,22 @@ export interface PostgresStoreOptions {
   schema?: string;
 }
 
-const isUrl = (text: string): boolean => /^postgres(ql)?:\/\//.test(text) && URL.canParse(text.replace('@/', '@host/'));
+/** A bare `/`, `?` or `#` in a password ends the host early: a part of it would be looked up, and quoted in errors. */
+const SPLIT_PASSWORD = /^[^/]*\/\/[^/?#]*(?=[/?#])[^?]*(?:\?[^=]*)?@/;
+
+const isUrl = (text: string): boolean =>
+  /^postgres(ql)?:\/\//.test(text) && URL.canParse(text.replace('@/', '@host/')) && !SPLIT_PASSWORD.test(text);
 const isConfig = (value: unknown): boolean =>
-  value instanceof Object && !('query' in value) && Object.values(value).some((each) => each !== undefined);
+  value instanceof Object &&
+  !('query' in value) &&
+  Object.values(value).some((each) => each !== undefined) &&
+  !SPLIT_PASSWORD.test((value as PoolConfig).connectionString ?? '');
 
 // `pg` would read a missing or odd value as "try localhost".
 const connectionSchema = z.object({
   connection: z.custom<string | PoolConfig>(
     (value) => (typeof value === 'string' ? isUrl(value) : isConfig(value)),
-    "expected a postgres:// URL, or the options of pg's Pool",
+    "expected a postgres:// URL with its password percent-encoded, or the options of pg's Pool",
   ),
 });
 
