@@ -20,7 +20,7 @@ Talks to a model in the terminal, or sends it each line of piped input. Ctrl-C s
   --max-tokens N       The most that one response may hold
   --system TEXT        The system prompt
   --tools FILE         A module whose default export is an object of tools by name. Repeatable
-  --mcp FILE           A JSON file with an "mcpServers" object. Every call to them asks for approval
+  --mcp FILE           A JSON file with an "mcpServers" object. Every call to them asks for approval. Repeatable
   --allow TOOL         Approve this tool's calls without asking. Repeatable
   --store FILE         The SQLite file for history. The default is ${DEFAULT_STORE}
   --conversation NAME  The default is main`;
@@ -33,7 +33,7 @@ const OPTIONS = {
   'max-tokens': { type: 'string' },
   system: { type: 'string' },
   tools: { type: 'string', multiple: true, default: [] as string[] },
-  mcp: { type: 'string' },
+  mcp: { type: 'string', multiple: true, default: [] as string[] },
   allow: { type: 'string', multiple: true, default: [] as string[] },
   store: { type: 'string', default: DEFAULT_STORE },
   conversation: { type: 'string', default: 'main' },

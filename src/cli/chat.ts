@@ -1,5 +1,6 @@
 import { createAgent } from '../agent/agent.ts';
 import { summarize } from '../agent/strategies.ts';
+import type { Mcp } from '../mcp/index.ts';
 import { label } from '../rounds/quote.ts';
 import { sqliteStore } from '../stores/sqlite/index.ts';
 import { modelFor, readFlags, USAGE } from './chat-flags.ts';
@@ -24,10 +25,14 @@ async function chat(flags: Flags): Promise<number> {
   const screen = new Screen();
   const model = modelFor(flags);
   const tools = await Promise.all(flags.tools.map(loadTools));
-  const mcp = flags.mcp === undefined ? undefined : await loadMcp(flags.mcp);
+  const connected: Mcp[] = [];
   try {
-    for (const { name, reason } of mcp?.skipped ?? []) screen.warn(`${name} is left out: ${reason}`);
-    if (mcp) tools.push(mcp.tools);
+    for (const file of flags.mcp) {
+      const mcp = await loadMcp(file);
+      connected.push(mcp);
+      tools.push(mcp.tools);
+      for (const { name, reason } of mcp.skipped) screen.warn(`${name} is left out: ${reason}`);
+    }
     const unknown = allow.find((name) => !tools.some((set) => Object.hasOwn(set, name)));
     if (unknown !== undefined) throw new Error(`--allow: there is no tool named ${label(unknown)}`);
 
@@ -43,6 +48,6 @@ async function chat(flags: Flags): Promise<number> {
       await store.close();
     }
   } finally {
-    await mcp?.close();
+    await Promise.all(connected.map((mcp) => mcp.close()));
   }
 }

@@ -82,6 +82,18 @@ test("--mcp reads a file with a BOM and CRLF, and asks before each of its server
   expect(resultsOf(await history()).map(({ refused }) => refused)).toEqual([undefined, true]);
 });
 
+test('each --mcp file adds its servers', async () => {
+  const server = '../../node_modules/@modelcontextprotocol/server-filesystem/dist/index.js';
+  const { chat, api, cwd } = await chatting();
+  const config = { command: process.execPath, args: [fileURLToPath(new URL(server, import.meta.url)), cwd] };
+  for (const name of ['home', 'work'])
+    writeFileSync(join(cwd, `${name}.json`), JSON.stringify({ mcpServers: { [name]: config } }));
+  expect(await chat(['--mcp', 'home.json', '--mcp', 'work.json']).end('Hi.\n')).toMatchObject({ code: 0 });
+  expect(api.requests[0].body.tools.map(({ name }) => name)).toEqual(
+    expect.arrayContaining(['home__write_file', 'work__write_file']),
+  );
+});
+
 test('the MCP client is needed only with --mcp, which says how to install it', async () => {
   const { chat, cwd } = await chatting();
   const hide = `export const resolve = (name, context, next) => next(name, name.startsWith('@modelcontextprotocol/') ? { ...context, parentURL: import.meta.url } : context);`;
