@@ -15,14 +15,8 @@ import { scopesOf } from './scribe.ts';
 import type { Settings } from './settings.ts';
 import { TurnRun } from './turn-run.ts';
 import type { TurnSetup } from './turn-run.ts';
-
-/** Something that waits for the conversation: a turn, or a message that has no turn of its own. */
-interface Entry {
-  /** Absent when the engine starts the turn. */
-  letter?: Letter;
-  run?: TurnRun;
-  streak?: Streak;
-}
+import { Waiting } from './waiting.ts';
+import type { Entry } from './waiting.ts';
 
 /** A turn that the agent has asked for after a wait. */
 export interface Wake {
@@ -41,7 +35,7 @@ export class TurnQueue {
   readonly #settings: Settings;
   readonly #inbox: Inbox;
   readonly #announce: (run: TurnRun) => void;
-  #waiting: Entry[] = [];
+  readonly #waiting = new Waiting();
   #current: TurnRun | undefined;
   /** Set while the queue is busy. */
   #idle: { promise: Promise<void>; resolve: () => void } | undefined;
@@ -75,7 +69,7 @@ export class TurnQueue {
   /** A turn that is still waiting ends at once. Its message keeps its place, and is stored when that comes. */
   stop(run: TurnRun): void {
     run.stop({ type: 'stop' });
-    const entry = this.#waiting.find((each) => each.run === run);
+    const entry = this.#waiting.about(run.turnId).find((each) => each.run === run);
     if (!entry?.letter) return;
     entry.run = undefined;
     for (const letter of [entry.letter, ...this.#steersOf(run, 'steer')]) this.#inbox.silence(letter);
@@ -89,7 +83,7 @@ export class TurnQueue {
     try {
       await this.#inbox.claim();
       if (!this.closed) recovered = this.#recovered();
-      this.#waiting.unshift(...recovered);
+      this.#waiting.putFirst(recovered);
     } finally {
       // The caller awaits us before it can add listeners, so a microtask would be too soon to start.
       this.#next(setImmediate);
@@ -132,9 +126,9 @@ export class TurnQueue {
 
   #next(defer: (start: () => void) => void = queueMicrotask): void {
     this.#current = undefined;
-    while (this.#waiting[0]?.letter?.gone && !this.#waiting[0].run)
-      this.#take(1).forEach((letter) => this.#inbox.forget(letter));
-    const [head] = this.#waiting;
+    const { entries } = this.#waiting;
+    while (entries[0]?.letter?.gone && !entries[0].run) this.#take(1).forEach((letter) => this.#inbox.forget(letter));
+    const [head] = entries;
     if (!head) {
       this.#idle?.resolve();
       this.#idle = undefined;
@@ -146,9 +140,7 @@ export class TurnQueue {
     if (fact?.mode === 'silent') return void this.#storeSilently(this.#take(1));
 
     // Steers that came too late for their turn start the next one together.
-    const apart = this.#waiting.findIndex(
-      ({ letter }) => letter?.fact.mode !== 'steer' || letter.fact.turn !== fact?.turn,
-    );
+    const apart = entries.findIndex(({ letter }) => letter?.fact.mode !== 'steer' || letter.fact.turn !== fact?.turn);
     const letters = this.#take(apart < 0 ? Infinity : Math.max(apart, 1));
     const run = (this.#current = head.run ?? this.#newRun({ channel: fact?.message.channel }));
     this.#cancelWake?.();
@@ -157,7 +149,7 @@ export class TurnQueue {
   }
 
   #take(count: number): Letter[] {
-    return this.#waiting.splice(0, count).flatMap(({ letter }) => letter ?? []);
+    return this.#waiting.take(count).flatMap(({ letter }) => letter ?? []);
   }
 
   #start(run: TurnRun, seat: Seat | undefined): void {
@@ -168,9 +160,11 @@ export class TurnQueue {
   }
 
   #steersOf({ turnId }: TurnRun, mode: 'steer' | 'silent'): Letter[] {
-    return this.#waiting.flatMap(({ letter }) =>
-      letter?.fact.turn === turnId && letter.fact.mode === mode && !letter.gone ? letter : [],
-    );
+    return this.#waiting
+      .about(turnId)
+      .flatMap(({ letter }) =>
+        letter?.fact.turn === turnId && letter.fact.mode === mode && !letter.gone ? letter : [],
+      );
   }
 
   #seatFor(run: TurnRun, letters: Letter[], streak: Streak): Seat {
@@ -180,8 +174,11 @@ export class TurnQueue {
       takeSteers: (mode) => this.#steersOf(run, mode).map((letter) => Object.assign(letter, { taken: true }).fact),
       stored: (facts) => {
         const ids = new Set(facts.map(({ id }) => id));
-        for (const { letter } of this.#waiting) if (letter && ids.has(letter.fact.id)) inbox.forget(letter);
-        this.#waiting = this.#waiting.filter(({ letter }) => !letter || !ids.has(letter.fact.id));
+        for (const entry of this.#waiting.about(run.turnId)) {
+          if (!entry.letter || !ids.has(entry.letter.fact.id)) continue;
+          inbox.forget(entry.letter);
+          this.#waiting.remove(entry);
+        }
       },
       stopped: () => {
         inbox.stoppedTurn = run.turnId;
@@ -233,7 +230,7 @@ export class TurnQueue {
     const { clock, speech, throwAway } = this.#settings;
     if (throwAway) return;
     const canReaddress = speech.routing !== 'locus' && run.speaker.ledger.unrouted.length > 0;
-    const queued = this.#waiting.length > 0;
+    const queued = this.#waiting.entries.length > 0;
     const reason = followUp(context, { streak, canReaddress, autoContinue: speech.autoContinue, halted, queued });
     if (reason) {
       const notices = reason === 'continue' ? [notice(CONTINUE_NOTICE)] : [];
@@ -249,7 +246,7 @@ export class TurnQueue {
 
   /** What waited behind a parked turn stays in the journal with it. */
   #parkTheRest(): void {
-    for (const { run } of this.#waiting.splice(0)) {
+    for (const { run } of this.#waiting.take(Infinity)) {
       if (!run) continue;
       run.stop({ type: 'close', behindParked: true });
       this.#start(run, undefined);

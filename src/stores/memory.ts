@@ -7,23 +7,33 @@ class Conversation {
   owner = 0;
   serial = 0;
   state: JsonObject = {};
-  journal: JournalRecord[] = [];
+  /** By scope, so that clearing one costs the same however many messages wait in others. */
+  readonly journal = new Map<string, { order: number; record: JournalRecord }[]>();
   readonly history: Message[] = [];
   readonly audit: AuditRecord[] = [];
   readonly attachments = new Map<string, string>();
+  #recorded = 0;
 
   apply({ serial, messages, clear, journal, state, attachments, audit }: Write): void {
     this.serial = serial;
-    if (clear) this.journal = this.journal.filter(({ scope }) => !clear.includes(scope));
+    clear?.forEach((scope) => this.journal.delete(scope));
     if (state) this.state = state;
     messages?.forEach((message) => this.history.push(message));
-    journal?.forEach((record) => this.journal.push(record));
+    journal?.forEach((record) => this.#record(record));
     attachments?.forEach(({ key, text }) => this.attachments.set(key, text));
     audit?.forEach((record) => this.audit.push(record));
   }
 
   standing(): Standing {
-    return { length: this.history.length, state: this.state, journal: [...this.journal] };
+    const inOrder = [...this.journal.values()].flat().sort((a, b) => a.order - b.order);
+    return { length: this.history.length, state: this.state, journal: inOrder.map(({ record }) => record) };
+  }
+
+  #record(record: JournalRecord): void {
+    const entry = { order: this.#recorded++, record };
+    const inScope = this.journal.get(record.scope);
+    if (inScope) inScope.push(entry);
+    else this.journal.set(record.scope, [entry]);
   }
 }
 
@@ -53,7 +63,7 @@ export function memoryStore(): Store {
         .map(([conversation, { history, journal }]) => ({
           conversation,
           length: history.length,
-          unfinished: journal.length > 0,
+          unfinished: journal.size > 0,
         })),
     async close() {},
   };

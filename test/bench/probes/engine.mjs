@@ -1,7 +1,7 @@
 import { setImmediate } from 'node:timers/promises';
 import { createAgent } from 'turnwright';
 import { conversationOf, optionsOf } from '../loops/turnwright.mjs';
-import { percentile } from '../measure.mjs';
+import { percentile, timedRuns } from '../measure.mjs';
 import { scriptOf } from '../script.mjs';
 
 /** Buffers are counted too, since they lie outside the heap. */
@@ -50,6 +50,23 @@ export async function heapOverTurns({ turns, ...job }) {
     if (taken % (turns / 10) === 0) held.push(await bytesHeld());
   }
   return held;
+}
+
+/** CPU milliseconds to queue `sends` messages on each of `batches` agents, stop them all, and store them. */
+export async function queueCost({ workload, sends }) {
+  const script = scriptOf(workload);
+  const options = optionsOf({ script, run: () => script.result });
+  const { cpu } = await timedRuns(5, async () => {
+    for (let batch = 0; batch < script.batches; batch++) {
+      const agent = createAgent(options);
+      const turns = Array.from({ length: sends }, (_, at) => agent.send(script.message(at)));
+      for (const turn of turns) turn.stop();
+      await agent.close();
+      const { length } = await agent.history();
+      if (length !== sends) throw new Error(`${length} of ${sends} messages were stored`);
+    }
+  });
+  return cpu;
 }
 
 /** Milliseconds from `stop()` to the result, at the 99th percentile of 1,000 turns stopped just after an `event`. */

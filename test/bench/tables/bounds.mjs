@@ -59,6 +59,14 @@ const BOUNDS = {
     tenfold('characters of arguments', (argumentCharacters) => ({ rounds: 1, argumentCharacters }), 300_000),
     tenfold('deltas', (deltas) => ({ deltas }), 100_000),
     tenfold('calls in each round', (calls) => ({ rounds: 2, calls }), 50),
+    {
+      title: 'times the CPU, from 500 queued messages',
+      limit: 13,
+      async measure() {
+        const cost = (scale) => probed('queueCost', { batches: 10 / scale, inProcess: true }, { sends: 500 * scale });
+        return (10 * (await cost(10))) / (await cost(1));
+      },
+    },
   ],
 };
 
