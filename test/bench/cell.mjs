@@ -2,6 +2,7 @@
 //
 // A loop's module exports `connect({ script, url, run, way })`, which gives a function that opens a conversation.
 // A conversation is a function `(text, onText)` that takes one turn, and throws if that turn fails.
+// The opening function may have a `check`, which is called after each run, is not timed, and throws if work is missing.
 import { timed } from './measure.mjs';
 import { scriptOf } from './script.mjs';
 
@@ -47,7 +48,9 @@ async function sample(job) {
   if (done.characters !== characters || done.calls !== calls) {
     throw new Error(`Heard ${done.characters} of ${characters} characters, and ran ${done.calls} of ${calls} calls`);
   }
-  process.send({ ...times, peakMb: process.resourceUsage().maxRSS / 1024 });
+  const peakMb = process.resourceUsage().maxRSS / 1024;
+  await open.check?.();
+  process.send({ ...times, peakMb });
 }
 
 process.on('disconnect', () => process.exit());

@@ -57,21 +57,31 @@ function responseOf(script, round, id) {
 /** What the server holds after each response on a thread. Anthropic's tool runner sends only what is new. */
 const threads = new Map();
 
-/** Which round a request asks for. Throws unless it holds every earlier response, result and image, whole. */
+const NOTHING_HELD = { inputs: 0, responses: 0, calls: 0, results: 0, images: 0 };
+
+/** Which round a request asks for. Throws unless it holds every tool, and every earlier part of the history, whole. */
 function roundOf(script, body, id) {
   const { thread } = JSON.parse(body);
-  const held = threads.get(thread?.previous_message_id) ?? { responses: 0, results: 0, images: 0 };
+  const held = threads.get(thread?.previous_message_id) ?? NOTHING_HELD;
   threads.delete(thread?.previous_message_id);
   const count = (part) => (part ? body.split(part).length - 1 : 0);
   const turn = held.turn ?? Number(/\d+/.exec(body.slice(body.lastIndexOf('[turn ')))[0]);
   const responses = held.responses + count(script.words.join(''));
-  const results = held.results + count(script.result);
-  const images = held.images + count(script.imageData[0]);
+  const sent = {
+    tools: held.tools ?? new Set(body.match(/tidy_\d+/g)).size,
+    inputs: held.inputs + count('[turn '),
+    calls: held.calls + count(script.input.path),
+    results: held.results + count(script.result),
+    images: held.images + count(script.imageData[0]),
+  };
   const round = responses - turn * (script.rounds + 1);
-  if (round < 0 || results !== (turn * script.rounds + round) * script.calls || images !== (turn + 1) * script.images) {
-    throw new Error(`Turn ${turn} was sent ${responses} responses, ${results} results and ${images} images`);
+  if (round < 0) throw new Error(`Turn ${turn} was sent only ${responses} responses`);
+  const calls = (turn * script.rounds + round) * script.calls;
+  const due = { tools: script.tools, inputs: turn + 1, calls, results: calls, images: (turn + 1) * script.images };
+  for (const [what, expected] of Object.entries(due)) {
+    if (sent[what] !== expected) throw new Error(`Turn ${turn} was sent ${sent[what]} of ${expected} ${what}`);
   }
-  if (thread) threads.set(id, { turn, responses: responses + 1, results, images });
+  if (thread) threads.set(id, { ...sent, turn, responses: responses + 1, calls: calls + script.calls });
   return round;
 }
 

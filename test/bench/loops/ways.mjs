@@ -1,7 +1,10 @@
 // turnwright with one thing changed. A way gives agent `options`, and may `attach` to each agent or `follow` each turn.
+// Its `check` is given the latest conversation's name after each run.
 import { randomUUID } from 'node:crypto';
+import { statSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { setTimeout } from 'node:timers/promises';
 import { createAgent } from 'turnwright';
 import { API_KEY, MODEL } from '../script.mjs';
 import { membraneFor } from './membrane.mjs';
@@ -71,24 +74,51 @@ const WAYS = {
   }),
   async viewer() {
     const viewer = await (await import('turnwright/inspect')).startViewer();
-    return { attach: (agent) => viewer.watch(agent) };
+    let trace;
+    return {
+      attach: (agent) => viewer.watch(agent),
+      async check() {
+        // Read only after the first warm-up, so that its garbage falls on no measured run.
+        trace ??= await (await fetch(`${viewer.url}trace.jsonl`)).text();
+        if (!trace.includes('[turn ')) throw new Error('The viewer saw no turn');
+      },
+    };
   },
   async trace() {
-    const recorder = (await import('turnwright/inspect')).recordTrace([], scratchFile());
-    return { attach: (agent) => recorder.watch(agent) };
+    const path = scratchFile();
+    const recorder = (await import('turnwright/inspect')).recordTrace([], path);
+    const { size } = statSync(path);
+    return {
+      attach: (agent) => recorder.watch(agent),
+      async check() {
+        // The recorder writes within 20 ms.
+        if (statSync(path).size === size) await setTimeout(50);
+        if (statSync(path).size === size) throw new Error('Nothing was recorded');
+      },
+    };
   },
-  async sqlite() {
+  async sqlite({ script }) {
     const { sqliteStore } = await import('turnwright/sqlite');
-    return { options: { store: sqliteStore(scratchFile()) } };
+    const store = sqliteStore(scratchFile());
+    return {
+      options: { store },
+      async check(conversation) {
+        const { length } = await store.peek(conversation);
+        if (length < script.turns * (2 * script.rounds + 2)) throw new Error(`Only ${length} messages were stored`);
+      },
+    };
   },
 };
 
 export async function connect(job) {
   const base = optionsOf(job);
-  const { options, attach, ...perTurn } = await WAYS[job.way](job, base);
-  return () => {
-    const agent = createAgent({ ...base, ...options, conversation: randomUUID() });
+  const { options, attach, check, ...perTurn } = await WAYS[job.way](job, base);
+  let conversation;
+  const open = () => {
+    conversation = randomUUID();
+    const agent = createAgent({ ...base, ...options, conversation });
     attach?.(agent);
     return conversationOf(agent, job.script, perTurn);
   };
+  return Object.assign(open, { check: () => check?.(conversation) });
 }
