@@ -8,7 +8,8 @@ import type { Usage } from '../rounds/draft.ts';
 import type { JsonObject } from '../rounds/json.ts';
 import type { InputMessage } from '../rounds/messages.ts';
 import type { Response } from '../rounds/response.ts';
-import type { Ledger } from '../speech/ledger.ts';
+import { withEntry } from '../speech/ledger.ts';
+import type { Ledger, LedgerEntry } from '../speech/ledger.ts';
 import type { JournalRecord } from '../stores/store.ts';
 import type { Decision } from '../tools/gate.ts';
 import type { Outcome } from '../tools/outcome.ts';
@@ -59,7 +60,7 @@ export type Fact =
   | InputFact
   | CallFact
   | { type: 'stop' }
-  | { type: 'speech'; ledger: Ledger }
+  | ({ type: 'speech' } & LedgerEntry)
   | { type: 'response'; response: Response; usage: Usage };
 
 /** A commit clears `round`, and a turn's end clears all three. Each queued input has a scope of its own. */
@@ -107,7 +108,7 @@ export function readJournal(records: readonly JournalRecord[]): Leftovers {
     else if (fact.type === 'turn') found.turn = fact;
     else if (fact.type === 'stop') found.stopped = true;
     else if (fact.type === 'progress') found.progress = fact;
-    else if (fact.type === 'speech') found.ledger = fact.ledger;
+    else if (fact.type === 'speech') found.ledger = withEntry(found.ledger, fact);
     else if (fact.type === 'response') found.open = { response: fact.response, usage: fact.usage, facts: [] };
     else found.open?.facts.push(fact);
   }

@@ -3,7 +3,7 @@ import { notice } from '../rounds/messages.ts';
 import type { NoticeMessage } from '../rounds/messages.ts';
 import type { Posted } from '../rounds/notices.ts';
 import { label, messageOf } from '../rounds/quote.ts';
-import { emptyLedger } from '../speech/ledger.ts';
+import { emptyLedger, LedgerWriter } from '../speech/ledger.ts';
 import type { Ledger, Post } from '../speech/ledger.ts';
 import { receipt, routingNotice } from '../speech/receipt.ts';
 import { route } from '../speech/route.ts';
@@ -20,6 +20,7 @@ export class Speaker {
   readonly ledger: Ledger;
   readonly #scope: TurnScope;
   readonly #locus: string | undefined;
+  readonly #writer = new LedgerWriter();
   #posting: Promise<void> | undefined;
   /** Set while a post is with the host. It ends our wait for that post. */
   #giveUp: (() => void) | undefined;
@@ -213,19 +214,9 @@ export class Speaker {
   }
 
   #save(): Promise<boolean> {
-    const { routing, delivery, unrouted, backlog, outbox, posting, latest, steered } = this.ledger;
-    // A store may keep what it is given, and the ledger goes on changing.
-    const ledger: Ledger = {
-      routing,
-      delivery: { ...delivery, channels: [...delivery.channels] },
-      unrouted: [...unrouted],
-      backlog: [...backlog],
-      outbox: [...outbox],
-      posting,
-      latest: latest && { ...latest },
-      steered,
-    };
-    return this.#scope.conversation.write({ clear: ['speech'], journal: [record({ type: 'speech', ledger })] });
+    const entry = this.#writer.next(this.ledger);
+    const journal = [record({ type: 'speech', ...entry })];
+    return this.#scope.conversation.write({ clear: entry.kept ? undefined : ['speech'], journal });
   }
 }
 

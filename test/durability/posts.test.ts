@@ -1,3 +1,4 @@
+import { memoryStore } from 'turnwright';
 import { describe, expect, test } from 'vitest';
 import { isCommit, latch, move, next, noticesOf } from '../harness.ts';
 import { logging, never, nth, onDisk, recordingChannels } from './setup.ts';
@@ -81,4 +82,51 @@ test('a stop after recovery does not tell the agent that an interrupted post was
   turn.stop();
   await turn.result;
   expect(noticesOf(await history())).toEqual([expect.stringContaining('(may have been posted): "Heading east."')]);
+});
+
+describe('many posts', () => {
+  const pieces = (count) => Array.from({ length: count }, (_, index) => `Piece ${index}.`);
+  const envelopes = (count) => [
+    {
+      blocks: [
+        pieces(count)
+          .map((text) => `>>general ${text}`)
+          .join('\n'),
+      ],
+    },
+  ];
+
+  test.each([1, 2, 5, 6])('go on in order from a crash during post %i of 6', async (nthPost) => {
+    const posting = latch();
+    const { posts, channels } = recordingChannels(() => posts.length === nthPost && (posting.open(), never()));
+    const { send, crash, recover } = await onDisk(envelopes(6), { speech: { routing: 'explicit', channels } });
+    send('Go.', { channel: 'general' });
+    await posting.opened;
+    await crash();
+    const { speech, delivery } = await recover('resume');
+    expect([posts, speech, delivery.published]).toEqual([pieces(6), pieces(6).join('\n\n'), 5]);
+  });
+
+  test('that waited for channels over several rounds are all made after a crash', async () => {
+    const { posts, channels } = recordingChannels();
+    let available;
+    const scripts = pieces(4).map((text, index) => ({ blocks: [text, move(index)] }));
+    const { send, crashAt, recover } = await onDisk(scripts, { speech: { channels: () => available } });
+    send('Go.', { channel: 'general' });
+    let commits = 0;
+    await crashAt('after', (write) => isCommit(write) && ++commits === 4);
+    available = channels;
+    await recover('resume');
+    expect(posts).toEqual([...pieces(4), 'Done.']);
+  });
+
+  test('are each journaled a fixed number of times', async () => {
+    const store = memoryStore();
+    let journaled = '';
+    const write = (name, change) => ((journaled += JSON.stringify(change.journal)), store.write(name, change));
+    const speech = { routing: 'explicit', channels: recordingChannels().channels };
+    const { turn } = await onDisk(envelopes(50), { speech, store: { ...store, write } });
+    expect((await turn('Go.', { channel: 'general' })).delivery.published).toBe(50);
+    expect(journaled.split('Piece 49.').length).toBeLessThan(10);
+  });
 });
