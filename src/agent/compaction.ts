@@ -1,13 +1,14 @@
 import { ModelError } from '../models/model-error.ts';
 import type { Model } from '../models/model.ts';
 import { segmentsOf } from '../rounds/blocks.ts';
-import { cutPoint } from '../rounds/cut.ts';
+import { cutPoint, newestWithin } from '../rounds/cut.ts';
 import { addUsage } from '../rounds/draft.ts';
 import { copyJson, wellFormed } from '../rounds/json.ts';
 import { notice } from '../rounds/messages.ts';
 import type { Message } from '../rounds/messages.ts';
 import { compactedNotice } from '../rounds/notices.ts';
 import { withheld } from '../rounds/replay.ts';
+import { estimateTokens } from '../rounds/size.ts';
 import { retiredIdKey } from './conversation.ts';
 import { Draft } from './draft.ts';
 import { Exchange } from './exchange.ts';
@@ -18,6 +19,7 @@ import { callIdsOf } from './transcript.ts';
 
 interface CompactionJob {
   model: Model;
+  cause: 'over_budget' | 'too_long';
   /** Where in the history the running turn began. */
   turnStart: number;
   signal: AbortSignal;
@@ -25,24 +27,34 @@ interface CompactionJob {
 
 /** Keeping half leaves room to grow, so that the cache isn't broken again on the next round. */
 const SHARE_KEPT = 0.5;
+/** Steers are kept beside that. With no bound, enough of them would force a cut on every round. */
+const SHARE_FOR_STEERS = 0.25;
+
+const isInput = ({ kind }: Message): boolean => kind === 'input';
 
 /** Shortens the context and remembers the result. Resolves to false if there was nothing to cut. */
 export async function compact(scope: TurnScope, job: CompactionJob): Promise<boolean> {
   const { conversation, settings } = scope;
   const { transcript } = conversation;
   const { budget = Infinity, strategy } = settings.context ?? {};
+  const { compaction, staged } = transcript.state;
+  const earlierLead = compaction?.lead ?? [];
+  const turnWasCut = job.turnStart < transcript.from;
+  const tokens = transcript.tokens();
+  // The task always stays. Where that is what fills the budget, a cut waits until there is enough else to be worth one.
+  const taskTokens = turnWasCut ? estimateTokens(earlierLead.filter(isInput).slice(0, compaction?.task)) : 0;
+  if (job.cause === 'over_budget' && tokens - taskTokens < budget * SHARE_KEPT) return false;
+
   const messages = transcript.sent();
   // The budget is in the provider's tokens and the cut is made by estimate, so it is applied as a ratio.
-  const share = SHARE_KEPT * Math.min(1, budget / transcript.tokens());
+  const share = SHARE_KEPT * Math.min(1, budget / tokens);
   const cut = cutPoint(messages, share);
   if (cut === 0 || !strategy) return false;
 
-  const { compaction, staged } = transcript.state;
   const from = transcript.from + cut;
   // Results that have had no verdict could get the summary refused, and then the next one, for ever.
   const unjudged = staged !== undefined && staged < from;
   const { audit, state = transcript.state } = unjudged ? withhold(transcript.state) : {};
-  const earlierLead = compaction?.lead ?? [];
   const leaving = messages
     .slice(0, cut)
     .map((message, index) => (transcript.from + index === staged ? withheld(message) : message));
@@ -54,16 +66,23 @@ export async function compact(scope: TurnScope, job: CompactionJob): Promise<boo
   if (scope.halted) return true;
 
   // The agent must not lose what it was asked to do in the turn that it is in the middle of.
-  const thisTurn =
-    job.turnStart < transcript.from ? [...earlierLead, ...leaving] : leaving.slice(job.turnStart - transcript.from);
-  const lead = [wellFormed(notice(compactedNotice(summary))), ...thisTurn.filter(({ kind }) => kind === 'input')];
+  const thisTurn = turnWasCut ? [...earlierLead, ...leaving] : leaving.slice(job.turnStart - transcript.from);
+  const task = (turnWasCut ? compaction?.task : undefined) ?? inputsBeforeResponse(thisTurn);
+  const inputs = thisTurn.filter(isInput);
+  const steers = newestWithin(inputs.splice(task ?? Infinity), SHARE_FOR_STEERS * Math.min(budget, tokens));
+  const lead = [wellFormed(notice(compactedNotice(summary))), ...inputs, ...steers];
   const stillWithheld = state.withheld?.filter((position) => position >= from);
   await conversation.write({
-    state: { ...state, compaction: { from, at: transcript.length, lead }, withheld: stillWithheld },
+    state: { ...state, compaction: { from, at: transcript.length, lead, task }, withheld: stillWithheld },
     audit,
     attachments: leaving.flatMap(callIdsOf).map((id) => ({ key: retiredIdKey(id), text: '' })),
   });
   return true;
+}
+
+function inputsBeforeResponse(messages: readonly Message[]): number | undefined {
+  const response = messages.findIndex(({ kind }) => kind === 'response');
+  return response < 0 ? undefined : messages.slice(0, response).filter(isInput).length;
 }
 
 async function ask(scope: TurnScope, job: CompactionJob, request: Parameters<StrategyJob['ask']>[0]): Promise<string> {

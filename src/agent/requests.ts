@@ -101,7 +101,7 @@ export class Requests {
       if (command.compact) {
         const controller = new AbortController();
         this.#cancel = () => controller.abort();
-        const job = { model: this.#model(command.model), turnStart, signal: controller.signal };
+        const job = { model: this.#model(command.model), cause: command.compact, turnStart, signal: controller.signal };
         const shortened = await compact(scope, job);
         if (!shortened && command.compact === 'too_long')
           throw new ModelError('context_too_long', 'The context is too long');

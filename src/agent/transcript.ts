@@ -7,8 +7,11 @@ import type { Standing, Store } from '../stores/store.ts';
 
 /** What the engine keeps about a conversation beside its history. It is a stored format. */
 export type ConversationState = {
-  /** The context is `lead`, then the history from position `from` on. It was cut when the history's length was `at`. */
-  compaction?: { from: number; at: number; lead: Message[] };
+  /**
+   * The context is `lead`, then the history from position `from` on. It was cut when the history's length was `at`.
+   * The first `task` inputs of `lead`, or else all of them, began the turn that was running, and the rest steered it.
+   */
+  compaction?: { from: number; at: number; lead: Message[]; task?: number };
   /** The position of the results that the result guard has yet to admit, and of those that it withheld. */
   staged?: number;
   withheld?: number[];

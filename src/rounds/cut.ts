@@ -24,3 +24,16 @@ export function cutPoint(messages: readonly Message[], share: number): number {
   }
   return cut;
 }
+
+/** As many of the messages as fit in `tokens`, in order. The newest are chosen first. */
+export function newestWithin(messages: readonly Message[], tokens: number): Message[] {
+  const kept: Message[] = [];
+  let room = tokens;
+  for (const message of messages.toReversed()) {
+    const size = estimateTokens([message]);
+    if (size > room) continue;
+    room -= size;
+    kept.push(message);
+  }
+  return kept.reverse();
+}

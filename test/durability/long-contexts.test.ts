@@ -215,3 +215,38 @@ test("a strategy of the host's own that throws fails the turn with its message",
   const { turn } = await onDisk([...rounds(2), TOO_LONG], { context: { strategy } });
   expect((await turn()).error.message).toMatch(/context strategy failed.*no index/);
 });
+
+describe('a turn whose own messages pass the budget', () => {
+  /** The stand-in's counts are left at zero, so that the engine goes by its estimate. */
+  const uncounted = (count) =>
+    rounds(count).map((script) => ({ ...script, usage: { inputTokens: 0, outputTokens: 0 } }));
+
+  async function withCuts(scripts) {
+    const cuts = [];
+    const strategy = async ({ messages }) => void cuts.push(messages);
+    return { ...(await onDisk(scripts, { context: { strategy, budget: 2000 } })), cuts };
+  }
+
+  test('keeps its task and its newest steers, and hands the older ones to the strategy', async () => {
+    const { send, api, cuts } = await withCuts(uncounted(24));
+    const turn = send();
+    let steers = 0;
+    turn.on('response', () => steers < 24 && turn.steer(`Steer ${++steers}`.padEnd(800, '.')));
+    await turn.result;
+    const sizes = api.requests.map(({ body }) => sent(body, 'text').reduce((sum, { text }) => sum + text.length, 0));
+    expect(Math.max(...sizes) / 4).toBeLessThan(2000);
+    expect(cuts.length).toBeLessThan(12);
+    const last = texts(api.requests.at(-1).body);
+    expect([last[1], last.includes('Steer 1'), last.at(-1)]).toEqual(['Go', false, 'Steer 24']);
+    const accountedFor = JSON.stringify([cuts, last]).match(/Steer \d+/g);
+    expect(new Set(accountedFor).size).toBe(24);
+  });
+
+  test('keeps a task that is larger than the budget, and is not cut again on every round', async () => {
+    const { turn, api, cuts } = await withCuts(uncounted(24));
+    await turn('Task'.padEnd(10_000, '.'));
+    expect(api.requests.filter(({ body }) => !texts(body).includes('Task'))).toEqual([]);
+    expect(cuts.length).toBeGreaterThan(1);
+    expect(cuts.length).toBeLessThan(6);
+  });
+});
