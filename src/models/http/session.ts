@@ -1,4 +1,5 @@
 import type { Message } from '../../rounds/messages.ts';
+import { LeftOvers } from '../left-overs.ts';
 import type { ModelContext, ModelSession, ResponseSink } from '../model.ts';
 import { RequestBody } from './body.ts';
 import { Exchange, type ResponseReader } from './exchange.ts';
@@ -24,19 +25,13 @@ interface Encoded {
 
 /** Returns a model's `open`. The endpoint, and so the key, is held by this closure alone. */
 export function sessionsOver(endpoint: Endpoint, format: WireFormat): (context: ModelContext) => ModelSession {
-  // A closed session leaves its bytes to the next one over the same history. They are held weakly, or every idle
-  // agent would keep a second copy of its history and tools.
-  const leftOver = new WeakMap<Message, WeakRef<Encoded>>();
+  const leftOvers = new LeftOvers<Encoded>();
 
   function encodedFor(context: ModelContext): Encoded {
     const { system, messages } = context;
     const head = JSON.stringify(format.head(context));
-    const [first] = messages;
-    const left = first && leftOver.get(first)?.deref();
-    if (left?.head === head && left.system === system && left.messages.every((each, at) => each === messages[at])) {
-      leftOver.delete(first as Message);
-      return left;
-    }
+    const left = leftOvers.take(messages);
+    if (left?.head === head && left.system === system) return left;
     const body = new RequestBody(head);
     return { head, system, messages: [], body, write: format.writer(body, context) };
   }
@@ -66,8 +61,7 @@ export function sessionsOver(endpoint: Endpoint, format: WireFormat): (context: 
         if (closed) return;
         closed = true;
         exchange?.close();
-        const [first] = encoded.messages;
-        if (first) leftOver.set(first, new WeakRef(encoded));
+        leftOvers.leave(encoded);
       },
     };
   };

@@ -4,6 +4,7 @@ import type { Message } from '../../rounds/messages.ts';
 import { readXmlResponse } from '../../rounds/xml/read.ts';
 import type { XmlEnding } from '../../rounds/xml/scanner.ts';
 import { CLOSER, PREFIXED_CLOSER } from '../../rounds/xml/tags.ts';
+import { LeftOvers } from '../left-overs.ts';
 import type { Model, ResponseEnd } from '../model.ts';
 import { INSTRUCTIONS, systemPrompt, withoutTools } from './prompt.ts';
 import { ScanningSink } from './sink.ts';
@@ -16,22 +17,25 @@ const argumentsSchema = z.object({ model: objectWith<Model>('a model', 'open') }
 export function withXmlTools(model: Model): Model {
   parseOptions('withXmlTools', argumentsSchema, { model });
   // The inner model may cache what it made of a message by that message's identity.
-  const shownAs = new WeakMap<Message, Message>();
-  const shown = (message: Message): Message => {
-    const known = shownAs.get(message) ?? withoutTools(message, model.provider);
-    shownAs.set(message, known);
-    return known;
-  };
+  const leftOvers = new LeftOvers<{ messages: Message[]; shown: Message[] }>();
   return {
     provider: `xml+${model.provider}`,
     id: model.id,
     preamble: (model.preamble ?? '') + INSTRUCTIONS,
     open({ name, system, tools, messages, stopSequences }) {
+      const work = leftOvers.take(messages) ?? { messages: [], shown: [] };
+      const show = (message: Message): Message => {
+        const shown = withoutTools(message, model.provider);
+        work.messages.push(message);
+        work.shown.push(shown);
+        return shown;
+      };
+      messages.slice(work.messages.length).forEach(show);
       const session = model.open({
         name,
         system: systemPrompt(system, tools),
         tools: [],
-        messages: messages.map(shown),
+        messages: work.shown.slice(),
         stopSequences: [...CLOSERS, ...(stopSequences ?? [])],
       });
       return {
@@ -42,8 +46,11 @@ export function withXmlTools(model: Model): Model {
           scanning.scanner.end(ending);
           return { ...end, ...readXmlResponse(end.blocks ?? scanning.arrived, ending, tools) };
         },
-        extend: (added) => session.extend(added.map(shown)),
-        close: () => session.close(),
+        extend: (added) => session.extend(added.map(show)),
+        close() {
+          leftOvers.leave(work);
+          session.close();
+        },
       };
     },
   };

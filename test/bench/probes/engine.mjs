@@ -1,5 +1,6 @@
 import { setImmediate } from 'node:timers/promises';
 import { createAgent } from 'turnwright';
+import { withXmlTools } from 'turnwright/xml';
 import { conversationOf, optionsOf } from '../loops/turnwright.mjs';
 import { percentile, timedRuns } from '../measure.mjs';
 import { scriptOf } from '../script.mjs';
@@ -19,6 +20,7 @@ function agentsOf({ workload, url }) {
   const script = scriptOf(workload);
   // A new string each time, or the histories would share one and their copies would not.
   const options = optionsOf({ script, url, run: async () => Buffer.from(script.result).toString() });
+  if (script.xml) options.model = withXmlTools(options.model);
   return async (turns) => {
     const agent = createAgent(options);
     const take = conversationOf(agent, script);

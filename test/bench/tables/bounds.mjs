@@ -38,6 +38,7 @@ const BOUNDS = {
     idle('in-process', { inProcess: true }),
     idle('over HTTP', {}),
     idle('over HTTP, with a history of 100 kB', { deltaWords: 500 }),
+    idle('in XML mode, with a history of 100 kB', { deltaWords: 500, xml: true }),
     idle('over HTTP, with 200 tools', { tools: 200 }),
   ],
   heap: [
