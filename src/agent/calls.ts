@@ -122,7 +122,7 @@ export class Calls {
       clock: settings.clock,
       callId: id,
       key: `${turnId}:${id}`,
-      savedResult: settings.savedResult,
+      savedResult: this.#scope.savedResult,
       insideScript: this.#callersOf(record).some((caller) => this.facts(caller).role === 'script'),
       callTool: (request, input) => {
         const call = toCall('', request, input);

@@ -18,6 +18,7 @@ export interface TurnScope {
   /** The schema of the answer that the host asked for. */
   readonly output: CompiledSchema | undefined;
   readonly stopwatch: Stopwatch;
+  readonly savedResult: Settings['savedResult'];
   /** The turn belongs to a process that is gone, and is only being settled. */
   readonly settleOnly: boolean;
   /** The machine has ordered a halt. Whatever awaited something checks this before it begins anything. */

@@ -12,6 +12,7 @@ import type { Message } from '../rounds/messages.ts';
 import { outputNotice } from '../rounds/notices.ts';
 import { messageOf } from '../rounds/quote.ts';
 import type { CompiledSchema } from '../tools/schema.ts';
+import { keepingLast } from '../tools/spill.ts';
 import type { Conversation } from './conversation.ts';
 import { Driver } from './driver.ts';
 import type { Performer } from './driver.ts';
@@ -55,6 +56,7 @@ export class TurnRun implements TurnScope, Performer {
   readonly speaker: Speaker;
   readonly result: Promise<TurnResult>;
   readonly wrappers: Wrapper[] = [];
+  savedResult: Settings['savedResult'];
   stopwatch: Stopwatch;
   usage: Usage;
   halted = false;
@@ -78,6 +80,7 @@ export class TurnRun implements TurnScope, Performer {
     this.conversation = conversation;
     this.settleOnly = settleOnly;
     this.output = setup.output;
+    this.savedResult = keepingLast(settings.savedResult);
     this.#setup = setup;
     this.#position = unfinished?.turn.position ?? 0;
     this.turnId = unfinished?.turn.id ?? setup.id ?? randomUUID();
@@ -239,6 +242,8 @@ export class TurnRun implements TurnScope, Performer {
     if (seat) this.conversation.onLost = undefined;
     // A stop after the end must not reach the next turn's steers.
     this.#seat = undefined;
+    // A host may keep the turn, which should not keep a large result.
+    this.savedResult = this.settings.savedResult;
     if (!this.settleOnly) this.events.emit({ type: 'end', result });
     seat?.leave();
     this.#resolve(result);

@@ -4,10 +4,19 @@ import type { ToolResult } from '../rounds/blocks.ts';
 import { quote } from '../rounds/quote.ts';
 import { spillNote } from '../rounds/result-texts.ts';
 import { toolResult } from './outcome.ts';
-import type { Tool } from './tool.ts';
+import type { Tool, ToolContext } from './tool.ts';
 
 export function spillKey(callId: string): string {
   return `result:${callId}`;
+}
+
+/** A store gives a result whole, and the model reads it a page at a time. */
+export function keepingLast(fetchResult: ToolContext['savedResult']): ToolContext['savedResult'] {
+  let last: { id: string; text: string | undefined } | undefined;
+  return async (id) => {
+    if (last?.id !== id || last.text === undefined) last = { id, text: await fetchResult(id) };
+    return last.text;
+  };
 }
 
 /** One page of a result's text. It never ends inside a surrogate pair. */

@@ -130,3 +130,12 @@ test.each([
   await world.recover('resume');
   expect(await contents(world)).toEqual([expect.stringMatching(/^0123456789\n/), 'abc']);
 });
+
+test('a turn that reads page after page fetches the result from the store once', async () => {
+  const world = await dumping('0123456789'.repeat(4), [read(0, 'absent'), read(10), read(20), read(30)], small);
+  const fetched = [];
+  const attachment = (name, key) => (fetched.push(key), world.store.attachment(name, key));
+  await world.another({ store: { ...world.store, attachment } }).send('Go.').result;
+  expect((await contents(world)).at(-1)).toBe('0123456789');
+  expect(fetched).toEqual(['result:absent', 'result:dump_1']);
+});
