@@ -31,6 +31,7 @@ const SHARE_KEPT = 0.5;
 const SHARE_FOR_STEERS = 0.25;
 
 const isInput = ({ kind }: Message): boolean => kind === 'input';
+const isResponse = ({ kind }: Message): boolean => kind === 'response';
 
 /** Shortens the context and remembers the result. Resolves to false if there was nothing to cut. */
 export async function compact(scope: TurnScope, job: CompactionJob): Promise<boolean> {
@@ -69,7 +70,9 @@ export async function compact(scope: TurnScope, job: CompactionJob): Promise<boo
   const thisTurn = turnWasCut ? [...earlierLead, ...leaving] : leaving.slice(job.turnStart - transcript.from);
   const task = (turnWasCut ? compaction?.task : undefined) ?? inputsBeforeResponse(thisTurn);
   const inputs = thisTurn.filter(isInput);
-  const steers = newestWithin(inputs.splice(task ?? Infinity), SHARE_FOR_STEERS * Math.min(budget, tokens));
+  const unread = leaving.slice(messages.findLastIndex(isResponse) + 1).filter(isInput);
+  const room = estimateTokens(unread) + SHARE_FOR_STEERS * Math.min(budget, tokens);
+  const steers = newestWithin(inputs.splice(task ?? Infinity), room);
   const lead = [wellFormed(notice(compactedNotice(summary))), ...inputs, ...steers];
   const stillWithheld = state.withheld?.filter((position) => position >= from);
   await conversation.write({
@@ -81,7 +84,7 @@ export async function compact(scope: TurnScope, job: CompactionJob): Promise<boo
 }
 
 function inputsBeforeResponse(messages: readonly Message[]): number | undefined {
-  const response = messages.findIndex(({ kind }) => kind === 'response');
+  const response = messages.findIndex(isResponse);
   return response < 0 ? undefined : messages.slice(0, response).filter(isInput).length;
 }
 

@@ -242,6 +242,14 @@ describe('a turn whose own messages pass the budget', () => {
     expect(new Set(accountedFor).size).toBe(24);
   });
 
+  test('keeps a steer that the model has yet to read, however large', async () => {
+    const { send, api, cuts } = await withCuts(uncounted(1));
+    const turn = send();
+    inState(turn, 'waiting_for_tools', () => ['Large'.padEnd(9000, '.'), 'Small'].forEach((text) => turn.steer(text)));
+    await turn.result;
+    expect([cuts.length, texts(api.requests[1].body).slice(1)]).toEqual([1, ['Go', 'Large', 'Small']]);
+  });
+
   test('keeps a task that is larger than the budget, and is not cut again on every round', async () => {
     const { turn, api, cuts } = await withCuts(uncounted(24));
     await turn('Task'.padEnd(10_000, '.'));
