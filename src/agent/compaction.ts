@@ -1,7 +1,7 @@
 import { ModelError } from '../models/model-error.ts';
 import type { Model } from '../models/model.ts';
 import { segmentsOf } from '../rounds/blocks.ts';
-import { cutPoint, newestWithin } from '../rounds/cut.ts';
+import { cutPoint, inputsOf, keptInputs, taskLength, unreadBefore } from '../rounds/cut.ts';
 import { addUsage } from '../rounds/draft.ts';
 import { copyJson, wellFormed } from '../rounds/json.ts';
 import { notice } from '../rounds/messages.ts';
@@ -30,9 +30,6 @@ const SHARE_KEPT = 0.5;
 /** Steers are kept beside that. With no bound, enough of them would force a cut on every round. */
 const SHARE_FOR_STEERS = 0.25;
 
-const isInput = ({ kind }: Message): boolean => kind === 'input';
-const isResponse = ({ kind }: Message): boolean => kind === 'response';
-
 /** Shortens the context and remembers the result. Resolves to false if there was nothing to cut. */
 export async function compact(scope: TurnScope, job: CompactionJob): Promise<boolean> {
   const { conversation, settings } = scope;
@@ -43,7 +40,7 @@ export async function compact(scope: TurnScope, job: CompactionJob): Promise<boo
   const turnWasCut = job.turnStart < transcript.from;
   const tokens = transcript.tokens();
   // The task always stays. Where that is what fills the budget, a cut waits until there is enough else to be worth one.
-  const taskTokens = turnWasCut ? estimateTokens(earlierLead.filter(isInput).slice(0, compaction?.task)) : 0;
+  const taskTokens = turnWasCut ? estimateTokens(inputsOf(earlierLead).slice(0, compaction?.task)) : 0;
   if (job.cause === 'over_budget' && tokens - taskTokens < budget * SHARE_KEPT) return false;
 
   const messages = transcript.sent();
@@ -68,12 +65,9 @@ export async function compact(scope: TurnScope, job: CompactionJob): Promise<boo
 
   // The agent must not lose what it was asked to do in the turn that it is in the middle of.
   const thisTurn = turnWasCut ? [...earlierLead, ...leaving] : leaving.slice(job.turnStart - transcript.from);
-  const task = (turnWasCut ? compaction?.task : undefined) ?? inputsBeforeResponse(thisTurn);
-  const inputs = thisTurn.filter(isInput);
-  const unread = leaving.slice(messages.findLastIndex(isResponse) + 1).filter(isInput);
-  const room = estimateTokens(unread) + SHARE_FOR_STEERS * Math.min(budget, tokens);
-  const steers = newestWithin(inputs.splice(task ?? Infinity), room);
-  const lead = [wellFormed(notice(compactedNotice(summary))), ...inputs, ...steers];
+  const task = (turnWasCut ? compaction?.task : undefined) ?? taskLength(thisTurn);
+  const room = estimateTokens(unreadBefore(messages, cut)) + SHARE_FOR_STEERS * Math.min(budget, tokens);
+  const lead = [wellFormed(notice(compactedNotice(summary))), ...keptInputs(thisTurn, task, room)];
   const stillWithheld = state.withheld?.filter((position) => position >= from);
   await conversation.write({
     state: { ...state, compaction: { from, at: transcript.length, lead, task }, withheld: stillWithheld },
@@ -81,11 +75,6 @@ export async function compact(scope: TurnScope, job: CompactionJob): Promise<boo
     attachments: leaving.flatMap(callIdsOf).map((id) => ({ key: retiredIdKey(id), text: '' })),
   });
   return true;
-}
-
-function inputsBeforeResponse(messages: readonly Message[]): number | undefined {
-  const response = messages.findIndex(isResponse);
-  return response < 0 ? undefined : messages.slice(0, response).filter(isInput).length;
 }
 
 async function ask(scope: TurnScope, job: CompactionJob, request: Parameters<StrategyJob['ask']>[0]): Promise<string> {

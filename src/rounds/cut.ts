@@ -25,15 +25,33 @@ export function cutPoint(messages: readonly Message[], share: number): number {
   return cut;
 }
 
-/** As many of the messages as fit in `tokens`, in order. The newest are chosen first. */
-export function newestWithin(messages: readonly Message[], tokens: number): Message[] {
-  const kept: Message[] = [];
+const isResponse = ({ kind }: Message): boolean => kind === 'response';
+
+export function inputsOf(messages: readonly Message[]): Message[] {
+  return messages.filter(({ kind }) => kind === 'input');
+}
+
+/** How many inputs began a turn. Until its first response, that is not known. */
+export function taskLength(turn: readonly Message[]): number | undefined {
+  const response = turn.findIndex(isResponse);
+  return response < 0 ? undefined : inputsOf(turn.slice(0, response)).length;
+}
+
+/** The inputs before a cut that no response has followed. */
+export function unreadBefore(messages: readonly Message[], cut: number): Message[] {
+  return inputsOf(messages.slice(messages.findLastIndex(isResponse) + 1, cut));
+}
+
+/** A turn's first `task` inputs, and as many of the rest as fit in `tokens`, the newest being chosen first. */
+export function keptInputs(turn: readonly Message[], task = Infinity, tokens: number): Message[] {
+  const inputs = inputsOf(turn);
+  const steers: Message[] = [];
   let room = tokens;
-  for (const message of messages.toReversed()) {
-    const size = estimateTokens([message]);
+  for (const steer of inputs.slice(task).reverse()) {
+    const size = estimateTokens([steer]);
     if (size > room) continue;
     room -= size;
-    kept.push(message);
+    steers.push(steer);
   }
-  return kept.reverse();
+  return [...inputs.slice(0, task), ...steers.reverse()];
 }
