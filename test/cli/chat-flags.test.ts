@@ -69,13 +69,16 @@ test('without a key it names the variable', async () => {
   expect((await turnwright(['chat'], { cwd }).end()).stderr).toContain('set ANTHROPIC_API_KEY');
 });
 
-test("--mcp reads a file with a BOM and CRLF, and asks before each of its servers' calls", async () => {
+function fileServer(cwd) {
   const server = '../../node_modules/@modelcontextprotocol/server-filesystem/dist/index.js';
+  return { command: process.execPath, args: [fileURLToPath(new URL(server, import.meta.url)), cwd] };
+}
+
+test("--mcp reads a file with a BOM and CRLF, and asks before each of its servers' calls", async () => {
   const { chat, api, cwd, history } = await chatting();
   const write = (name) => ({ call: 'files__write_file', input: { path: join(cwd, name), content: 'Hello.' } });
   api.play({ blocks: [write('approved.txt'), write('denied.txt')] });
-  const files = { command: process.execPath, args: [fileURLToPath(new URL(server, import.meta.url)), cwd] };
-  const json = JSON.stringify({ mcpServers: { files }, theme: 'dark' }, null, 2);
+  const json = JSON.stringify({ mcpServers: { files: fileServer(cwd) }, theme: 'dark' }, null, 2);
   writeFileSync(join(cwd, 'mcp.json'), `\uFEFF${json.replaceAll('\n', '\r\n')}\r\n\r\n`);
   expect(await chat(['--mcp', 'mcp.json']).end('Write.\ny\nn\n')).toMatchObject({ code: 0 });
   expect(readdirSync(cwd).sort()).toEqual(['approved.txt', 'mcp.json', 'turnwright.db']);
@@ -83,11 +86,9 @@ test("--mcp reads a file with a BOM and CRLF, and asks before each of its server
 });
 
 test('each --mcp file adds its servers', async () => {
-  const server = '../../node_modules/@modelcontextprotocol/server-filesystem/dist/index.js';
   const { chat, api, cwd } = await chatting();
-  const config = { command: process.execPath, args: [fileURLToPath(new URL(server, import.meta.url)), cwd] };
   for (const name of ['home', 'work'])
-    writeFileSync(join(cwd, `${name}.json`), JSON.stringify({ mcpServers: { [name]: config } }));
+    writeFileSync(join(cwd, `${name}.json`), JSON.stringify({ mcpServers: { [name]: fileServer(cwd) } }));
   expect(await chat(['--mcp', 'home.json', '--mcp', 'work.json']).end('Hi.\n')).toMatchObject({ code: 0 });
   expect(api.requests[0].body.tools.map(({ name }) => name)).toEqual(
     expect.arrayContaining(['home__write_file', 'work__write_file']),
