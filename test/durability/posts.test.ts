@@ -120,6 +120,30 @@ describe('many posts', () => {
     expect(posts).toEqual([...pieces(4), 'Done.']);
   });
 
+  test('lose none when the turn parks between journaling one and making it', async () => {
+    const asked = latch();
+    const { posts, channels } = recordingChannels(() => asked.opened);
+    const [{ blocks }] = envelopes(3);
+    const { send, agent, intercept, reopen } = await onDisk(
+      [{ blocks: [...blocks, { call: 'pay', id: 'pay_1' }] }, {}],
+      {
+        speech: { routing: 'explicit', channels },
+        tools: { pay: logging([], undefined, { needsApproval: true }) },
+      },
+    );
+    intercept((write, proceed) => {
+      if (write.journal?.some(({ fact }) => fact.ledger?.posting?.text === 'Piece 1.')) void agent.close();
+      return proceed();
+    });
+    const turn = send('Go.', { channel: 'general' });
+    turn.on('approval', () => asked.open());
+    expect([(await turn.result).stopReason, posts]).toEqual(['parked', pieces(1)]);
+    const resumed = await reopen().resume();
+    resumed.approve('pay_1');
+    await resumed.result;
+    expect(posts.slice(0, 3)).toEqual(pieces(3));
+  });
+
   test('are each journaled a fixed number of times', async () => {
     const store = memoryStore();
     let journaled = '';
