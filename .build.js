@@ -8,7 +8,7 @@ const built = [
   'dist/src/temporal/workflow.js',
   'dist/src/inspect/page/main.js',
   // For the scanner's benchmark.
-  'dist/src/rounds/xml/read.js',
+  'dist/src/messages/xml/read.js',
 ];
 const names = built.map((path) => path.replace(/^(\.\/)?dist\/|\.js$/g, ''));
 

@@ -1,4 +1,4 @@
-import type { CutOffCause } from '../src/rounds/refusals.ts';
+import type { CutOffCause } from '../src/messages/texts/refusals.ts';
 import type { Ending, TurnContext } from './context.ts';
 
 /** Everything the machine can ask of a driver. The comment on each names the event that answers it. */

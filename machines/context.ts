@@ -1,6 +1,6 @@
-import type { ResponseStop } from '../src/rounds/draft.ts';
-import type { MarkerKind } from '../src/rounds/markers.ts';
-import type { CutOffCause } from '../src/rounds/refusals.ts';
+import type { ResponseStop } from '../src/messages/draft.ts';
+import type { MarkerKind } from '../src/messages/markers.ts';
+import type { CutOffCause } from '../src/messages/texts/refusals.ts';
 import type { Role } from '../src/speech/route.ts';
 
 /** Why a turn ended. */

@@ -1,4 +1,4 @@
-import type { ModelFailure, ResponseStop } from '../src/rounds/draft.ts';
+import type { ModelFailure, ResponseStop } from '../src/messages/draft.ts';
 import type { CallFacts, SettledStatus } from './context.ts';
 
 /** Everything the machine can be told. Each is a fact: none says what should happen next. */

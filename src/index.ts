@@ -7,8 +7,8 @@ export type { Logger } from './agent/emitter.ts';
 export type { PendingApproval, ToolEvent, TurnEvent } from './agent/events.ts';
 export type { Input } from './agent/input.ts';
 export type { AgentOptions, Channels, Limits, RetryOptions, SendOptions, SpeechOptions } from './agent/options.ts';
-export { dropOldest, summarize } from './agent/strategies.ts';
-export type { ContextStrategy, StrategyJob, SummarizeOptions } from './agent/strategies.ts';
+export { dropOldest, summarize } from './conversation/strategies.ts';
+export type { ContextStrategy, StrategyJob, SummarizeOptions } from './conversation/strategies.ts';
 export type { TurnResult } from './agent/result.ts';
 export type { Turn, Work, Wrapper } from './agent/turn.ts';
 export type { Clock } from './clock.ts';
@@ -24,11 +24,11 @@ export type {
   ThinkingBlock,
   ToolCall,
   ToolResult,
-} from './rounds/blocks.ts';
-export type { DraftBlock, DraftCall, ModelFailure, ResponseStop, Usage } from './rounds/draft.ts';
-export type { JsonObject } from './rounds/json.ts';
-export type { InputMessage, Message, NoticeMessage, ResponseMessage, ResultsMessage } from './rounds/messages.ts';
-export type { CallAccount } from './rounds/notices.ts';
+} from './messages/blocks.ts';
+export type { DraftBlock, DraftCall, ModelFailure, ResponseStop, Usage } from './messages/draft.ts';
+export type { JsonObject } from './messages/json.ts';
+export type { InputMessage, Message, NoticeMessage, ResponseMessage, ResultsMessage } from './messages/messages.ts';
+export type { CallAccount } from './messages/texts/notices.ts';
 export type { Delivery } from './speech/receipt.ts';
 export type { Disposition, Role, RoutingMode } from './speech/route.ts';
 export { memoryStore } from './stores/memory.ts';

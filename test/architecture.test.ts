@@ -27,7 +27,7 @@ function strays(part, isAllowed) {
   return own.filter(({ from, to }) => !isAllowed(to, from)).map(({ from, to }) => `${from} → ${to}`);
 }
 
-const PURE = /^src\/(rounds|speech)\//;
+const PURE = /^src\/(messages|speech)\//;
 const SEAMS = /^src\/(options|clock|models\/model|models\/model-error|stores\/store)\.ts$/;
 const ADAPTER = /^src\/(models|stores)\/[^/]+\//;
 const isPackage = (to) => !/^(src|machines)\//.test(to);
@@ -47,7 +47,7 @@ test('tools know nothing of the driver or the machine', () => {
 });
 
 test('the driver knows adapters only by their interfaces', () => {
-  expect(strays(/^src\/agent\//, (to) => !ADAPTER.test(to))).toEqual([]);
+  expect(strays(/^src\/(agent|driver|conversation)\//, (to) => !ADAPTER.test(to))).toEqual([]);
 });
 
 test('adapters import the interfaces and shared plumbing, never the driver or each other', () => {

@@ -1,24 +1,24 @@
 /** For hosts that run the loop themselves: one request that runs nothing, and one call through the gate. */
 import { randomUUID } from 'node:crypto';
-import { callsOf } from '../rounds/blocks.ts';
-import type { ResponseBlock, ToolCall } from '../rounds/blocks.ts';
-import type { ResponseStop, Usage } from '../rounds/draft.ts';
-import type { Message } from '../rounds/messages.ts';
-import { turnOverRefusal } from '../rounds/refusals.ts';
-import { untrusted } from '../rounds/response.ts';
+import { callsOf } from '../messages/blocks.ts';
+import type { ResponseBlock, ToolCall } from '../messages/blocks.ts';
+import type { ResponseStop, Usage } from '../messages/draft.ts';
+import type { Message } from '../messages/messages.ts';
+import { turnOverRefusal } from '../messages/texts/refusals.ts';
+import { untrusted } from '../messages/response.ts';
 import { toCall, toCallResult } from '../tools/call-request.ts';
 import { judge } from '../tools/gate.ts';
 import { refused } from '../tools/outcome.ts';
 import type { Outcome } from '../tools/outcome.ts';
 import { runTool } from '../tools/run.ts';
 import type { CallResult } from '../tools/tool.ts';
-import { Draft } from './draft.ts';
-import { Exchange, freshCallId } from './exchange.ts';
-import { atMost } from './limit.ts';
+import { Draft } from '../driver/draft.ts';
+import { Exchange, freshCallId } from '../driver/session.ts';
+import { atMost } from '../driver/limit.ts';
 import type { Settings } from './settings.ts';
-import { announceOutcome, announceStart } from './tool-events.ts';
-import type { Audience } from './tool-events.ts';
-import { Transcript } from './transcript.ts';
+import { announceOutcome, announceStart } from '../driver/tool-events.ts';
+import type { Audience } from '../driver/tool-events.ts';
+import { Transcript } from '../conversation/live-context.ts';
 
 /** One response, of which nothing has run or been stored. */
 export interface Inference {

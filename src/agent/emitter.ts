@@ -1,4 +1,4 @@
-import { messageOf } from '../rounds/quote.ts';
+import { messageOf } from '../messages/quote.ts';
 
 /** Where the engine reports what an operator should know. `console` is one, and is the default. */
 export interface Logger {

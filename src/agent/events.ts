@@ -1,7 +1,7 @@
-import type { Content } from '../rounds/blocks.ts';
-import type { Usage } from '../rounds/draft.ts';
-import type { JsonObject } from '../rounds/json.ts';
-import type { Message, ResponseMessage } from '../rounds/messages.ts';
+import type { Content } from '../messages/blocks.ts';
+import type { Usage } from '../messages/draft.ts';
+import type { JsonObject } from '../messages/json.ts';
+import type { Message, ResponseMessage } from '../messages/messages.ts';
 import type { Disposition } from '../speech/route.ts';
 import type { TurnResult } from './result.ts';
 

@@ -1,7 +1,7 @@
-import type { Content } from '../rounds/blocks.ts';
-import { readImage } from '../rounds/images.ts';
-import { isJsonObject, wellFormed } from '../rounds/json.ts';
-import type { InputMessage } from '../rounds/messages.ts';
+import type { Content } from '../messages/blocks.ts';
+import { readImage } from '../messages/images.ts';
+import { isJsonObject, wellFormed } from '../messages/json.ts';
+import type { InputMessage } from '../messages/messages.ts';
 
 /** What a host can send: text, or text and image blocks. */
 export type Input = string | readonly Content[];

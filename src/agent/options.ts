@@ -7,7 +7,7 @@ import type { Store } from '../stores/store.ts';
 import type { Schema } from '../tools/tool.ts';
 import type { Tools } from '../tools/toolbox.ts';
 import type { Logger } from './emitter.ts';
-import type { ContextStrategy } from './strategies.ts';
+import type { ContextStrategy } from '../conversation/strategies.ts';
 
 /** What `createAgent` takes. Only `model` is required. */
 export interface AgentOptions {

@@ -1,7 +1,7 @@
 import type { LimitName, StopReason } from '../../machines/context.ts';
-import type { ResponseBlock } from '../rounds/blocks.ts';
-import type { Usage } from '../rounds/draft.ts';
-import type { CallAccount } from '../rounds/notices.ts';
+import type { ResponseBlock } from '../messages/blocks.ts';
+import type { Usage } from '../messages/draft.ts';
+import type { CallAccount } from '../messages/texts/notices.ts';
 import type { Delivery } from '../speech/receipt.ts';
 
 /** How a turn ended. */

@@ -9,18 +9,18 @@ import { systemClock } from '../clock.ts';
 import type { Clock } from '../clock.ts';
 import type { Model } from '../models/model.ts';
 import { functionOption, objectWith, parseOptions } from '../options.ts';
-import { isJsonObject } from '../rounds/json.ts';
+import { isJsonObject } from '../messages/json.ts';
 import { rolesThatDelayWords } from '../speech/route.ts';
 import { memoryStore } from '../stores/memory.ts';
 import type { Store } from '../stores/store.ts';
 import { spillKey } from '../tools/spill.ts';
 import { toolboxOf } from '../tools/toolbox.ts';
 import type { Toolbox, Tools } from '../tools/toolbox.ts';
-import type { Performer, Relay } from './driver.ts';
+import type { Performer, Relay } from '../driver/driver.ts';
 import { guarded, safeLogger } from './emitter.ts';
 import type { Logger } from './emitter.ts';
 import type { AgentOptions, Channels, SpeechOptions } from './options.ts';
-import type { ContextStrategy } from './strategies.ts';
+import type { ContextStrategy } from '../conversation/strategies.ts';
 
 /** An agent's options, checked, with every default filled in. */
 export interface Settings {

@@ -1,6 +1,6 @@
 import type { Streak } from '../../machines/follow-up.ts';
-import type { Letter } from './inbox.ts';
-import type { TurnRun } from './turn-run.ts';
+import type { Letter } from '../conversation/inbox.ts';
+import type { TurnRun } from '../driver/turn.ts';
 
 /** Something that waits for the conversation: a turn, or a message that has no turn of its own. */
 export interface Entry {

@@ -1,8 +1,8 @@
 import type { PendingApproval } from '../agent/events.ts';
 import type { TurnResult } from '../agent/result.ts';
 import type { Turn } from '../agent/turn.ts';
-import { segmentsOf, textOf } from '../rounds/blocks.ts';
-import { clip, label, quote } from '../rounds/quote.ts';
+import { segmentsOf, textOf } from '../messages/blocks.ts';
+import { clip, label, quote } from '../messages/quote.ts';
 import { paint, printable, visibleJson } from './terminal.ts';
 
 const SHOWN = 200;

@@ -1,8 +1,8 @@
 import { access, readFile } from 'node:fs/promises';
 import { pathToFileURL } from 'node:url';
 import type { Mcp, McpServers } from '../mcp/index.ts';
-import { isJsonObject } from '../rounds/json.ts';
-import { messageOf } from '../rounds/quote.ts';
+import { isJsonObject } from '../messages/json.ts';
+import { messageOf } from '../messages/quote.ts';
 import type { Tools } from '../tools/toolbox.ts';
 
 const MCP_CLIENT = '@modelcontextprotocol/client';

@@ -1,7 +1,7 @@
 import { createAgent } from '../agent/agent.ts';
-import { summarize } from '../agent/strategies.ts';
+import { summarize } from '../conversation/strategies.ts';
 import type { Mcp } from '../mcp/index.ts';
-import { label } from '../rounds/quote.ts';
+import { label } from '../messages/quote.ts';
 import { sqliteStore } from '../stores/sqlite/index.ts';
 import { modelFor, readFlags, USAGE } from './chat-flags.ts';
 import type { Flags } from './chat-flags.ts';

@@ -1,6 +1,6 @@
-import type { Content, ResponseBlock, ToolResult } from '../rounds/blocks.ts';
-import type { Message } from '../rounds/messages.ts';
-import { label, quote } from '../rounds/quote.ts';
+import type { Content, ResponseBlock, ToolResult } from '../messages/blocks.ts';
+import type { Message } from '../messages/messages.ts';
+import { label, quote } from '../messages/quote.ts';
 import type { ConversationSummary } from '../stores/store.ts';
 
 export function listAsText(conversations: readonly ConversationSummary[]): string {

@@ -1,8 +1,8 @@
 import { pipeline } from 'node:stream/promises';
 import { setImmediate } from 'node:timers/promises';
 import { parseArgs } from 'node:util';
-import type { Message } from '../rounds/messages.ts';
-import { label } from '../rounds/quote.ts';
+import type { Message } from '../messages/messages.ts';
+import { label } from '../messages/quote.ts';
 import { sqliteStore } from '../stores/sqlite/index.ts';
 import type { Store } from '../stores/store.ts';
 import { countFlag, DEFAULT_STORE } from './flags.ts';

@@ -1,6 +1,6 @@
 #!/usr/bin/env node
 import { createRequire } from 'node:module';
-import { messageOf } from '../rounds/quote.ts';
+import { messageOf } from '../messages/quote.ts';
 import { printable } from './terminal.ts';
 
 interface Command {

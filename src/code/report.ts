@@ -1,6 +1,6 @@
 /** What the model reads of a script's run. */
-import { RESPONSE_LIMITS } from '../rounds/limits.ts';
-import { label, quote } from '../rounds/quote.ts';
+import { RESPONSE_LIMITS } from '../messages/limits.ts';
+import { label, quote } from '../messages/quote.ts';
 import { RESULT_CHARACTERS_PER_MB } from './messages.ts';
 import type { Ending, ScriptLimits } from './messages.ts';
 import type { ScriptCall, ScriptRun } from './run.ts';

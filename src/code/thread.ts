@@ -3,7 +3,7 @@ import { parentPort, workerData } from 'node:worker_threads';
 import type { MessagePort } from 'node:worker_threads';
 import { newQuickJSWASMModule, newVariant, RELEASE_SYNC } from 'quickjs-emscripten';
 import type { QuickJSHandle } from 'quickjs-emscripten';
-import { RESPONSE_LIMITS } from '../rounds/limits.ts';
+import { RESPONSE_LIMITS } from '../messages/limits.ts';
 import type { Ending, FromThread, ScriptLimits, ToThread } from './messages.ts';
 import { PRELUDE } from './prelude.ts';
 

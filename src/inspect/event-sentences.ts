@@ -1,7 +1,7 @@
 /** What each event leads to where no guard decides: because its transition has none, or because none held. */
 import { isOpen } from '../../machines/calls.ts';
 import type { TurnMachineEvent } from '../../machines/events.ts';
-import { label } from '../rounds/quote.ts';
+import { label } from '../messages/quote.ts';
 import { counted, grouped, hostActed, settled, theCall } from './phrases.ts';
 import type { Moment, Reason } from './phrases.ts';
 

@@ -1,6 +1,6 @@
 import { open, stat } from 'node:fs/promises';
 import type { FileHandle } from 'node:fs/promises';
-import { messageOf } from '../rounds/quote.ts';
+import { messageOf } from '../messages/quote.ts';
 import type { Backlog } from './backlog.ts';
 import { TraceParser } from './trace-parser.ts';
 

@@ -3,7 +3,7 @@ import { isRefusablyMarked } from '../../machines/calls.ts';
 import type { LimitName } from '../../machines/context.ts';
 import type { TurnMachineEvent } from '../../machines/events.ts';
 import type { GuardName } from '../../machines/guards.ts';
-import type { MarkerKind } from '../rounds/markers.ts';
+import type { MarkerKind } from '../messages/markers.ts';
 import { callsIn, counted, grouped, hostActed, namesOf, settled } from './phrases.ts';
 import type { Moment, Reason } from './phrases.ts';
 

@@ -1,7 +1,7 @@
 /** What the sentences about guards and events are made of. */
 import type { TurnContext } from '../../machines/context.ts';
 import type { EventOf, TurnMachineEvent } from '../../machines/events.ts';
-import { clip, label } from '../rounds/quote.ts';
+import { clip, label } from '../messages/quote.ts';
 import type { FactOf } from './trace.ts';
 
 /** One step of the machine. */

@@ -4,7 +4,7 @@ import { z } from 'zod';
 import { safeLogger } from '../agent/emitter.ts';
 import type { Logger } from '../agent/emitter.ts';
 import { objectWith, parseOptions } from '../options.ts';
-import { messageOf } from '../rounds/quote.ts';
+import { messageOf } from '../messages/quote.ts';
 import { headerLine, TRACE_TYPE } from './trace.ts';
 import { parseAgents, Watcher } from './watcher.ts';
 import type { Agents } from './watcher.ts';

@@ -4,7 +4,7 @@ import { createServer } from 'node:http';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { turnMachine } from '../../machines/turn.ts';
-import { messageOf } from '../rounds/quote.ts';
+import { messageOf } from '../messages/quote.ts';
 import type { Backlog } from './backlog.ts';
 import { chartOf } from './chart.ts';
 import type { Chart } from './chart.ts';

@@ -1,4 +1,4 @@
-import { isJsonObject, parseJson } from '../rounds/json.ts';
+import { isJsonObject, parseJson } from '../messages/json.ts';
 import { LONGEST_LINE, TRACE_TYPE, TRACE_VERSION, traceFact, traceStamp } from './trace.ts';
 import type { TraceRecord } from './trace.ts';
 

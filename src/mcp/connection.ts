@@ -9,8 +9,8 @@ import {
 } from '@modelcontextprotocol/client';
 import type { CallToolResult, Tool as ListedTool, Transport } from '@modelcontextprotocol/client';
 import { LONGEST_DELAY_MS } from '../clock.ts';
-import type { JsonObject } from '../rounds/json.ts';
-import { clip, messageOf, quote } from '../rounds/quote.ts';
+import type { JsonObject } from '../messages/json.ts';
+import { clip, messageOf, quote } from '../messages/quote.ts';
 import type { ServerSettings } from './config.ts';
 import { OVER_THE_LIMIT, overHttp, overStdio } from './transports.ts';
 

@@ -3,8 +3,8 @@ import type { Tool as ListedTool, ToolAnnotations } from '@modelcontextprotocol/
 import { z } from 'zod';
 import { LONGEST_DELAY_MS } from '../clock.ts';
 import { functionOption, objectWith, parseOptions } from '../options.ts';
-import type { JsonObject } from '../rounds/json.ts';
-import { messageOf, quote } from '../rounds/quote.ts';
+import type { JsonObject } from '../messages/json.ts';
+import { messageOf, quote } from '../messages/quote.ts';
 import { toolResult } from '../tools/outcome.ts';
 import type { Tool } from '../tools/tool.ts';
 import type { Tools } from '../tools/toolbox.ts';

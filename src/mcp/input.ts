@@ -1,5 +1,5 @@
-import { isJsonObject } from '../rounds/json.ts';
-import type { JsonObject } from '../rounds/json.ts';
+import { isJsonObject } from '../messages/json.ts';
+import type { JsonObject } from '../messages/json.ts';
 import { compileSchema } from '../tools/schema.ts';
 import type { Schema } from '../tools/tool.ts';
 

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { CallToolResult, ContentBlock } from '@modelcontextprotocol/client';
-import { isJsonObject, parseJson } from '../rounds/json.ts';
-import { quote } from '../rounds/quote.ts';
+import { isJsonObject, parseJson } from '../messages/json.ts';
+import { quote } from '../messages/quote.ts';
 
 /** The engine reads an image's type from its data. */
 export type Part = { type: 'text'; text: string } | { type: 'image'; data: string };

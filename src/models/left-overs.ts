@@ -1,4 +1,4 @@
-import type { Message } from '../rounds/messages.ts';
+import type { Message } from '../messages/messages.ts';
 
 /**
  * What closed sessions made of their messages, for the next session over the same history to go on with.

@@ -1,4 +1,4 @@
-import type { ModelFailure } from '../rounds/draft.ts';
+import type { ModelFailure } from '../messages/draft.ts';
 
 export type { ModelFailure };
 

@@ -1,7 +1,7 @@
-import type { TextBlock, ThinkingBlock } from '../rounds/blocks.ts';
-import type { DraftBlock, DraftCall, ResponseStop, Usage } from '../rounds/draft.ts';
-import type { JsonObject } from '../rounds/json.ts';
-import type { Message } from '../rounds/messages.ts';
+import type { TextBlock, ThinkingBlock } from '../messages/blocks.ts';
+import type { DraftBlock, DraftCall, ResponseStop, Usage } from '../messages/draft.ts';
+import type { JsonObject } from '../messages/json.ts';
+import type { Message } from '../messages/messages.ts';
 
 /** A way to reach a language model. It reports facts, decides nothing and never retries. */
 export interface Model {

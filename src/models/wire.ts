@@ -1,6 +1,6 @@
-import type { Content, ResponseBlock, ToolResult } from '../rounds/blocks.ts';
-import type { Usage } from '../rounds/draft.ts';
-import type { InputMessage, NoticeMessage } from '../rounds/messages.ts';
+import type { Content, ResponseBlock, ToolResult } from '../messages/blocks.ts';
+import type { Usage } from '../messages/draft.ts';
+import type { InputMessage, NoticeMessage } from '../messages/messages.ts';
 import type { ToolSpec } from './model.ts';
 
 export function isBlank(block: { type: string; text?: string }): boolean {

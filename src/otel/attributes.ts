@@ -2,9 +2,9 @@
 import { SpanStatusCode } from '@opentelemetry/api';
 import type { Attributes, Span, Tracer } from '@opentelemetry/api';
 import { ModelError } from '../models/model-error.ts';
-import { textOf } from '../rounds/blocks.ts';
-import type { Usage } from '../rounds/draft.ts';
-import type { Message } from '../rounds/messages.ts';
+import { textOf } from '../messages/blocks.ts';
+import type { Usage } from '../messages/draft.ts';
+import type { Message } from '../messages/messages.ts';
 
 export interface Tracing {
   tracer: Tracer;

@@ -1,7 +1,7 @@
 import { trace } from '@opentelemetry/api';
 import type { Context, Span } from '@opentelemetry/api';
 import type { ToolEvent } from '../agent/events.ts';
-import { textOf } from '../rounds/blocks.ts';
+import { textOf } from '../messages/blocks.ts';
 import { markFailed, STOPPED } from './attributes.ts';
 import type { Tracing } from './attributes.ts';
 

@@ -1,7 +1,7 @@
 import { context, SpanKind, trace } from '@opentelemetry/api';
 import type { Span } from '@opentelemetry/api';
 import type { Turn } from '../agent/turn.ts';
-import type { Message } from '../rounds/messages.ts';
+import type { Message } from '../messages/messages.ts';
 import { inputMessages, markError, modelAttributes, outputMessages, STOPPED, usageAttributes } from './attributes.ts';
 import type { Tracing } from './attributes.ts';
 import { CallSpans } from './calls.ts';

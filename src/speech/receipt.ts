@@ -1,5 +1,5 @@
 /** What the agent and the host are told about a turn's words. */
-import { label } from '../rounds/quote.ts';
+import { label } from '../messages/quote.ts';
 import { PRIVATE_TARGET } from './envelopes.ts';
 import type { Disposition, RoutingMode } from './route.ts';
 

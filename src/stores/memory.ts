@@ -1,5 +1,5 @@
-import type { JsonObject } from '../rounds/json.ts';
-import type { Message } from '../rounds/messages.ts';
+import type { JsonObject } from '../messages/json.ts';
+import type { Message } from '../messages/messages.ts';
 import { SupersededError } from './store.ts';
 import type { AuditRecord, JournalRecord, Standing, Store, Write } from './store.ts';
 

@@ -1,6 +1,6 @@
-import type { ToolResult } from '../rounds/blocks.ts';
-import type { JsonObject } from '../rounds/json.ts';
-import type { Message } from '../rounds/messages.ts';
+import type { ToolResult } from '../messages/blocks.ts';
+import type { JsonObject } from '../messages/json.ts';
+import type { Message } from '../messages/messages.ts';
 
 /**
  * Where conversations are kept. A store holds JSON and interprets none of it. It hands back equal values, in order,

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout } from 'node:timers/promises';
 import type { TurnEvent } from '../agent/events.ts';
-import { persistently } from '../agent/lease.ts';
+import { persistently } from '../conversation/write-queue.ts';
 import { systemClock } from '../clock.ts';
 import type { Letter, Mailbox } from '../stores/mailbox.ts';
 import { boxes, pack } from './letters.ts';

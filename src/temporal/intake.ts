@@ -1,4 +1,4 @@
-import { persistently } from '../agent/lease.ts';
+import { persistently } from '../conversation/write-queue.ts';
 import type { TurnQueue } from '../agent/queue.ts';
 import type { Settings } from '../agent/settings.ts';
 import { systemClock } from '../clock.ts';

@@ -1,9 +1,9 @@
 /** The content that clients and workers pass through the store's mailbox, and the boxes that it goes in. */
 import type { TurnEvent } from '../agent/events.ts';
 import type { TurnResult } from '../agent/result.ts';
-import { noUsage } from '../rounds/draft.ts';
-import type { JsonObject } from '../rounds/json.ts';
-import type { InputMessage } from '../rounds/messages.ts';
+import { noUsage } from '../messages/draft.ts';
+import type { JsonObject } from '../messages/json.ts';
+import type { InputMessage } from '../messages/messages.ts';
 import { noDelivery } from '../speech/receipt.ts';
 import type { Mailbox, SharedStore } from '../stores/mailbox.ts';
 import type { Store } from '../stores/store.ts';

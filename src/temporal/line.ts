@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { persistently } from '../agent/lease.ts';
+import { persistently } from '../conversation/write-queue.ts';
 import { systemClock } from '../clock.ts';
 import type { Letter, SharedStore } from '../stores/mailbox.ts';
 import { boxes } from './letters.ts';

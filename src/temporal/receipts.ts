@@ -1,5 +1,5 @@
-import { inputScope } from '../agent/journal.ts';
-import { isSuperseded } from '../agent/lease.ts';
+import { inputScope } from '../conversation/journal.ts';
+import { isSuperseded } from '../conversation/write-queue.ts';
 import { SupersededError } from '../stores/store.ts';
 import type { Attachment, Claim, Store, Write } from '../stores/store.ts';
 

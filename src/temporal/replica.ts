@@ -2,8 +2,8 @@ import type { Command } from '../../machines/commands.ts';
 import type { CallFacts, TurnInput } from '../../machines/context.ts';
 import type { TurnMachineEvent } from '../../machines/events.ts';
 import { guards } from '../../machines/guards.ts';
-import type { Relay } from '../agent/driver.ts';
-import type { TurnRun } from '../agent/turn-run.ts';
+import type { Relay } from '../driver/driver.ts';
+import type { TurnRun } from '../driver/turn.ts';
 import type { Report } from './protocol.ts';
 
 /**

@@ -4,8 +4,8 @@
  */
 import { anthropic } from '../models/anthropic/index.ts';
 import type { Model, ModelContext } from '../models/model.ts';
-import { wellFormed } from '../rounds/json.ts';
-import type { JsonObject } from '../rounds/json.ts';
+import { wellFormed } from '../messages/json.ts';
+import type { JsonObject } from '../messages/json.ts';
 import { anthropicDialect } from './stand-in/anthropic.ts';
 import { demand, Rejection } from './stand-in/dialect.ts';
 import type { Dialect } from './stand-in/dialect.ts';

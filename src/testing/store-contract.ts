@@ -1,6 +1,6 @@
 import { deepEqual, equal, notDeepEqual, ok, rejects } from 'node:assert/strict';
-import { notice } from '../rounds/messages.ts';
-import type { Message } from '../rounds/messages.ts';
+import { notice } from '../messages/messages.ts';
+import type { Message } from '../messages/messages.ts';
 import { SupersededError } from '../stores/store.ts';
 import type { AuditRecord, JournalRecord, Store, Write } from '../stores/store.ts';
 

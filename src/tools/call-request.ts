@@ -1,6 +1,6 @@
-import type { ToolCall } from '../rounds/blocks.ts';
-import { copyJson } from '../rounds/json.ts';
-import { readArguments } from '../rounds/markers.ts';
+import type { ToolCall } from '../messages/blocks.ts';
+import { copyJson } from '../messages/json.ts';
+import { readArguments } from '../messages/markers.ts';
 import type { Outcome } from './outcome.ts';
 import type { CallRequest, CallResult } from './tool.ts';
 

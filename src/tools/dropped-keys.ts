@@ -1,6 +1,6 @@
 import { distance } from 'fastest-levenshtein';
-import { isJsonObject } from '../rounds/json.ts';
-import type { JsonObject } from '../rounds/json.ts';
+import { isJsonObject } from '../messages/json.ts';
+import type { JsonObject } from '../messages/json.ts';
 import { follow } from './json-schema.ts';
 
 export interface DroppedKey {

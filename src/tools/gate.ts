@@ -1,8 +1,8 @@
 /** The one gate. Every call meets it before it runs, whoever made it. */
-import type { ToolCall } from '../rounds/blocks.ts';
-import { copyJson, showJson } from '../rounds/json.ts';
-import { messageOf } from '../rounds/quote.ts';
-import * as texts from '../rounds/refusals.ts';
+import type { ToolCall } from '../messages/blocks.ts';
+import { copyJson, showJson } from '../messages/json.ts';
+import { messageOf } from '../messages/quote.ts';
+import * as texts from '../messages/texts/refusals.ts';
 import { closestNames, droppedKeys } from './dropped-keys.ts';
 import type { Tool } from './tool.ts';
 import type { CheckedTool, Toolbox } from './toolbox.ts';

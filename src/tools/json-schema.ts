@@ -1,8 +1,8 @@
 /** What it takes to read the JSON Schemas that hosts and servers really write. */
 import type { SchemaDraft } from '@cfworker/json-schema';
-import { isJsonObject } from '../rounds/json.ts';
-import type { JsonObject } from '../rounds/json.ts';
-import type { Problem } from '../rounds/refusals.ts';
+import { isJsonObject } from '../messages/json.ts';
+import type { JsonObject } from '../messages/json.ts';
+import type { Problem } from '../messages/texts/refusals.ts';
 
 /** Follows a reference of the form `#/a/b`. Throws if it leads nowhere. */
 export function follow(root: JsonObject, reference: string): unknown {

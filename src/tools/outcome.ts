@@ -1,7 +1,7 @@
-import type { Content } from '../rounds/blocks.ts';
-import { readImage } from '../rounds/images.ts';
-import { isJsonObject, showJson } from '../rounds/json.ts';
-import { NO_OUTPUT, unusableImageText } from '../rounds/result-texts.ts';
+import type { Content } from '../messages/blocks.ts';
+import { readImage } from '../messages/images.ts';
+import { isJsonObject, showJson } from '../messages/json.ts';
+import { NO_OUTPUT, unusableImageText } from '../messages/texts/results.ts';
 
 /** What a result can say beyond its content. */
 export interface ResultOptions {

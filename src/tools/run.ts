@@ -1,7 +1,7 @@
 import { Stopwatch } from '../clock.ts';
 import type { Clock } from '../clock.ts';
-import { messageOf } from '../rounds/quote.ts';
-import { threwText, timedOutText } from '../rounds/result-texts.ts';
+import { messageOf } from '../messages/quote.ts';
+import { threwText, timedOutText } from '../messages/texts/results.ts';
 import type { Pass } from './gate.ts';
 import { errored, outcomeOf } from './outcome.ts';
 import type { Outcome } from './outcome.ts';

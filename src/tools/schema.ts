@@ -1,8 +1,8 @@
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
-import { copyJson, isJsonObject, wellFormed } from '../rounds/json.ts';
-import type { JsonObject } from '../rounds/json.ts';
-import { messageOf } from '../rounds/quote.ts';
-import type { Problem } from '../rounds/refusals.ts';
+import { copyJson, isJsonObject, wellFormed } from '../messages/json.ts';
+import type { JsonObject } from '../messages/json.ts';
+import { messageOf } from '../messages/quote.ts';
+import type { Problem } from '../messages/texts/refusals.ts';
 import { assertUsable, follow, offered, validatorFor } from './json-schema.ts';
 import type { Schema } from './tool.ts';
 

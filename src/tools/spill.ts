@@ -1,8 +1,8 @@
 /** Results past the inline cap: the model gets their start, and a tool that reads the rest. */
-import { textOf } from '../rounds/blocks.ts';
-import type { ToolResult } from '../rounds/blocks.ts';
-import { quote } from '../rounds/quote.ts';
-import { spillNote } from '../rounds/result-texts.ts';
+import { textOf } from '../messages/blocks.ts';
+import type { ToolResult } from '../messages/blocks.ts';
+import { quote } from '../messages/quote.ts';
+import { spillNote } from '../messages/texts/results.ts';
 import { toolResult } from './outcome.ts';
 import type { Tool, ToolContext } from './tool.ts';
 

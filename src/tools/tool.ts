@@ -1,6 +1,6 @@
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
-import type { Content, ToolCall } from '../rounds/blocks.ts';
-import type { JsonObject } from '../rounds/json.ts';
+import type { Content, ToolCall } from '../messages/blocks.ts';
+import type { JsonObject } from '../messages/json.ts';
 import type { Role } from '../speech/route.ts';
 
 /** A Standard Schema that can give JSON Schema (zod, ArkType, ...), or plain JSON Schema. */

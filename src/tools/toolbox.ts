@@ -1,8 +1,8 @@
 import { z } from 'zod';
 import type { ToolSpec } from '../models/model.ts';
 import { functionOption, parseOptions } from '../options.ts';
-import { quote } from '../rounds/quote.ts';
-import { READ_RESULT } from '../rounds/result-texts.ts';
+import { quote } from '../messages/quote.ts';
+import { READ_RESULT } from '../messages/texts/results.ts';
 import { compileSchema } from './schema.ts';
 import type { CompiledSchema } from './schema.ts';
 import { readResult } from './spill.ts';

@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { isJsonObject, parseJson } from '../../src/rounds/json.ts';
-import { readXmlResponse } from '../../src/rounds/xml/read.ts';
-import { XmlScanner } from '../../src/rounds/xml/scanner.ts';
+import { isJsonObject, parseJson } from '../../src/messages/json.ts';
+import { readXmlResponse } from '../../src/messages/xml/read.ts';
+import { XmlScanner } from '../../src/messages/xml/scanner.ts';
 import { block, head, invoke, parameter, PREFIX } from './script.ts';
 
 const ENDINGS = ['closer', 'clean', 'clean_or_closer', 'cut'] as const;

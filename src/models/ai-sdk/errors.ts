@@ -1,5 +1,5 @@
-import { isJsonObject, type JsonObject } from '../../rounds/json.ts';
-import { messageOf } from '../../rounds/quote.ts';
+import { isJsonObject, type JsonObject } from '../../messages/json.ts';
+import { messageOf } from '../../messages/quote.ts';
 import { connectionError, eventError, statusError } from '../http/errors.ts';
 import type { ResponseHeaders } from '../http/transport.ts';
 import { ModelError } from '../model-error.ts';

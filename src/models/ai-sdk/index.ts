@@ -1,7 +1,7 @@
 import type { LanguageModelV3, LanguageModelV3CallOptions, SharedV3ProviderOptions } from '@ai-sdk/provider';
 import { z } from 'zod';
 import { objectWith, parseOptions } from '../../options.ts';
-import type { JsonObject } from '../../rounds/json.ts';
+import type { JsonObject } from '../../messages/json.ts';
 import { httpOptions, jsonObjectOption } from '../http/options.ts';
 import type { Model, ModelContext } from '../model.ts';
 import { checkToolNames, listOrNothing } from '../wire.ts';

@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto';
 import type { LanguageModelV3Message, LanguageModelV3Prompt } from '@ai-sdk/provider';
-import { textOf } from '../../rounds/blocks.ts';
-import type { Content, ResponseBlock, ToolResult } from '../../rounds/blocks.ts';
-import type { Message, ResponseMessage } from '../../rounds/messages.ts';
+import { textOf } from '../../messages/blocks.ts';
+import type { Content, ResponseBlock, ToolResult } from '../../messages/blocks.ts';
+import type { Message, ResponseMessage } from '../../messages/messages.ts';
 import type { ModelContext } from '../model.ts';
 import { isBlank, legalName, shownContent } from '../wire.ts';
 

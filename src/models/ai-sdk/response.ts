@@ -1,7 +1,7 @@
 import type { LanguageModelV3StreamPart as Part, SharedV3ProviderMetadata as Metadata } from '@ai-sdk/provider';
-import type { ProviderBlock, TextBlock, ThinkingBlock } from '../../rounds/blocks.ts';
-import type { DraftBlock, DraftCall, ResponseStop } from '../../rounds/draft.ts';
-import { isJsonObject, type JsonObject, parseJson } from '../../rounds/json.ts';
+import type { ProviderBlock, TextBlock, ThinkingBlock } from '../../messages/blocks.ts';
+import type { DraftBlock, DraftCall, ResponseStop } from '../../messages/draft.ts';
+import { isJsonObject, type JsonObject, parseJson } from '../../messages/json.ts';
 import { keptCounter } from '../http/exchange.ts';
 import { ModelError } from '../model-error.ts';
 import type { ResponseEnd, ResponseSink } from '../model.ts';

@@ -1,5 +1,5 @@
 import type { LanguageModelV3, LanguageModelV3CallOptions } from '@ai-sdk/provider';
-import type { Message } from '../../rounds/messages.ts';
+import type { Message } from '../../messages/messages.ts';
 import { withoutKeys } from '../keys.ts';
 import { ModelError } from '../model-error.ts';
 import type { ModelSession, ResponseEnd, ResponseSink } from '../model.ts';

@@ -2,10 +2,10 @@
  * A server call that runs code can wait in its container for a client's result, and the API then demands that
  * container's id. The id is stored as a block of its response, so that it outlasts the process.
  */
-import type { ProviderBlock, ResponseBlock } from '../../rounds/blocks.ts';
-import { isJsonObject } from '../../rounds/json.ts';
-import type { Message } from '../../rounds/messages.ts';
-import { trackProviderCalls } from '../../rounds/replay.ts';
+import type { ProviderBlock, ResponseBlock } from '../../messages/blocks.ts';
+import { isJsonObject } from '../../messages/json.ts';
+import type { Message } from '../../messages/messages.ts';
+import { trackProviderCalls } from '../../messages/replay.ts';
 import type { RequestBody } from '../http/body.ts';
 
 export function containerBlock(id: string): ProviderBlock {

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { parseOptions } from '../../options.ts';
-import type { JsonObject } from '../../rounds/json.ts';
+import type { JsonObject } from '../../messages/json.ts';
 import {
   endpointOf,
   type HttpModelOptions,

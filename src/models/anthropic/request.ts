@@ -1,5 +1,5 @@
-import type { Content, ResponseBlock, ToolResult } from '../../rounds/blocks.ts';
-import type { Message } from '../../rounds/messages.ts';
+import type { Content, ResponseBlock, ToolResult } from '../../messages/blocks.ts';
+import type { Message } from '../../messages/messages.ts';
 import type { RequestBody } from '../http/body.ts';
 import { isBlank, legalName, shownContent, withImagesAllowed, withoutLastThinking } from '../wire.ts';
 import { isContainer } from './container.ts';

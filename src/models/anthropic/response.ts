@@ -1,6 +1,6 @@
-import type { ProviderBlock } from '../../rounds/blocks.ts';
-import type { DraftBlock, ResponseStop, Usage } from '../../rounds/draft.ts';
-import { isJsonObject, type JsonObject, parseJson } from '../../rounds/json.ts';
+import type { ProviderBlock } from '../../messages/blocks.ts';
+import type { DraftBlock, ResponseStop, Usage } from '../../messages/draft.ts';
+import { isJsonObject, type JsonObject, parseJson } from '../../messages/json.ts';
 import { eventError } from '../http/errors.ts';
 import { keptCounter, type ResponseReader } from '../http/exchange.ts';
 import type { ResponseEnd, ResponseSink } from '../model.ts';

@@ -1,4 +1,4 @@
-import { isJsonObject, type JsonObject, parseJson } from '../../rounds/json.ts';
+import { isJsonObject, type JsonObject, parseJson } from '../../messages/json.ts';
 import { ModelError, type ModelFailure } from '../model-error.ts';
 import type { Endpoint, ResponseHeaders } from './transport.ts';
 

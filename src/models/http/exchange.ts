@@ -1,5 +1,5 @@
 import { createParser } from 'eventsource-parser';
-import { RESPONSE_LIMITS } from '../../rounds/limits.ts';
+import { RESPONSE_LIMITS } from '../../messages/limits.ts';
 import { ModelError } from '../model-error.ts';
 import type { ResponseEnd } from '../model.ts';
 import { connectionError, statusError, withoutSecrets } from './errors.ts';

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { functionOption } from '../../options.ts';
-import type { JsonObject } from '../../rounds/json.ts';
+import type { JsonObject } from '../../messages/json.ts';
 import type { Endpoint } from './transport.ts';
 
 /** The options that every HTTP provider takes. */

@@ -1,4 +1,4 @@
-import type { Message } from '../../rounds/messages.ts';
+import type { Message } from '../../messages/messages.ts';
 import { LeftOvers } from '../left-overs.ts';
 import type { ModelContext, ModelSession, ResponseSink } from '../model.ts';
 import { RequestBody } from './body.ts';

@@ -1,5 +1,5 @@
 /** The part of `@animalabs/membrane` that the adapter uses. It is typed here so that nothing needs the package. */
-import type { JsonObject } from '../../rounds/json.ts';
+import type { JsonObject } from '../../messages/json.ts';
 
 /** A `Membrane` instance. */
 export interface Membrane {

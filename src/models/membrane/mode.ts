@@ -1,5 +1,5 @@
-import type { Content, ToolResult } from '../../rounds/blocks.ts';
-import type { Message, ResponseMessage } from '../../rounds/messages.ts';
+import type { Content, ToolResult } from '../../messages/blocks.ts';
+import type { Message, ResponseMessage } from '../../messages/messages.ts';
 import type { ResponseEnd, ResponseSink } from '../model.ts';
 import { isBlank, withImagesAllowed } from '../wire.ts';
 import type {

@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { ProviderBlock, ResponseBlock } from '../../rounds/blocks.ts';
-import type { DraftBlock, DraftCall } from '../../rounds/draft.ts';
-import { copyJson, isJsonObject, type JsonObject } from '../../rounds/json.ts';
-import type { Message, ResponseMessage } from '../../rounds/messages.ts';
+import type { ProviderBlock, ResponseBlock } from '../../messages/blocks.ts';
+import type { DraftBlock, DraftCall } from '../../messages/draft.ts';
+import { copyJson, isJsonObject, type JsonObject } from '../../messages/json.ts';
+import type { Message, ResponseMessage } from '../../messages/messages.ts';
 import type { ResponseSink } from '../model.ts';
 import { isBlank, legalName, withoutLastThinking } from '../wire.ts';
 import type { MembraneBlock, MembraneCall, MembraneMessage } from './contract.ts';

@@ -1,5 +1,5 @@
-import type { ResponseStop } from '../../rounds/draft.ts';
-import { isJsonObject, type JsonObject } from '../../rounds/json.ts';
+import type { ResponseStop } from '../../messages/draft.ts';
+import { isJsonObject, type JsonObject } from '../../messages/json.ts';
 import { ModelError } from '../model-error.ts';
 import type { ResponseEnd } from '../model.ts';
 import type { CompleteEvent } from './contract.ts';

@@ -1,4 +1,4 @@
-import type { Message } from '../../rounds/messages.ts';
+import type { Message } from '../../messages/messages.ts';
 import { withoutKeys } from '../keys.ts';
 import { ModelError } from '../model-error.ts';
 import type { ModelSession, ResponseEnd, ResponseSink } from '../model.ts';

@@ -1,5 +1,5 @@
-import type { Content } from '../../rounds/blocks.ts';
-import type { InputMessage, NoticeMessage } from '../../rounds/messages.ts';
+import type { Content } from '../../messages/blocks.ts';
+import type { InputMessage, NoticeMessage } from '../../messages/messages.ts';
 
 export const USER = 'User';
 /** A participant's name is a stop sequence in XML mode, so this one is a word that no answer starts a line with. */

@@ -1,9 +1,15 @@
-import { callsOf, type ToolResult } from '../../rounds/blocks.ts';
-import type { Message, ResponseMessage } from '../../rounds/messages.ts';
-import { readXmlResponse } from '../../rounds/xml/read.ts';
-import { type XmlEnding, XmlScanner } from '../../rounds/xml/scanner.ts';
-import { CLOSER, escapeTags, escapeValue } from '../../rounds/xml/tags.ts';
-import { attribute, escapeContent, rebuiltBlock, withCallsWritten, type WrittenCalls } from '../../rounds/xml/write.ts';
+import { callsOf, type ToolResult } from '../../messages/blocks.ts';
+import type { Message, ResponseMessage } from '../../messages/messages.ts';
+import { readXmlResponse } from '../../messages/xml/read.ts';
+import { type XmlEnding, XmlScanner } from '../../messages/xml/scanner.ts';
+import { CLOSER, escapeTags, escapeValue } from '../../messages/xml/tags.ts';
+import {
+  attribute,
+  escapeContent,
+  rebuiltBlock,
+  withCallsWritten,
+  type WrittenCalls,
+} from '../../messages/xml/write.ts';
 import type { ResponseEnd, ResponseSink, ToolSpec } from '../model.ts';
 import type { CompleteEvent, MembraneBlock, MembraneMessage, MembraneResult, ToolCallsEvent } from './contract.ts';
 import { membraneContent, membraneResult, type RoundReader, type ToolMode } from './mode.ts';

@@ -1,5 +1,5 @@
-import type { DraftCall } from '../../rounds/draft.ts';
-import { type JsonObject, parseJson } from '../../rounds/json.ts';
+import type { DraftCall } from '../../messages/draft.ts';
+import { type JsonObject, parseJson } from '../../messages/json.ts';
 import type { ResponseSink } from '../model.ts';
 import { stringIn, writtenBack } from '../wire.ts';
 import type { Origin } from './origin.ts';

@@ -1,4 +1,4 @@
-import type { JsonObject } from '../../rounds/json.ts';
+import type { JsonObject } from '../../messages/json.ts';
 
 /**
  * What this adapter keeps in a block's `extra`. Many servers speak this one format, and each rejects the fields

@@ -1,6 +1,6 @@
-import { callsOf, type Content, segmentsOf, textOf, type ToolResult } from '../../rounds/blocks.ts';
-import type { JsonObject } from '../../rounds/json.ts';
-import type { Message, ResponseMessage } from '../../rounds/messages.ts';
+import { callsOf, type Content, segmentsOf, textOf, type ToolResult } from '../../messages/blocks.ts';
+import type { JsonObject } from '../../messages/json.ts';
+import type { Message, ResponseMessage } from '../../messages/messages.ts';
 import type { RequestBody } from '../http/body.ts';
 import { legalName, listOrNothing, shownContent } from '../wire.ts';
 import type { Origin } from './origin.ts';

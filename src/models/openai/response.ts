@@ -1,6 +1,6 @@
-import type { ThinkingBlock } from '../../rounds/blocks.ts';
-import type { ResponseStop } from '../../rounds/draft.ts';
-import type { JsonObject } from '../../rounds/json.ts';
+import type { ThinkingBlock } from '../../messages/blocks.ts';
+import type { ResponseStop } from '../../messages/draft.ts';
+import type { JsonObject } from '../../messages/json.ts';
 import { eventError } from '../http/errors.ts';
 import { keptCounter, type ResponseReader } from '../http/exchange.ts';
 import { ModelError } from '../model-error.ts';

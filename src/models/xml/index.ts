@@ -1,9 +1,9 @@
 import { z } from 'zod';
 import { objectWith, parseOptions } from '../../options.ts';
-import type { Message } from '../../rounds/messages.ts';
-import { readXmlResponse } from '../../rounds/xml/read.ts';
-import type { XmlEnding } from '../../rounds/xml/scanner.ts';
-import { CLOSER, PREFIXED_CLOSER } from '../../rounds/xml/tags.ts';
+import type { Message } from '../../messages/messages.ts';
+import { readXmlResponse } from '../../messages/xml/read.ts';
+import type { XmlEnding } from '../../messages/xml/scanner.ts';
+import { CLOSER, PREFIXED_CLOSER } from '../../messages/xml/tags.ts';
 import { LeftOvers } from '../left-overs.ts';
 import type { Model, ResponseEnd } from '../model.ts';
 import { INSTRUCTIONS, systemPrompt, withoutTools } from './prompt.ts';

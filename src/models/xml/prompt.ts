@@ -1,7 +1,7 @@
-import type { Content, ToolResult } from '../../rounds/blocks.ts';
-import type { Message, ResponseMessage } from '../../rounds/messages.ts';
-import { escapeTags } from '../../rounds/xml/tags.ts';
-import { attribute, escapeContent, withCallsWritten } from '../../rounds/xml/write.ts';
+import type { Content, ToolResult } from '../../messages/blocks.ts';
+import type { Message, ResponseMessage } from '../../messages/messages.ts';
+import { escapeTags } from '../../messages/xml/tags.ts';
+import { attribute, escapeContent, withCallsWritten } from '../../messages/xml/write.ts';
 import type { ToolSpec } from '../model.ts';
 
 export const INSTRUCTIONS = `To call tools, end your response with one block like this:

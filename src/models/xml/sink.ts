@@ -1,7 +1,7 @@
-import type { TextBlock, ThinkingBlock } from '../../rounds/blocks.ts';
-import type { DraftBlock, DraftCall, Usage } from '../../rounds/draft.ts';
-import { RESPONSE_LIMITS } from '../../rounds/limits.ts';
-import { XmlScanner } from '../../rounds/xml/scanner.ts';
+import type { TextBlock, ThinkingBlock } from '../../messages/blocks.ts';
+import type { DraftBlock, DraftCall, Usage } from '../../messages/draft.ts';
+import { RESPONSE_LIMITS } from '../../messages/limits.ts';
+import { XmlScanner } from '../../messages/xml/scanner.ts';
 import { ModelError } from '../model-error.ts';
 import type { ResponseSink } from '../model.ts';
 

@@ -1,7 +1,7 @@
 import { isUtf8 } from 'node:buffer';
-import { parseJson } from '../../rounds/json.ts';
-import type { JsonObject } from '../../rounds/json.ts';
-import type { Message } from '../../rounds/messages.ts';
+import { parseJson } from '../../messages/json.ts';
+import type { JsonObject } from '../../messages/json.ts';
+import type { Message } from '../../messages/messages.ts';
 import { SupersededError } from '../store.ts';
 import type { AuditRecord, Claim, ConversationSummary, Standing, Write } from '../store.ts';
 import type { Connection } from './connection.ts';

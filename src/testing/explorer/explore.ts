@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { z } from 'zod';
 import type { Model } from '../../models/model.ts';
 import { functionOption, parseOptions } from '../../options.ts';
-import { isJsonObject } from '../../rounds/json.ts';
+import { isJsonObject } from '../../messages/json.ts';
 import type { Store } from '../../stores/store.ts';
 import { InvariantError } from '../invariants/check.ts';
 import { toolNamed } from '../invariants/evidence.ts';

@@ -1,4 +1,4 @@
-import { messageOf } from '../../rounds/quote.ts';
+import { messageOf } from '../../messages/quote.ts';
 import { everyTurnEnds, noMessageLost, nothingHappensTwice } from './durability.ts';
 import type { Evidence, Invariants } from './evidence.ts';
 import {

@@ -1,5 +1,5 @@
 /** What must hold beside the six promises, whatever crashed or failed. */
-import { textOf } from '../../rounds/blocks.ts';
+import { textOf } from '../../messages/blocks.ts';
 import { ensure, mayBeLost, seen, toolNamed } from './evidence.ts';
 import type { Evidence } from './evidence.ts';
 import { writtenResponses } from './written.ts';

@@ -1,4 +1,4 @@
-import type { Message } from '../../rounds/messages.ts';
+import type { Message } from '../../messages/messages.ts';
 import type { Tool } from '../../tools/tool.ts';
 import type { SteppedAgent } from '../stepper/process.ts';
 import type { Observation } from '../stepper/trace.ts';

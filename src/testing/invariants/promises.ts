@@ -1,9 +1,9 @@
 /** The engine's six promises, each checked against what crossed its edges. */
 import { isDeepStrictEqual } from 'node:util';
-import { callsOf, segmentsOf, textOf } from '../../rounds/blocks.ts';
-import { copyJson, wellFormed } from '../../rounds/json.ts';
-import type { Message, ResponseMessage } from '../../rounds/messages.ts';
-import { quote } from '../../rounds/quote.ts';
+import { callsOf, segmentsOf, textOf } from '../../messages/blocks.ts';
+import { copyJson, wellFormed } from '../../messages/json.ts';
+import type { Message, ResponseMessage } from '../../messages/messages.ts';
+import { quote } from '../../messages/quote.ts';
 import { envelopesOf, PREFIXES } from '../../speech/envelopes.ts';
 import { ensure, mayBeLost, seen, toolNamed } from './evidence.ts';
 import type { Evidence, Seen } from './evidence.ts';

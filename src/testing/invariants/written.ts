@@ -1,8 +1,8 @@
 /** What the model wrote, read from the scripts that were played and not from what the engine made of them. */
-import { callsOf, segmentsOf } from '../../rounds/blocks.ts';
-import type { ToolCall } from '../../rounds/blocks.ts';
-import { isJsonObject, parseJson } from '../../rounds/json.ts';
-import type { JsonObject } from '../../rounds/json.ts';
+import { callsOf, segmentsOf } from '../../messages/blocks.ts';
+import type { ToolCall } from '../../messages/blocks.ts';
+import { isJsonObject, parseJson } from '../../messages/json.ts';
+import type { JsonObject } from '../../messages/json.ts';
 import { argumentsOf, perform } from '../stand-in/script.ts';
 import type { ScriptedCall } from '../stand-in/script.ts';
 import { seen } from './evidence.ts';

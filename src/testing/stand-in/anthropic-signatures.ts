@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import type { JsonObject } from '../../rounds/json.ts';
+import type { JsonObject } from '../../messages/json.ts';
 import { isThinking, type MessagesRequest } from './anthropic-request.ts';
 import { demand } from './dialect.ts';
 

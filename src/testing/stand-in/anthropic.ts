@@ -1,4 +1,4 @@
-import type { JsonObject } from '../../rounds/json.ts';
+import type { JsonObject } from '../../messages/json.ts';
 import { isServerCall, type MessagesRequest, readRequest } from './anthropic-request.ts';
 import { checkRules, exchangeOf, type Played, toolsOf } from './anthropic-rules.ts';
 import { prefixesOf, signerAfter } from './anthropic-signatures.ts';

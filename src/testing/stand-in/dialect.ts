@@ -1,6 +1,6 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import type { z } from 'zod';
-import type { JsonObject } from '../../rounds/json.ts';
+import type { JsonObject } from '../../messages/json.ts';
 import type { ScriptedResponse } from './script.ts';
 
 /** One API as the stand-in speaks it. */

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { isJsonObject, parseJson } from '../../rounds/json.ts';
+import { isJsonObject, parseJson } from '../../messages/json.ts';
 import { demand, shaped } from './dialect.ts';
 
 const name = z.string().regex(/^[\w-]{1,64}$/);

@@ -1,4 +1,4 @@
-import type { JsonObject } from '../../rounds/json.ts';
+import type { JsonObject } from '../../messages/json.ts';
 import { dataFrame, type Dialect } from './dialect.ts';
 import { type ChatRequest, checkedRequest } from './openai-rules.ts';
 import { argumentsOf, perform, type Performance } from './script.ts';

@@ -1,5 +1,5 @@
-import type { Usage } from '../../rounds/draft.ts';
-import type { JsonObject } from '../../rounds/json.ts';
+import type { Usage } from '../../messages/draft.ts';
+import type { JsonObject } from '../../messages/json.ts';
 
 interface MayStayOpen {
   /** The block is never closed. Chat Completions closes no block, so there it changes nothing. */

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { createServer, type IncomingHttpHeaders, type IncomingMessage, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { buffer } from 'node:stream/consumers';
-import { isJsonObject, type JsonObject, parseJson, wellFormed } from '../../rounds/json.ts';
+import { isJsonObject, type JsonObject, parseJson, wellFormed } from '../../messages/json.ts';
 import { anthropicDialect } from './anthropic.ts';
 import { demand, type Dialect, Rejection } from './dialect.ts';
 import { openaiDialect } from './openai.ts';

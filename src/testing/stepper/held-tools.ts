@@ -1,6 +1,6 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
-import { textOf } from '../../rounds/blocks.ts';
-import { copyJson, isJsonObject } from '../../rounds/json.ts';
+import { textOf } from '../../messages/blocks.ts';
+import { copyJson, isJsonObject } from '../../messages/json.ts';
 import { outcomeOf, toolResult } from '../../tools/outcome.ts';
 import { compileSchema } from '../../tools/schema.ts';
 import type { CompiledSchema } from '../../tools/schema.ts';

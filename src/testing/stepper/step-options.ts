@@ -1,7 +1,7 @@
 import { getStateNodes } from 'xstate/graph';
 import { z } from 'zod';
 import { turnMachine } from '../../../machines/turn.ts';
-import { isJsonObject } from '../../rounds/json.ts';
+import { isJsonObject } from '../../messages/json.ts';
 import type { ScriptedResponse } from '../stand-in/script.ts';
 import type { ResultOptions } from '../../tools/outcome.ts';
 import { MOMENTS_BESIDE_STATES } from './trace.ts';

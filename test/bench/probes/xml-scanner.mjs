@@ -1,5 +1,5 @@
 // The XML scanner alone, on hostile text of two sizes.
-import { readXmlResponse } from '../../../dist/src/rounds/xml/read.js';
+import { readXmlResponse } from '../../../dist/src/messages/xml/read.js';
 import { timedRuns } from '../measure.mjs';
 import { figure, table } from '../report.mjs';
 import { piecesOf } from '../script.mjs';

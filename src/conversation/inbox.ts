@@ -1,8 +1,8 @@
 import { SupersededError } from '../stores/store.ts';
 import { Conversation } from './conversation.ts';
 import type { InputFact, Leftovers } from './journal.ts';
-import { isSuperseded } from './lease.ts';
-import type { Settings } from './settings.ts';
+import { isSuperseded } from './write-queue.ts';
+import type { Settings } from '../agent/settings.ts';
 
 /** A message that the host has handed over, and that is not yet in the history. */
 export interface Letter {

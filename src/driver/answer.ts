@@ -1,8 +1,8 @@
-import { segmentsOf } from '../rounds/blocks.ts';
-import type { ResponseBlock } from '../rounds/blocks.ts';
-import { parseJson } from '../rounds/json.ts';
-import { inexactPaths } from '../rounds/markers.ts';
-import { messageOf } from '../rounds/quote.ts';
+import { segmentsOf } from '../messages/blocks.ts';
+import type { ResponseBlock } from '../messages/blocks.ts';
+import { parseJson } from '../messages/json.ts';
+import { inexactPaths } from '../messages/markers.ts';
+import { messageOf } from '../messages/quote.ts';
 import { droppedKeys } from '../tools/dropped-keys.ts';
 import type { Checked, CompiledSchema } from '../tools/schema.ts';
 

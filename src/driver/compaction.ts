@@ -1,21 +1,21 @@
 import { ModelError } from '../models/model-error.ts';
 import type { Model } from '../models/model.ts';
-import { segmentsOf } from '../rounds/blocks.ts';
-import { cutPoint, inputsOf, keptInputs, taskLength, unreadBefore } from '../rounds/cut.ts';
-import { addUsage } from '../rounds/draft.ts';
-import { copyJson, wellFormed } from '../rounds/json.ts';
-import { notice } from '../rounds/messages.ts';
-import type { Message } from '../rounds/messages.ts';
-import { compactedNotice } from '../rounds/notices.ts';
-import { withheld } from '../rounds/replay.ts';
-import { estimateTokens } from '../rounds/size.ts';
-import { retiredIdKey } from './conversation.ts';
+import { segmentsOf } from '../messages/blocks.ts';
+import { cutPoint, inputsOf, keptInputs, taskLength, unreadBefore } from '../messages/cut.ts';
+import { addUsage } from '../messages/draft.ts';
+import { copyJson, wellFormed } from '../messages/json.ts';
+import { notice } from '../messages/messages.ts';
+import type { Message } from '../messages/messages.ts';
+import { compactedNotice } from '../messages/texts/notices.ts';
+import { withheld } from '../messages/replay.ts';
+import { estimateTokens } from '../messages/size.ts';
+import { retiredIdKey } from '../conversation/conversation.ts';
 import { Draft } from './draft.ts';
-import { Exchange } from './exchange.ts';
-import { withhold } from './result-guard.ts';
+import { Exchange } from './session.ts';
+import { withhold } from '../conversation/result-guard.ts';
 import type { TurnScope } from './scope.ts';
-import type { StrategyJob } from './strategies.ts';
-import { callIdsOf } from './transcript.ts';
+import type { StrategyJob } from '../conversation/strategies.ts';
+import { callIdsOf } from '../conversation/live-context.ts';
 
 interface CompactionJob {
   model: Model;

@@ -1,5 +1,5 @@
 /** What the model reads when a call started but has no ordinary result to show. */
-import { label, quote } from './quote.ts';
+import { label, quote } from '../quote.ts';
 
 export const NO_OUTPUT = '(no output)';
 

@@ -1,9 +1,9 @@
 import { ModelError } from '../models/model-error.ts';
 import type { ResponseSink } from '../models/model.ts';
-import type { TextBlock, ThinkingBlock } from '../rounds/blocks.ts';
-import { noUsage } from '../rounds/draft.ts';
-import type { DraftBlock, DraftCall, Usage } from '../rounds/draft.ts';
-import { RESPONSE_LIMITS } from '../rounds/limits.ts';
+import type { TextBlock, ThinkingBlock } from '../messages/blocks.ts';
+import { noUsage } from '../messages/draft.ts';
+import type { DraftBlock, DraftCall, Usage } from '../messages/draft.ts';
+import { RESPONSE_LIMITS } from '../messages/limits.ts';
 
 export type DeltaListener = (delta: { type: 'text' | 'thinking'; text: string }) => void;
 

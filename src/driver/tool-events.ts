@@ -1,9 +1,9 @@
-import { textOf } from '../rounds/blocks.ts';
-import type { ToolCall } from '../rounds/blocks.ts';
-import { copyJson } from '../rounds/json.ts';
+import { textOf } from '../messages/blocks.ts';
+import type { ToolCall } from '../messages/blocks.ts';
+import { copyJson } from '../messages/json.ts';
 import { toCallResult } from '../tools/call-request.ts';
 import type { Outcome } from '../tools/outcome.ts';
-import type { ToolEvent } from './events.ts';
+import type { ToolEvent } from '../agent/events.ts';
 
 export interface Audience {
   hears(type: ToolEvent['type']): boolean;

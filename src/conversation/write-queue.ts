@@ -1,7 +1,7 @@
 import type { Clock } from '../clock.ts';
-import { messageOf } from '../rounds/quote.ts';
+import { messageOf } from '../messages/quote.ts';
 import type { Store, Write } from '../stores/store.ts';
-import type { Logger } from './emitter.ts';
+import type { Logger } from '../agent/emitter.ts';
 
 export type Change = Omit<Write, 'owner' | 'serial'>;
 

@@ -8,8 +8,8 @@ import type { TurnInput } from '../../machines/context.ts';
 import type { TurnMachineEvent } from '../../machines/events.ts';
 import { turnMachine } from '../../machines/turn.ts';
 import type { TurnMachine, TurnSnapshot } from '../../machines/turn.ts';
-import { guarded } from './emitter.ts';
-import type { Settings } from './settings.ts';
+import { guarded } from '../agent/emitter.ts';
+import type { Settings } from '../agent/settings.ts';
 
 const orders = new WeakMap<object, (command: Command) => void>();
 // An actor that is not a driver's, such as one that a host makes from a snapshot's machine, orders nothing.

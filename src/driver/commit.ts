@@ -1,22 +1,28 @@
 import type { Command } from '../../machines/commands.ts';
-import { noUsage, totalTokens } from '../rounds/draft.ts';
-import type { Usage } from '../rounds/draft.ts';
-import { copyJson, wellFormed } from '../rounds/json.ts';
-import { notice } from '../rounds/messages.ts';
-import type { Message } from '../rounds/messages.ts';
-import { correctionNotice, cutOffLogLine, failedNotice, interruptedNotice, refusedNotice } from '../rounds/notices.ts';
-import type { CutOffCause } from '../rounds/refusals.ts';
-import { trackProviderCalls } from '../rounds/replay.ts';
+import { noUsage, totalTokens } from '../messages/draft.ts';
+import type { Usage } from '../messages/draft.ts';
+import { copyJson, wellFormed } from '../messages/json.ts';
+import { notice } from '../messages/messages.ts';
+import type { Message } from '../messages/messages.ts';
+import {
+  correctionNotice,
+  cutOffLogLine,
+  failedNotice,
+  interruptedNotice,
+  refusedNotice,
+} from '../messages/texts/notices.ts';
+import type { CutOffCause } from '../messages/texts/refusals.ts';
+import { trackProviderCalls } from '../messages/replay.ts';
 import type { Checked } from '../tools/schema.ts';
 import { readAnswer } from './answer.ts';
 import { Calls } from './calls.ts';
-import type { UnfinishedTurn } from './journal.ts';
-import type { Requests } from './requests.ts';
+import type { UnfinishedTurn } from '../conversation/journal.ts';
+import type { Requests } from './model.ts';
 import { Round } from './round.ts';
 import type { Seat, TurnScope } from './scope.ts';
-import type { Scribe } from './scribe.ts';
-import type { Speaker } from './speaker.ts';
-import type { TurnResult } from './result.ts';
+import type { Scribe } from './history-writer.ts';
+import type { Speaker } from './posts.ts';
+import type { TurnResult } from '../agent/result.ts';
 
 interface Helpers {
   requests: Requests;

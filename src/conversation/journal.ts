@@ -3,11 +3,11 @@
  * a change to them needs a new `JOURNAL_VERSION` and a way to read the old one.
  */
 import type { Ending } from '../../machines/context.ts';
-import type { ToolCall } from '../rounds/blocks.ts';
-import type { Usage } from '../rounds/draft.ts';
-import type { JsonObject } from '../rounds/json.ts';
-import type { InputMessage } from '../rounds/messages.ts';
-import type { Response } from '../rounds/response.ts';
+import type { ToolCall } from '../messages/blocks.ts';
+import type { Usage } from '../messages/draft.ts';
+import type { JsonObject } from '../messages/json.ts';
+import type { InputMessage } from '../messages/messages.ts';
+import type { Response } from '../messages/response.ts';
 import { withEntry } from '../speech/ledger.ts';
 import type { Ledger, LedgerEntry } from '../speech/ledger.ts';
 import type { JournalRecord } from '../stores/store.ts';

@@ -1,14 +1,14 @@
 import type { Command } from '../../machines/commands.ts';
 import { ModelError } from '../models/model-error.ts';
 import type { Model, ResponseEnd } from '../models/model.ts';
-import { addUsage, totalTokens } from '../rounds/draft.ts';
-import type { Usage } from '../rounds/draft.ts';
-import type { Message } from '../rounds/messages.ts';
-import { messageOf } from '../rounds/quote.ts';
-import type { Response } from '../rounds/response.ts';
+import { addUsage, totalTokens } from '../messages/draft.ts';
+import type { Usage } from '../messages/draft.ts';
+import type { Message } from '../messages/messages.ts';
+import { messageOf } from '../messages/quote.ts';
+import type { Response } from '../messages/response.ts';
 import { compact } from './compaction.ts';
 import { Draft } from './draft.ts';
-import { Exchange } from './exchange.ts';
+import { Exchange } from './session.ts';
 import type { TurnScope } from './scope.ts';
 
 /** Carries out the machine's commands about the model: requests, waits and restarts. */

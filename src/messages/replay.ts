@@ -2,8 +2,8 @@
 import { textOf } from './blocks.ts';
 import type { ResponseBlock } from './blocks.ts';
 import type { Message, ResponseMessage } from './messages.ts';
-import { withoutResults } from './notices.ts';
-import { WITHHELD_RESULT } from './result-texts.ts';
+import { withoutResults } from './texts/notices.ts';
+import { WITHHELD_RESULT } from './texts/results.ts';
 
 export interface Reader {
   provider: string;

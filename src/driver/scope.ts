@@ -1,13 +1,13 @@
 import type { TurnMachineEvent } from '../../machines/events.ts';
 import type { Stopwatch } from '../clock.ts';
-import type { Usage } from '../rounds/draft.ts';
+import type { Usage } from '../messages/draft.ts';
 import type { CompiledSchema } from '../tools/schema.ts';
-import type { Conversation } from './conversation.ts';
-import type { Emitter } from './emitter.ts';
-import type { TurnEvent } from './events.ts';
-import type { InputFact } from './journal.ts';
-import type { Settings } from './settings.ts';
-import type { Work } from './turn.ts';
+import type { Conversation } from '../conversation/conversation.ts';
+import type { Emitter } from '../agent/emitter.ts';
+import type { TurnEvent } from '../agent/events.ts';
+import type { InputFact } from '../conversation/journal.ts';
+import type { Settings } from '../agent/settings.ts';
+import type { Work } from '../agent/turn.ts';
 
 /** What the parts of one turn's driver share. */
 export interface TurnScope {

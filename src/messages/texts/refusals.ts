@@ -1,7 +1,7 @@
 /** What the model reads in place of a result. These texts are an interface: hosts and prompts match on them. */
-import { RESPONSE_LIMITS } from './limits.ts';
-import { markerKind } from './markers.ts';
-import { clip, label, quote } from './quote.ts';
+import { RESPONSE_LIMITS } from '../limits.ts';
+import { markerKind } from '../markers.ts';
+import { clip, label, quote } from '../quote.ts';
 
 /** Why no call of a response may run. */
 export type CutOffCause = 'max_tokens' | 'context_window' | 'unknown' | 'open_block';

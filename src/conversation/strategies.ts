@@ -2,8 +2,8 @@ import { z } from 'zod';
 import { ModelError } from '../models/model-error.ts';
 import type { Model } from '../models/model.ts';
 import { objectWith, parseOptions } from '../options.ts';
-import { textOf } from '../rounds/blocks.ts';
-import type { Message } from '../rounds/messages.ts';
+import { textOf } from '../messages/blocks.ts';
+import type { Message } from '../messages/messages.ts';
 
 /** What a context strategy is given. */
 export interface StrategyJob {

@@ -1,7 +1,7 @@
 /** The result guard's three writes. The history is never touched: a verdict changes only what is sent. */
-import type { ToolResult } from '../rounds/blocks.ts';
-import type { Change } from './lease.ts';
-import type { ConversationState } from './transcript.ts';
+import type { ToolResult } from '../messages/blocks.ts';
+import type { Change } from './write-queue.ts';
+import type { ConversationState } from './live-context.ts';
 
 /** A batch that holds only the engine's own refusals can't be the cause of anything, and is admitted at once. */
 export function stage(state: ConversationState, position: number, results: ToolResult[]): Change {

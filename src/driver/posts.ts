@@ -1,15 +1,15 @@
-import { copyJson } from '../rounds/json.ts';
-import { notice } from '../rounds/messages.ts';
-import type { NoticeMessage } from '../rounds/messages.ts';
-import type { Posted } from '../rounds/notices.ts';
-import { label, messageOf } from '../rounds/quote.ts';
+import { copyJson } from '../messages/json.ts';
+import { notice } from '../messages/messages.ts';
+import type { NoticeMessage } from '../messages/messages.ts';
+import type { Posted } from '../messages/texts/notices.ts';
+import { label, messageOf } from '../messages/quote.ts';
 import { emptyLedger, LedgerWriter } from '../speech/ledger.ts';
 import type { Ledger, Post } from '../speech/ledger.ts';
 import { receipt, routingNotice } from '../speech/receipt.ts';
 import { route } from '../speech/route.ts';
 import type { Disposition, RoutingPolicy, SpokenRound } from '../speech/route.ts';
-import { record } from './journal.ts';
-import type { Channels } from './options.ts';
+import { record } from '../conversation/journal.ts';
+import type { Channels } from '../agent/options.ts';
 import type { TurnScope } from './scope.ts';
 
 /** After this many in a row the channels are taken to be down, or each post would hold up the result for as long again. */

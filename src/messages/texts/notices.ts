@@ -1,10 +1,10 @@
 /** The notices that the engine writes for the agent. Others' words appear in them only as quoted data. */
-import { textOf } from './blocks.ts';
-import type { ToolCall, ToolResult } from './blocks.ts';
-import { label, quote } from './quote.ts';
+import { textOf } from '../blocks.ts';
+import type { ToolCall, ToolResult } from '../blocks.ts';
+import { label, quote } from '../quote.ts';
 import { problemList } from './refusals.ts';
 import type { CutOffCause, Problem } from './refusals.ts';
-import { WITHHELD_RESULT } from './result-texts.ts';
+import { WITHHELD_RESULT } from './results.ts';
 
 /** What became of one call of a dropped round. */
 export interface CallAccount {

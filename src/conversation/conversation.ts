@@ -1,9 +1,9 @@
 import { readJournal, record } from './journal.ts';
 import type { Fact, Leftovers } from './journal.ts';
-import { Lease, persistently } from './lease.ts';
-import type { Change } from './lease.ts';
-import type { Settings } from './settings.ts';
-import { Transcript } from './transcript.ts';
+import { Lease, persistently } from './write-queue.ts';
+import type { Change } from './write-queue.ts';
+import type { Settings } from '../agent/settings.ts';
+import { Transcript } from './live-context.ts';
 
 /** Ids that a compaction took out of memory are kept as attachments, so that they are still never reused. */
 export function retiredIdKey(callId: string): string {

@@ -1,16 +1,16 @@
 import { createHash, randomUUID } from 'node:crypto';
 import { ModelError } from '../models/model-error.ts';
 import type { Model, ModelContext, ModelSession, ResponseEnd } from '../models/model.ts';
-import { withoutEchoes } from '../rounds/mask.ts';
-import type { Message } from '../rounds/messages.ts';
-import { messageOf } from '../rounds/quote.ts';
-import { isSignedThinking } from '../rounds/replay.ts';
-import type { Reader } from '../rounds/replay.ts';
-import { finishBlocks } from '../rounds/response.ts';
-import type { Response } from '../rounds/response.ts';
+import { withoutEchoes } from '../messages/mask.ts';
+import type { Message } from '../messages/messages.ts';
+import { messageOf } from '../messages/quote.ts';
+import { isSignedThinking } from '../messages/replay.ts';
+import type { Reader } from '../messages/replay.ts';
+import { finishBlocks } from '../messages/response.ts';
+import type { Response } from '../messages/response.ts';
 import type { Draft } from './draft.ts';
-import type { Settings } from './settings.ts';
-import type { Transcript } from './transcript.ts';
+import type { Settings } from '../agent/settings.ts';
+import type { Transcript } from '../conversation/live-context.ts';
 
 /** A stall is noticed by looking this many times within its limit, so that no delta has to touch a timer. */
 const LOOKS_PER_STALL = 4;

@@ -1,8 +1,8 @@
-import { callsOf } from '../rounds/blocks.ts';
-import type { Message } from '../rounds/messages.ts';
-import { Replay, trackProviderCalls, withheld } from '../rounds/replay.ts';
-import type { Reader } from '../rounds/replay.ts';
-import { estimateTokens } from '../rounds/size.ts';
+import { callsOf } from '../messages/blocks.ts';
+import type { Message } from '../messages/messages.ts';
+import { Replay, trackProviderCalls, withheld } from '../messages/replay.ts';
+import type { Reader } from '../messages/replay.ts';
+import { estimateTokens } from '../messages/size.ts';
 import type { Standing, Store } from '../stores/store.ts';
 
 /** What the engine keeps about a conversation beside its history. It is a stored format. */

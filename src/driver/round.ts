@@ -1,13 +1,13 @@
-import { callsOf, segmentsOf } from '../rounds/blocks.ts';
-import type { ToolCall, ToolResult } from '../rounds/blocks.ts';
-import type { ResponseMessage } from '../rounds/messages.ts';
-import type { CallAccount } from '../rounds/notices.ts';
-import type { Response } from '../rounds/response.ts';
+import { callsOf, segmentsOf } from '../messages/blocks.ts';
+import type { ToolCall, ToolResult } from '../messages/blocks.ts';
+import type { ResponseMessage } from '../messages/messages.ts';
+import type { CallAccount } from '../messages/texts/notices.ts';
+import type { Response } from '../messages/response.ts';
 import type { SpokenRound } from '../speech/route.ts';
 import type { Decision } from '../tools/gate.ts';
 import type { Outcome } from '../tools/outcome.ts';
 import type { Toolbox } from '../tools/toolbox.ts';
-import type { CallFact } from './journal.ts';
+import type { CallFact } from '../conversation/journal.ts';
 
 /** All that the journal knows of one call. */
 export interface CallRecord {
