@@ -58,7 +58,8 @@ export const guards = {
   ),
   hasFallback: when(
     'request.failed',
-    ({ failure }, { policy, model }) => failure === 'transient' && model < policy.fallbacks,
+    ({ failure }, { policy, model }) =>
+      (failure === 'transient' || failure === 'out_of_credit') && model < policy.fallbacks,
   ),
 
   // While calls are open

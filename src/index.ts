@@ -13,7 +13,15 @@ export type { TurnResult } from './agent/result.ts';
 export type { Turn, Work, Wrapper } from './agent/turn.ts';
 export type { Clock } from './clock.ts';
 export { ModelError } from './models/model-error.ts';
-export type { Model, ModelContext, ModelSession, ResponseEnd, ResponseSink, ToolSpec } from './models/model.ts';
+export type {
+  Model,
+  ModelContext,
+  ModelLimits,
+  ModelSession,
+  ResponseEnd,
+  ResponseSink,
+  ToolSpec,
+} from './models/model.ts';
 export type {
   Content,
   ImageBlock,

@@ -67,7 +67,9 @@ export interface RetryOptions {
   maxMs?: number;
   /** A model whose `retry-after` is longer is given up on. Default 5 minutes. */
   longestWaitMs?: number;
-  /** The longest gap between a response's events. Default 5 minutes. */
+  /** The longest time with no bytes at all, pings included. Default 5 minutes. */
+  silenceMs?: number;
+  /** The longest time in which a response adds nothing. Default 30 minutes. */
   stallMs?: number;
 }
 

@@ -34,7 +34,7 @@ export interface Settings {
   policy: TurnPolicy;
   inlineCap: number;
   savedResult: (callId: string) => Promise<string | undefined>;
-  retry: { baseMs: number; maxMs: number; stallMs: number };
+  retry: { baseMs: number; maxMs: number; silenceMs: number; stallMs: number };
   speech: Required<Omit<SpeechOptions, 'channels'>> &
     Pick<SpeechOptions, 'channels'> & { configured: boolean; needsChannel: boolean };
   context: AgentOptions['context'];
@@ -83,7 +83,8 @@ const agentOptions = z.strictObject({
       baseMs: duration.default(500),
       maxMs: duration.default(8000),
       longestWaitMs: duration.default(DEFAULT_POLICY.longestWaitMs),
-      stallMs: z.number().positive().default(300_000),
+      silenceMs: z.number().positive().default(300_000),
+      stallMs: z.number().positive().default(1_800_000),
     })
     .prefault({}),
   speech: z

@@ -10,8 +10,10 @@ export type DeltaListener = (delta: { type: 'text' | 'thinking'; text: string })
 /** One attempt's buffers. */
 export class Draft implements ResponseSink {
   blocks: DraftBlock[] = [];
-  /** How many real events have come. */
+  /** How many events have added something. */
   events = 0;
+  /** How many times the session has reported bytes. */
+  heard = 0;
   /** Set when the attempt is over: whatever is still on the wire then changes nothing. */
   sealed = false;
   readonly #onDelta: DeltaListener | undefined;
@@ -33,7 +35,7 @@ export class Draft implements ResponseSink {
   }
 
   append(block: TextBlock | ThinkingBlock | DraftCall, delta: string): void {
-    if (this.sealed) return;
+    if (this.sealed || !delta) return;
     this.events++;
     if ((this.#characters += delta.length) > RESPONSE_LIMITS.characters) throw overLimit('characters');
     if (block.type === 'tool_use') {
@@ -42,7 +44,7 @@ export class Draft implements ResponseSink {
     }
     if (block.type === 'text') block.text += delta;
     else block.thinking += delta;
-    if (delta) this.#onDelta?.({ type: block.type, text: delta });
+    this.#onDelta?.({ type: block.type, text: delta });
   }
 
   text(delta: string): void {
@@ -57,11 +59,20 @@ export class Draft implements ResponseSink {
 
   usage(counts: Partial<Usage>): void {
     if (this.sealed) return;
-    this.events++;
+    const before = this.#counts.outputTokens;
     for (const name in this.#counts) {
       const count = counts[name as keyof Usage];
       if (typeof count === 'number' && count >= 0) this.#counts[name as keyof Usage] = count;
     }
+    if (this.#counts.outputTokens > before) this.events++;
+  }
+
+  alive(): void {
+    this.heard++;
+  }
+
+  get outputTokens(): number {
+    return this.#counts.outputTokens;
   }
 
   progress(): void {

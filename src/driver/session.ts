@@ -1,12 +1,12 @@
 import { createHash, randomUUID } from 'node:crypto';
-import { ModelError } from '../models/model-error.ts';
+import { ModelError, withDetail } from '../models/model-error.ts';
 import type { Model, ModelContext, ModelSession, ResponseEnd } from '../models/model.ts';
 import { withoutEchoes } from '../messages/mask.ts';
 import type { Message } from '../messages/messages.ts';
 import { messageOf } from '../messages/quote.ts';
 import { isSignedThinking } from '../messages/replay.ts';
 import type { Reader } from '../messages/replay.ts';
-import { finishBlocks } from '../messages/response.ts';
+import { finishBlocks, stopOf } from '../messages/response.ts';
 import type { Response } from '../messages/response.ts';
 import type { Draft } from './draft.ts';
 import type { Settings } from '../agent/settings.ts';
@@ -59,7 +59,7 @@ export class Exchange {
         (this.#session ??= this.#model.open(this.#context)).respond(draft).then(resolve, reject);
       });
       if (end.blocks) draft.replace(end.blocks);
-      return end;
+      return { ...end, stop: stopOf(end.stop, draft.outputTokens, end.outputLimit) };
     } catch (error) {
       this.close();
       throw this.#cleaned(error);
@@ -72,11 +72,11 @@ export class Exchange {
 
   /** What arrived, as it will be stored. Without `end`, the response is a part of one. */
   response(draft: Draft, end: ResponseEnd | undefined, isTaken: (id: string) => boolean): Response {
-    const { stop = 'unknown', providerStop = '', openBlock = false } = end ?? {};
+    const { stop = 'unknown', providerStop = '', openBlock = false, refusalCategory } = end ?? {};
     const blocks = finishBlocks(draft.blocks, stop, { isTaken, fresh: freshCallId });
     const { provider, id: model } = this.#model;
     const prefix = blocks.some(isSignedThinking) ? this.#prefix() : undefined;
-    return { blocks, stop, providerStop, openBlock, provider, model, prefix };
+    return { blocks, stop, providerStop, openBlock, refusalCategory, provider, model, prefix };
   }
 
   extend(messages: readonly Message[]): boolean {
@@ -97,25 +97,30 @@ export class Exchange {
 
   #watch(draft: Draft): () => void {
     const { clock, retry } = this.#settings;
-    let seen = 0;
-    let quietLooks = 0;
+    const { silenceMs, stallMs } = retry;
+    const everyMs = Math.min(silenceMs, stallMs) / LOOKS_PER_STALL;
+    let [events, heard, stalledMs, silentMs] = [0, 0, 0, 0];
     const look = (): void => {
-      quietLooks = draft.events === seen ? quietLooks + 1 : 0;
-      seen = draft.events;
-      if (quietLooks < LOOKS_PER_STALL) cancel = clock.after(retry.stallMs / LOOKS_PER_STALL, look);
-      else this.#interrupt?.(new ModelError('transient', `The response stalled for ${retry.stallMs} ms`));
+      stalledMs = draft.events === events ? stalledMs + everyMs : 0;
+      silentMs = draft.heard === heard && heard > 0 ? silentMs + everyMs : 0;
+      ({ events, heard } = draft);
+      if (stalledMs >= stallMs)
+        this.#interrupt?.(new ModelError('transient', `The response stalled for ${stallMs} ms`));
+      else if (silentMs >= silenceMs)
+        this.#interrupt?.(new ModelError('transient', `The provider sent nothing for ${silenceMs} ms`));
+      else cancel = clock.after(everyMs, look);
     };
-    let cancel = clock.after(retry.stallMs / LOOKS_PER_STALL, look);
+    let cancel = clock.after(everyMs, look);
     return () => cancel();
   }
 
-  #cleaned(error: unknown): ModelError {
-    const known = error instanceof Error && error.name === 'ModelError';
-    const { failure, summary, detail, status, retryAfterMs } = known
-      ? (error as ModelError)
-      : new ModelError('fatal', 'The model failed', { detail: messageOf(error) });
+  #cleaned(thrown: unknown): ModelError {
+    const known = thrown instanceof Error && thrown.name === 'ModelError';
+    const error = known
+      ? (thrown as ModelError)
+      : new ModelError('fatal', 'The model failed', { detail: messageOf(thrown) });
     const prompt = [this.#context.system, ...[...this.#context.messages, ...this.#added].map(({ content }) => content)];
-    return new ModelError(failure, summary, { detail: detail && withoutEchoes(detail, prompt), status, retryAfterMs });
+    return withDetail(error, error.detail && withoutEchoes(error.detail, prompt));
   }
 }
 

@@ -20,8 +20,27 @@ export type DraftBlock = TextBlock | ThinkingBlock | RedactedThinkingBlock | Dra
 /** Why a response ended, in the engine's words. */
 export type ResponseStop = 'clean' | 'max_tokens' | 'context_window' | 'refusal' | 'pause' | 'unknown';
 
-/** `transient` is worth another attempt, `context_too_long` needs a shorter context, and `fatal` is neither. */
-export type ModelFailure = 'transient' | 'context_too_long' | 'fatal';
+/** Why a request gave no whole response, as far as its adapter can tell. */
+export type ModelFailure =
+  /** Overload, a rate limit, a 5xx, a lost connection or a stall. */
+  | 'transient'
+  /** The account's credit or quota is spent. Another model may answer, and this one won't. */
+  | 'out_of_credit'
+  /** The server checked a call that the model wrote, and refused it. */
+  | 'bad_call'
+  /** Too many tokens. */
+  | 'context_too_long'
+  /** Too many bytes. */
+  | 'request_too_large'
+  | 'media_rejected'
+  | 'thinking_rejected'
+  | 'tool_rejected'
+  /** A content filter declined what was sent. */
+  | 'content_flagged'
+  /** Any other 400 or 422: something in the request was not accepted, and the error doesn't say what. */
+  | 'rejected'
+  /** Nothing in the conversation is the cause: the key, the account, the model or an option is. */
+  | 'fatal';
 
 /** Tokens, in four counts that don't overlap. */
 export interface Usage {

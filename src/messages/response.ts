@@ -9,6 +9,7 @@ export interface Response {
   providerStop: string;
   /** An XML block of calls was left open. */
   openBlock: boolean;
+  refusalCategory?: string;
   provider: string;
   model: string;
   prefix?: string;
@@ -18,6 +19,11 @@ export interface Response {
 const LEGAL_ID = /^[a-zA-Z0-9_-]{1,128}$/;
 /** Longer than any tool's name, so a shortened name never becomes a real one. */
 const LONGEST_NAME = 200;
+
+/** Some servers report a clean stop for a response that they cut, and only the count of its tokens shows that. */
+export function stopOf(reported: ResponseStop, outputTokens: number, outputLimit = Infinity): ResponseStop {
+  return reported !== 'refusal' && outputTokens >= outputLimit ? 'max_tokens' : reported;
+}
 
 export interface CallIds {
   isTaken(id: string): boolean;

@@ -11,10 +11,22 @@ export interface Model {
   readonly id: string;
   /** Whatever else this model puts in front of the history, such as its own tools. Signed thinking is bound to it. */
   readonly preamble?: string;
+  /** The provider's published limits. What they rule out is not sent. */
+  readonly limits?: ModelLimits;
   /** Called when an agent is created. Throws, naming the tool, if this model can't be offered these tools. */
   checkTools?(tools: readonly ToolSpec[]): void;
   /** Sends nothing: the first request is made by `respond`. */
   open(context: ModelContext): ModelSession;
+}
+
+/** What a provider is known not to take. */
+export interface ModelLimits {
+  /** The longest side of an image, in pixels, in a request that holds this many. */
+  imageSide?(images: number): number;
+  /** How many images one request may hold. */
+  images?: number;
+  /** Why this tool can't be offered, if it can't. */
+  toolProblem?(tool: ToolSpec): string | undefined;
 }
 
 /** A tool as the model is shown it. */
@@ -70,6 +82,11 @@ export interface ResponseSink {
   usage(counts: Partial<Usage>): void;
   /** Reports a real event that wrote nothing, so that the response doesn't count as stalled. Never call it for a ping. */
   progress(): void;
+  /**
+   * Reports that the request was sent, or that bytes of any kind came, a ping's included. Silence is timed from the
+   * first call, so a session that can't see every byte never calls it.
+   */
+  alive?(): void;
 }
 
 /** A session's report of how a response ended. */
@@ -77,6 +94,10 @@ export interface ResponseEnd {
   stop: ResponseStop;
   /** The provider's own word for it. */
   providerStop: string;
+  /** The limit on output tokens that was sent. A response that reaches it is cut off, whatever `stop` says. */
+  outputLimit?: number;
+  /** Why the provider refused, if it says. */
+  refusalCategory?: string;
   /** The stop sequence that ended it, or null if none did. Unset where the provider doesn't tell. */
   stopSequence?: string | null;
   /** The whole response, from a layer that streams for display only. It replaces what the sink holds. */

@@ -34,6 +34,7 @@ export class ScanningSink implements ResponseSink {
 
   append(block: TextBlock | ThinkingBlock | DraftCall, delta: string): void {
     if (block.type !== 'text') return this.#shown.append(block, delta);
+    if (!delta) return;
     // The engine counts only what it is shown, and markup can go on without end too.
     this.#characters += delta.length;
     if (this.#characters > RESPONSE_LIMITS.characters) throw tooLarge(`${RESPONSE_LIMITS.characters} characters`);
@@ -54,6 +55,10 @@ export class ScanningSink implements ResponseSink {
 
   usage(counts: Partial<Usage>): void {
     this.#shown.usage(counts);
+  }
+
+  alive(): void {
+    this.#shown.alive?.();
   }
 
   progress(): void {
