@@ -10,12 +10,16 @@ export function isRefusablyMarked({ marker }: CallFacts): boolean {
   return marker !== undefined && marker !== 'null';
 }
 
-/** A call from the journal runs again only if it never started or is idempotent, and never when settling. */
-export function firstStep(call: CallFacts, marked: boolean, settleOnly: boolean): Command {
+/** A call from the journal runs again only if it never started or is idempotent, and never when winding up. */
+export function firstStep(call: CallFacts, marked: boolean, windingUp: boolean): Command {
   const { id, journaled } = call;
   if (journaled === 'settled') return { type: 'settle', id, as: 'journaled' };
-  if (journaled === 'started' && (settleOnly || !call.idempotent)) return { type: 'settle', id, as: 'unknown' };
-  if (settleOnly && !marked) return { type: 'settle', id, as: 'abandoned' };
+  if (journaled === 'started') {
+    // Whatever the gate says now, a call that started in a dead process can't be told that nothing was done.
+    const mayRepeat = call.idempotent && !windingUp;
+    return mayRepeat ? { type: 'judge', id, marked, ifRefused: 'unknown' } : { type: 'settle', id, as: 'unknown' };
+  }
+  if (windingUp && !marked) return { type: 'settle', id, as: journaled === 'denied' ? 'denied' : 'abandoned' };
   return { type: 'judge', id, marked };
 }
 

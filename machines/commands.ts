@@ -1,9 +1,23 @@
+import type { Ending, Spent } from '../src/messages/ending.ts';
 import type { CutOffCause } from '../src/messages/texts/refusals.ts';
-import type { Ending, TurnContext } from './context.ts';
+
+/** The result that a call gets in place of running, or of finishing. */
+export type Substitute =
+  /** The one that it had in a process that is gone. */
+  | 'journaled'
+  /** It started in such a process. */
+  | 'unknown'
+  /** Its turn is being wound up. */
+  | 'abandoned'
+  | 'denied'
+  /** The call that made it has failed. */
+  | 'interrupted'
+  /** It would make words private that are already on their way out. */
+  | 'too_late';
 
 /** Everything the machine can ask of a driver. The comment on each names the event that answers it. */
 export type Command =
-  /** Settle an unfinished turn and store the input: `prepared`. */
+  /** Wait for the conversation, and store the input: `prepared`. */
   | { type: 'prepare' }
   /** `response.ended` or `request.failed`. */
   | { type: 'request'; attempt: number; model: number }
@@ -13,39 +27,50 @@ export type Command =
   | { type: 'keep' }
   /** Forget the attempt that is being retried. */
   | { type: 'discard' }
-  /** Decide what becomes of the round's words. */
-  | { type: 'route' }
+  /** Give the round's words their dispositions. */
+  | { type: 'route'; suppress: boolean }
   /** Put a call through the gate, marker and all if `marked`: `call.passed`, `call.asked` or `call.settled`. */
-  | { type: 'judge'; id: string; marked: boolean }
+  | { type: 'judge'; id: string; marked: boolean; ifRefused?: Substitute }
   /** `call.settled`. */
   | { type: 'run'; id: string }
-  /** Give a call its result without running it: `call.settled`. */
-  | { type: 'settle'; id: string; as: 'journaled' | 'unknown' | 'abandoned' | 'denied' }
+  /** `call.settled`. */
+  | { type: 'settle'; id: string; as: Substitute }
   /** Refuse every call of the round. */
   | { type: 'refuseAll'; cause: CutOffCause }
   /** Make the results ready for storing: `round.built`. */
   | { type: 'build'; cutOff: CutOffCause | null }
-  /** Store the round, and after it what was wrong with its answer and the waiting steers, if so ordered: `round.committed`. */
-  | { type: 'commit'; rounds: number; ending: Ending | null; withCorrection: boolean; withSteers: boolean }
+  /** Store the round, then the notice of its mistake and the waiting steers, if so told: `round.committed`. */
+  | {
+      type: 'commit';
+      spent: Spent;
+      ending: Ending | null;
+      correction: 'call' | 'answer' | null;
+      withSteers: boolean;
+    }
   /** `session.ready`. */
   | { type: 'resume' }
   /** Have the result guard withhold the staged results. */
   | { type: 'withhold' }
   /** Close the session and compile the context afresh: `session.ready` or `request.failed`. */
-  | { type: 'restart'; attempt: number; model: number; compact: TurnContext['compact'] }
+  | { type: 'restart'; attempt: number; model: number; compact: 'over_budget' | 'too_long' | null }
   /** `backoff.elapsed`. */
   | { type: 'wait'; failures: number; retryAfterMs: number | undefined }
   /** Close the connection, abort every signal, and begin nothing more. */
   | { type: 'halt'; because: 'stopped' | 'parked' | 'lost' }
-  /** Write the notice that accounts for the open round: `round.dropped`. */
-  | { type: 'drop'; because: 'stopped' | 'refusal' | 'error' }
+  /** Give up the open round, with this notice to account for it: `round.dropped`. */
+  | { type: 'drop'; notice: 'interrupted' | 'refused' | 'failed' | null }
+  /** Make the last posts and the last write, or else leave both to whoever resumes the turn: `finalized`. */
+  | { type: 'finalize'; park: boolean; withReceipt: boolean }
+  /** Give the host its result. */
   | { type: 'finish' }
   /** Trace an event that changed nothing. */
   | { type: 'ignore'; event: string };
 
-const SURVIVORS = new Set<Command['type']>(['prepare', 'discard', 'commit', 'drop', 'finish', 'ignore']);
+export type CommandOf<Type extends Command['type']> = Command & { type: Type };
 
-/** A `halt` overtakes every other command that has not been carried out yet. These begin no request, call or post. */
+const SURVIVORS = new Set<Command['type']>(['prepare', 'discard', 'commit', 'drop', 'finalize', 'finish', 'ignore']);
+
+/** A `halt` cancels every other command, begun or not. These begin no request, call or post. */
 export function survivesHalt(command: Command): boolean {
   return SURVIVORS.has(command.type);
 }

@@ -1,31 +1,9 @@
 import type { ResponseStop } from '../src/messages/draft.ts';
+import type { Ending, LimitName, Spent } from '../src/messages/ending.ts';
 import type { MarkerKind } from '../src/messages/markers.ts';
 import type { CutOffCause } from '../src/messages/texts/refusals.ts';
 import type { Role } from '../src/speech/route.ts';
-
-/** Why a turn ended. */
-export type StopReason =
-  | 'end_turn'
-  | 'tool_ended'
-  | 'max_tokens'
-  | 'context_window'
-  | 'refusal'
-  | 'unknown'
-  | 'limit'
-  | 'stopped'
-  | 'parked'
-  | 'superseded'
-  | 'error';
-
-/** A key of `limits` that ends a turn, or `pauses` for a provider that paused too many times in a row. */
-export type LimitName = 'rounds' | 'tokens' | 'timeMs' | 'repeats' | 'answers' | 'pauses';
-
-/** Why the turn ends, once that is decided. */
-export interface Ending {
-  reason: StopReason;
-  /** Which limit, when the reason is `limit`. */
-  limit?: LimitName;
-}
+import type { Command } from './commands.ts';
 
 /** The host's settings that guards read. A limit that is absent is off. */
 export interface TurnPolicy {
@@ -40,7 +18,9 @@ export interface TurnPolicy {
   /** Whether a strategy can shorten the context, and the size in tokens past which it should. */
   compacts: boolean;
   contextBudget?: number;
+  /** The roles whose calls hold a round's words back until they settle, and those that make the words private. */
   wordsWaitFor: readonly Role[];
+  privateRoles: readonly Role[];
 }
 
 /** What the machine knows of a call. Its arguments and result stay with the driver. */
@@ -54,7 +34,7 @@ export interface CallFacts {
   /** The call that made it, when the model didn't. */
   parent?: string;
   /** How far it had got, by the journal of a process that is gone. */
-  journaled?: 'asked' | 'started' | 'settled';
+  journaled?: 'asked' | 'denied' | 'started' | 'settled';
 }
 
 /** `failed` started and gave an error, `refused` never started, and `unknown` started in a process that died. */
@@ -69,12 +49,14 @@ export interface CallState extends CallFacts {
 export interface Recovery {
   rounds: number;
   tokens: number;
+  /** The counts behind its other limits. */
+  spent?: Partial<Spent>;
   /** Set if its last round was committed. */
   ending?: Ending;
   /** Its journal holds a response that was never committed. */
   openRound: boolean;
-  /** Close the books on it and run nothing, because a new turn is waiting. */
-  settleOnly: boolean;
+  /** Store what is known of it and run nothing, because a new message is waiting. */
+  windingUp: boolean;
 }
 
 /** What an actor of `turnMachine` starts from: the policy, and what a dead process left. */
@@ -97,16 +79,19 @@ export interface TurnContext {
   /** What must happen to the context before the next request. */
   compact: 'over_budget' | 'too_long' | null;
   withheld: boolean;
-  /** What the turn has used of each limit. */
-  spent: Record<LimitName, number>;
+  spent: Spent;
   /** The latest round. */
   round: RoundState;
   /** A round from the journal is waiting to be replayed. */
   replaying: boolean;
-  settleOnly: boolean;
+  windingUp: boolean;
   stopRequested: boolean;
   ending: Ending | null;
+  /** What the latest event has the driver do. */
+  commands: readonly Command[];
 }
+
+export type EndingRule = 'onlyWindingUp' | 'finalRound' | 'toolEndedTurn' | 'limitReached';
 
 export interface RoundState {
   stop: ResponseStop | null;
@@ -114,12 +99,18 @@ export interface RoundState {
   calls: CallState[];
   /** The provider is waiting to finish a call to one of its own tools. */
   providerBusy: boolean;
+  /** The response, or as much of it as came, holds something that the agent would miss if it vanished. */
+  worthTelling: boolean;
+  /** It has words, and no call so far makes them private. */
+  speaks: boolean;
   routed: boolean;
   toolEnded: boolean;
   /** Its commit has been ordered. */
   committing: boolean;
-  /** The host asked for structured output, and this whole answer doesn't match its schema. */
-  answerRejected: boolean;
+  /** Why the model must try again: it wrote a call that isn't one, or an answer that fails the host's schema. */
+  mistake: 'call' | 'answer' | null;
+  /** Set by the commit if this round is the turn's last. */
+  last: { rule: EndingRule; ending: Ending } | null;
 }
 
 export const NO_ROUND: RoundState = {
@@ -127,20 +118,24 @@ export const NO_ROUND: RoundState = {
   cutOff: null,
   calls: [],
   providerBusy: false,
+  worthTelling: false,
+  speaks: false,
   routed: false,
   toolEnded: false,
   committing: false,
-  answerRejected: false,
+  mistake: null,
+  last: null,
 };
 
 export const DEFAULT_POLICY = {
-  limits: { rounds: 100, answers: 3, pauses: 10 },
+  limits: { rounds: 100, answers: 3, refusedRounds: 8, pauses: 10 },
   concurrency: 8,
   retries: 3,
   longestWaitMs: 300_000,
   fallbacks: 0,
   compacts: false,
   wordsWaitFor: ['script', 'send'],
+  privateRoles: ['skip'],
 } satisfies TurnPolicy;
 
 export function initialContext({ policy, recovery }: TurnInput = {}): TurnContext {
@@ -153,17 +148,20 @@ export function initialContext({ policy, recovery }: TurnInput = {}): TurnContex
     compact: null,
     withheld: false,
     spent: {
-      rounds: recovery?.rounds ?? 0,
-      tokens: recovery?.tokens ?? 0,
       timeMs: 0,
       repeats: 0,
       answers: 0,
+      refusedRounds: 0,
       pauses: 0,
+      ...recovery?.spent,
+      rounds: recovery?.rounds ?? 0,
+      tokens: recovery?.tokens ?? 0,
     },
     round: NO_ROUND,
     replaying: recovery?.openRound ?? false,
-    settleOnly: recovery?.settleOnly ?? false,
+    windingUp: recovery?.windingUp ?? false,
     stopRequested: false,
     ending: recovery?.ending ?? null,
+    commands: [],
   };
 }

@@ -1,29 +1,57 @@
-/** The rules for whether a committed round is its turn's last. */
-import type { Ending, LimitName, TurnContext } from './context.ts';
+/** The rules for when and how a turn ends. */
+import type { ResponseStop } from '../src/messages/draft.ts';
+import type { Ending, LimitName, StopReason } from '../src/messages/ending.ts';
+import type { CutOffCause } from '../src/messages/texts/refusals.ts';
+import type { EndingRule, RoundState, TurnContext } from './context.ts';
 
-export function isFinalRound({ round }: TurnContext): boolean {
-  return round.cutOff !== null || (round.calls.length === 0 && round.stop !== 'pause' && !round.answerRejected);
+/** Why no call of a response may run, if that is so. */
+export function cutOffCause({ stop, openBlock }: { stop: ResponseStop; openBlock?: boolean }): CutOffCause | null {
+  if (stop === 'max_tokens' || stop === 'context_window' || stop === 'unknown') return stop;
+  return openBlock ? 'open_block' : null;
 }
 
-export function reachedLimit({ policy, spent }: TurnContext): LimitName | undefined {
-  for (const name in policy.limits) {
-    const limit = name as LimitName;
-    if (spent[limit] >= (policy.limits[limit] ?? Infinity)) return limit;
+/** What makes a round the turn's last, in order. The guard of the same name takes the turn to that end. */
+const RULES: Record<EndingRule, (context: TurnContext) => Ending | false> = {
+  onlyWindingUp: ({ windingUp }) => windingUp && { reason: 'stopped' },
+  finalRound({ round: { stop, cutOff, calls, mistake } }) {
+    const isFinal = cutOff !== null || (calls.length === 0 && stop !== 'pause' && !mistake);
+    return isFinal && { reason: stop === 'clean' || stop === 'pause' ? 'end_turn' : (stop ?? 'unknown') };
+  },
+  toolEndedTurn: ({ round }) => round.toolEnded && { reason: 'tool_ended' },
+  limitReached({ policy: { limits }, spent }) {
+    const limit = (Object.keys(limits) as LimitName[]).find((name) => spent[name] >= (limits[name] ?? Infinity));
+    return limit !== undefined && { reason: 'limit', limit };
+  },
+};
+
+/** Asked once for each round, before its write: the write records the answer, so that a crash can't change it. */
+export function lastRound(context: TurnContext): RoundState['last'] {
+  for (const name in RULES) {
+    const rule = name as EndingRule;
+    const ending = RULES[rule](context);
+    if (ending) return { rule, ending };
   }
-  return undefined;
+  return null;
 }
 
-/** How the turn ends once this round is stored, or null if it goes on. First match wins. */
-export function endingAfterCommit(context: TurnContext): Ending | null {
-  const { stop, toolEnded } = context.round;
-  if (context.stopRequested || context.settleOnly) return { reason: 'stopped' };
-  if (isFinalRound(context)) return { reason: stop === 'clean' || stop === 'pause' ? 'end_turn' : (stop ?? 'unknown') };
-  if (toolEnded) return { reason: 'tool_ended' };
-  const limit = reachedLimit(context);
-  return limit ? { reason: 'limit', limit } : null;
+/** What the machine gives when it is done. */
+export interface TurnOutput {
+  status: 'completed' | 'stopped' | 'failed';
+  stopReason: StopReason;
+  limit?: LimitName;
+  rounds: number;
+  /** The model had finished, and nothing of its last response was cut. */
+  answered: boolean;
 }
 
-/** The turn ended because the model had finished, and nothing of its last response was cut. */
-export function endedWithWholeAnswer({ ending, round }: TurnContext): boolean {
-  return ending?.reason === 'end_turn' && round.cutOff === null;
+export function outputOf({ ending, round, spent }: TurnContext): TurnOutput {
+  const { reason, limit } = ending ?? { reason: 'error' };
+  const failed = reason === 'error' || reason === 'superseded';
+  return {
+    status: failed ? 'failed' : reason === 'stopped' || reason === 'parked' ? 'stopped' : 'completed',
+    stopReason: reason,
+    ...(limit && { limit }),
+    rounds: spent.rounds,
+    answered: reason === 'end_turn' && round.cutOff === null,
+  };
 }

@@ -10,13 +10,24 @@ export type TurnMachineEvent =
       stop: ResponseStop;
       calls: CallFacts[];
       tokens: number;
+      hasWords?: boolean;
+      /** In place of a call it holds one written as text, or the server refused the call that it held. */
+      miswritten?: boolean;
       /** An XML block of calls was left open. */
       openBlock?: boolean;
       providerBusy?: boolean;
       /** The request held results that the result guard has not yet admitted. */
       staged?: boolean;
     }
-  | { type: 'request.failed'; attempt: number; failure: ModelFailure; tokens: number; retryAfterMs?: number }
+  | {
+      type: 'request.failed';
+      attempt: number;
+      failure: ModelFailure;
+      tokens: number;
+      retryAfterMs?: number;
+      /** Words or calls had arrived. */
+      partial?: boolean;
+    }
   | { type: 'call.made'; attempt: number; call: CallFacts }
   | { type: 'call.asked' | 'call.passed' | 'call.approved' | 'call.denied'; attempt: number; id: string }
   | { type: 'call.settled'; attempt: number; id: string; status: SettledStatus; endsTurn?: boolean }
@@ -25,6 +36,7 @@ export type TurnMachineEvent =
   | { type: 'round.dropped' }
   | { type: 'session.ready'; tokens?: number }
   | { type: 'backoff.elapsed' }
+  | { type: 'finalized' }
   | { type: 'stop' }
   /** The agent is closing. `behindParked` is set for a turn that is queued behind one that parked. */
   | { type: 'close'; behindParked?: boolean }

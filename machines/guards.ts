@@ -1,7 +1,7 @@
-/** Every decision that the chart makes, by name. Each is a pure function of the context and the event. */
+/** Every decision that the turn chart makes, by name. Each is a pure function of the context and the event. */
 import { isOpen, isRefusablyMarked } from './calls.ts';
-import type { TurnContext } from './context.ts';
-import { isFinalRound, reachedLimit } from './endings.ts';
+import type { EndingRule, TurnContext } from './context.ts';
+import { cutOffCause, outputOf } from './endings.ts';
 import type { EventOf, TurnMachineEvent } from './events.ts';
 
 type Guard = (args: { context: TurnContext; event: TurnMachineEvent }) => boolean;
@@ -16,6 +16,10 @@ function when<Type extends TurnMachineEvent['type']>(
   return ({ context, event }) => event.type === type && holds(event as EventOf<Type>, context);
 }
 
+function endedBy(rule: EndingRule): Guard {
+  return ({ context }) => context.round.last?.rule === rule;
+}
+
 const holdsCalls = ({ calls, openBlock }: EventOf<'response.ended'>): boolean => calls.length > 0 || openBlock === true;
 
 export const guards = {
@@ -25,7 +29,7 @@ export const guards = {
   // Before the first request
   alreadyEnded: ({ context }) => context.ending !== null,
   hasRecoveredRound: ({ context }) => context.replaying,
-  onlySettling: ({ context }) => context.settleOnly,
+  onlyWindingUp: ({ context }) => context.windingUp,
   canResumeLater: when('close', ({ behindParked }, { replaying }) => replaying || behindParked === true),
 
   // When a response ends
@@ -35,15 +39,14 @@ export const guards = {
   ),
   providerRefused: when('response.ended', ({ stop }) => stop === 'refusal'),
   /** Even a whole call doesn't run: the model never got to finish what it meant to do. */
-  cutOffWithCalls: when('response.ended', (response) => response.stop === 'max_tokens' && holdsCalls(response)),
-  unfinishedWithCalls: when(
-    'response.ended',
-    (response) =>
-      response.openBlock === true ||
-      ((response.stop === 'context_window' || response.stop === 'unknown') && holdsCalls(response)),
-  ),
+  cutOffWithCalls: when('response.ended', (response) => cutOffCause(response) === 'max_tokens' && holdsCalls(response)),
+  unfinishedWithCalls: when('response.ended', (response) => {
+    const cause = cutOffCause(response);
+    return cause !== null && cause !== 'max_tokens' && holdsCalls(response);
+  }),
   hasMarkedInput: when('response.ended', ({ calls }) => calls.some(isRefusablyMarked)),
   hasCalls: when('response.ended', ({ calls }) => calls.length > 0),
+  miswroteCall: when('response.ended', ({ miswritten }) => miswritten === true),
 
   // When a request fails
   canShortenContext: when(
@@ -63,6 +66,12 @@ export const guards = {
   ),
 
   // While calls are open
+  /** A tool asks for privacy after the round's words have been let out. Running that call would be a false promise. */
+  tooLateForPrivacy: when(
+    'call.made',
+    ({ call }, { round, policy }) =>
+      round.routed && round.speaks && policy.privateRoles.some((role) => role === call.role),
+  ),
   lastCallSettled: when('call.settled', ({ id }, { round }) =>
     round.calls.every((call) => call.id === id || !isOpen(call)),
   ),
@@ -76,23 +85,26 @@ export const guards = {
     round.calls
       .filter(isOpen)
       .every(
-        ({ status, journaled }) => status === 'awaiting_approval' || (status === 'judging' && journaled === 'asked'),
+        ({ status, journaled }) =>
+          status === 'awaiting_approval' || (status === 'judging' && (journaled === 'asked' || journaled === 'denied')),
       ),
 
   // At the boundary
   stoppedAtReady: ({ context }) => !context.round.committing,
   stoppedWhileCommitting: ({ context }) => context.stopRequested,
-  finalRound: ({ context }) => isFinalRound(context),
-  toolEndedTurn: ({ context }) => context.round.toolEnded,
-  limitReached: ({ context }) => reachedLimit(context) !== undefined,
+  finalRound: endedBy('finalRound'),
+  toolEndedTurn: endedBy('toolEndedTurn'),
+  limitReached: endedBy('limitReached'),
   overBudget: ({ context, event }) =>
     'contextTokens' in event && event.contextTokens > (context.policy.contextBudget ?? Infinity),
   sessionContinues: when('round.committed', ({ sessionContinues }) => sessionContinues),
 
-  // After a drop
-  droppedByStop: ({ context }) => context.ending?.reason === 'stopped',
-  droppedByRefusal: ({ context }) => context.ending?.reason === 'refusal',
+  // At the end
+  /** A stop is always told, so that the agent knows that it was deliberate. */
+  dropIsTold: ({ context }) => context.stopRequested || context.round.worthTelling,
+  endsAsStopped: ({ context }) => outputOf(context).status === 'stopped',
+  endsAsFailed: ({ context }) => outputOf(context).status === 'failed',
 } satisfies Record<string, Guard>;
 
-/** The name of one of the decisions that the chart makes. */
+/** The name of one of the decisions that the turn chart makes. */
 export type GuardName = keyof typeof guards;

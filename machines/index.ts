@@ -1,17 +1,14 @@
+export type { Ending, LimitName, StopReason } from '../src/messages/ending.ts';
 export { survivesHalt } from './commands.ts';
 export type { Command } from './commands.ts';
-export type {
-  CallFacts,
-  CallState,
-  Ending,
-  LimitName,
-  StopReason,
-  TurnContext,
-  TurnInput,
-  TurnPolicy,
-} from './context.ts';
+export type { CallFacts, CallState, TurnContext, TurnInput, TurnPolicy } from './context.ts';
+export type { TurnOutput } from './endings.ts';
 export type { TurnMachineEvent } from './events.ts';
 export type { GuardName } from './guards.ts';
 export { turnMachine } from './turn.ts';
 export type { TurnMachine, TurnSnapshot } from './turn.ts';
+export type { QueueEvent } from './queue/events.ts';
+export type { QueueGuardName } from './queue/guards.ts';
+export { queueMachine } from './queue/queue.ts';
+export type { QueueSnapshot } from './queue/queue.ts';
 export { stateName } from './state-name.ts';

@@ -3,50 +3,51 @@
  *
  * A turn is a series of rounds. A round is one response and a result for each of its calls. It is open from
  * `streaming` to `boundary.ready`, and then meets one of two fates: the transition marked COMMIT stores it whole,
- * or `dropped` gives it up and tells the agent what became of each call.
+ * or `dropped` gives it up and tells the agent what became of each call. Every ending passes through `finalizing`,
+ * which makes the last posts and the last write, so that nothing is done for a turn once it is in a final state.
  *
- * The machine does no IO and has no timers. Its actions (steps.ts) emit commands, a driver carries them out, and the
+ * The machine does no IO and has no timers. Its actions (actions.ts) issue commands, a driver carries them out, and the
  * outcomes come back as events. Where an event has several transitions, the first whose guard (guards.ts) holds wins.
  * No state is left through `always`, so subscribers see every one of them, and may stop the turn in it.
  */
 import { setup } from 'xstate';
 import type { SnapshotFrom } from 'xstate';
 import { actions } from './actions.ts';
-import type { Command } from './commands.ts';
 import { initialContext } from './context.ts';
 import type { TurnContext, TurnInput } from './context.ts';
+import { outputOf } from './endings.ts';
+import type { TurnOutput } from './endings.ts';
 import type { TurnMachineEvent } from './events.ts';
 import { guards } from './guards.ts';
 
 const ifStale = { guard: 'isStale', actions: 'ignore' } as const;
 const dropRound = { target: '#turn.dropped', actions: 'stop' } as const;
-const endStopped = { target: '#turn.stopped', actions: 'stop' } as const;
-const park = { target: '#turn.stopped', actions: 'park' } as const;
-const complete = { target: '#turn.completed', actions: 'endAfterCommit' } as const;
+const endStopped = { target: '#turn.finalizing', actions: 'stop' } as const;
+const park = { target: '#turn.finalizing', actions: 'park' } as const;
+const end = { target: '#turn.finalizing', actions: 'endWithRound' } as const;
+const finalize = { target: '#turn.finalizing', actions: 'proceed' } as const;
+const request = { target: 'streaming', actions: 'proceed' } as const;
 const trimContext = { guard: 'overBudget', target: '#turn.restarting', actions: 'trimContext' } as const;
 const backOff = { guard: 'canRetry', target: 'backoff', actions: 'backOff' } as const;
 const fallBack = { guard: 'hasFallback', target: 'restarting', reenter: true, actions: 'fallBack' } as const;
 // A stop races the commit. At ready the stop wins, though every result is in. Once the write has begun the commit wins,
 // since a write can't be called back, and the stop only keeps anything from following it.
 const stopAtBoundary = [{ guard: 'stoppedAtReady', ...dropRound }, { actions: 'stop' }] as const;
-const afterDrop = [
-  { guard: 'droppedByStop', target: 'stopped' },
-  { guard: 'droppedByRefusal', target: 'completed' },
-  { target: 'failed' },
-] as const;
+const stopLate = { actions: 'stopLate' } as const;
 
 /** The xstate machine of which each turn is one actor. */
 export const turnMachine = setup({
-  types: {} as { context: TurnContext; events: TurnMachineEvent; input: TurnInput | undefined; emitted: Command },
+  types: {} as { context: TurnContext; events: TurnMachineEvent; input: TurnInput | undefined; output: TurnOutput },
   guards,
   actions,
 }).createMachine({
   id: 'turn',
   context: ({ input }) => initialContext(input),
+  output: ({ context }) => outputOf(context),
   initial: 'preparing',
   on: {
     // No notice can be written. The journal keeps the open round for whoever owns the conversation next.
-    'store.lost': { target: '.failed', actions: 'abandon' },
+    'store.lost': { target: '.finalizing', actions: 'loseStore' },
     '*': { actions: 'ignore' },
   },
   states: {
@@ -54,11 +55,11 @@ export const turnMachine = setup({
       entry: 'prepare',
       on: {
         prepared: [
-          { guard: 'hasRecoveredRound', target: 'streaming' },
-          { guard: 'alreadyEnded', target: 'completed' },
-          { guard: 'onlySettling', target: 'stopped', actions: 'endAfterCommit' },
+          { guard: 'hasRecoveredRound', ...request },
+          { guard: 'alreadyEnded', ...finalize },
+          { guard: 'onlyWindingUp', target: 'finalizing', actions: 'windUp' },
           trimContext,
-          { target: 'streaming' },
+          request,
         ],
         stop: [{ guard: 'hasRecoveredRound', ...dropRound }, endStopped],
         close: [{ guard: 'canResumeLater', ...park }, endStopped],
@@ -77,6 +78,7 @@ export const turnMachine = setup({
           { guard: 'unfinishedWithCalls', target: 'boundary', actions: 'refuseEveryCall' },
           { guard: 'hasMarkedInput', target: 'waiting_for_tools', actions: 'refuseMarkedCalls' },
           { guard: 'hasCalls', target: 'waiting_for_tools', actions: 'judgeCalls' },
+          { guard: 'miswroteCall', target: 'boundary', actions: 'askForProperCall' },
           { target: 'boundary', actions: 'acceptAnswer' },
         ],
         'request.failed': [
@@ -94,7 +96,7 @@ export const turnMachine = setup({
     waiting_for_tools: {
       entry: 'routeIfDecided',
       on: {
-        'call.made': [ifStale, { actions: 'addCall' }],
+        'call.made': [ifStale, { guard: 'tooLateForPrivacy', actions: 'refuseLateCall' }, { actions: 'addCall' }],
         'call.asked': [ifStale, { actions: 'awaitApproval' }],
         'call.passed': [ifStale, { actions: 'queueCall' }],
         'call.approved': [ifStale, { actions: 'queueCall' }],
@@ -114,7 +116,7 @@ export const turnMachine = setup({
       on: { stop: stopAtBoundary, close: stopAtBoundary },
       states: {
         ready: {
-          entry: ['routeIfDecided', 'build'],
+          entry: 'build',
           on: {
             // COMMIT: the only transition that stores a round.
             'round.built': { target: 'committing', actions: 'commit' },
@@ -123,14 +125,14 @@ export const turnMachine = setup({
         committing: {
           on: {
             'round.committed': [
-              { guard: 'stoppedWhileCommitting', target: '#turn.stopped' },
-              { guard: 'onlySettling', target: '#turn.stopped', actions: 'endAfterCommit' },
-              { guard: 'finalRound', ...complete },
-              { guard: 'toolEndedTurn', ...complete },
-              { guard: 'limitReached', ...complete },
+              { guard: 'stoppedWhileCommitting', ...finalize },
+              { guard: 'onlyWindingUp', ...end },
+              { guard: 'finalRound', ...end },
+              { guard: 'toolEndedTurn', ...end },
+              { guard: 'limitReached', ...end },
               trimContext,
-              { guard: 'sessionContinues', target: '#turn.resuming' },
-              { target: '#turn.restarting' },
+              { guard: 'sessionContinues', target: '#turn.resuming', actions: 'resume' },
+              { target: '#turn.restarting', actions: 'proceed' },
             ],
           },
         },
@@ -138,32 +140,40 @@ export const turnMachine = setup({
     },
 
     resuming: {
-      entry: 'resume',
-      on: { 'session.ready': 'streaming', stop: endStopped, close: endStopped },
+      on: { 'session.ready': request, stop: endStopped, close: endStopped },
     },
 
     restarting: {
       entry: 'restart',
       on: {
         'session.ready': { target: 'streaming', actions: 'countTokens' },
-        'request.failed': [ifStale, backOff, fallBack, { target: 'failed', actions: 'fail' }],
+        'request.failed': [ifStale, backOff, fallBack, { target: 'finalizing', actions: 'fail' }],
         stop: endStopped,
         close: endStopped,
       },
     },
 
     backoff: {
-      on: { 'backoff.elapsed': 'restarting', stop: endStopped, close: endStopped },
+      on: { 'backoff.elapsed': { target: 'restarting', actions: 'proceed' }, stop: endStopped, close: endStopped },
     },
 
     dropped: {
       entry: 'drop',
+      // The ending is known, so it stands even if its notice can't be written: a stop is never a failure.
+      on: { 'round.dropped': finalize, 'store.lost': finalize, stop: stopLate, close: stopLate },
+    },
+
+    finalizing: {
+      entry: 'finalize',
       on: {
-        'round.dropped': afterDrop,
-        // A stop is never a failure, even if its notice can't be written.
-        'store.lost': afterDrop,
-        stop: { actions: 'halt' },
-        close: { actions: 'halt' },
+        finalized: [
+          { guard: 'endsAsStopped', target: 'stopped', actions: 'proceed' },
+          { guard: 'endsAsFailed', target: 'failed', actions: 'proceed' },
+          { target: 'completed', actions: 'proceed' },
+        ],
+        'store.lost': { actions: 'proceed' },
+        stop: stopLate,
+        close: stopLate,
       },
     },
 

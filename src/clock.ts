@@ -2,8 +2,8 @@
 export interface Clock {
   /** Milliseconds since any fixed moment. */
   now(): number;
-  /** Calls back once, and returns a function that cancels. */
-  after(ms: number, callback: () => void): () => void;
+  /** Calls back once, and returns a function that cancels. A timer with `unref` doesn't keep the process alive. */
+  after(ms: number, callback: () => void, options?: { unref?: boolean }): () => void;
 }
 
 /** A longer delay would make `setTimeout` fire at once. */
@@ -11,8 +11,9 @@ export const LONGEST_DELAY_MS = 2 ** 31 - 1;
 
 export const systemClock: Clock = {
   now: () => performance.now(),
-  after(ms, callback) {
+  after(ms, callback, options) {
     const timer = setTimeout(callback, Math.min(ms, LONGEST_DELAY_MS));
+    if (options?.unref) timer.unref();
     return () => clearTimeout(timer);
   },
 };
@@ -21,12 +22,13 @@ export const systemClock: Clock = {
 export class Stopwatch {
   readonly #clock: Clock;
   #since: number;
-  #banked = 0;
+  #banked: number;
   #pauses = 0;
 
-  constructor(clock: Clock) {
+  constructor(clock: Clock, elapsed = 0) {
     this.#clock = clock;
     this.#since = clock.now();
+    this.#banked = elapsed;
   }
 
   get elapsed(): number {

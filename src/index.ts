@@ -1,9 +1,12 @@
-export type { LimitName, StopReason } from '../machines/context.ts';
+export type { QueueSnapshot } from '../machines/queue/queue.ts';
+export type { LimitName, StopReason } from './messages/ending.ts';
+export { fromAgent } from './agent/actor-logic.ts';
+export type { AgentActorEvent, AgentActorInput, AgentActorSnapshot } from './agent/actor-logic.ts';
 export type { TurnSnapshot } from '../machines/turn.ts';
 export { createAgent } from './agent/agent.ts';
 export type { Agent } from './agent/agent.ts';
-export type { Inference } from './agent/by-hand.ts';
-export type { Logger } from './agent/emitter.ts';
+export type { Inference } from './driver/infer.ts';
+export type { Logger } from './callbacks.ts';
 export type { PendingApproval, ToolEvent, TurnEvent } from './agent/events.ts';
 export type { Input } from './agent/input.ts';
 export type { AgentOptions, Channels, Limits, RetryOptions, SendOptions, SpeechOptions } from './agent/options.ts';

@@ -136,7 +136,7 @@ async function play(adapter, plan) {
   let steps = 0;
   const step = () => {
     if (steps++ !== plan.stopAfter) return;
-    seen.stoppedWhileActive = turn.getSnapshot().status === 'active';
+    seen.stoppedWhileActive = turn.getSnapshot().status === 'active' && !turn.getSnapshot().matches('finalizing');
     turn.stop();
     stopped = true;
   };

@@ -1,25 +1,25 @@
 import { z } from 'zod';
+import type { QueueSnapshot } from '../../machines/queue/queue.ts';
 import { parseOptions } from '../options.ts';
 import { copyJson } from '../messages/json.ts';
 import type { Message } from '../messages/messages.ts';
 import { toCall } from '../tools/call-request.ts';
 import { compileSchema } from '../tools/schema.ts';
 import type { CallRequest, CallResult, Infer, Schema } from '../tools/tool.ts';
-import { schemaOption } from '../tools/toolbox.ts';
-import { callByHand, infer } from './by-hand.ts';
-import type { Inference } from './by-hand.ts';
-import { Emitter } from './emitter.ts';
-import { AGENT_EVENTS, assertEvent, TURN_EVENTS } from './events.ts';
+import { hostCall } from '../driver/host-call.ts';
+import { infer } from '../driver/infer.ts';
+import type { Inference } from '../driver/infer.ts';
+import { Emitter, Listeners } from '../callbacks.ts';
+import { AGENT_EVENTS, assertEvent } from './events.ts';
 import type { ToolEvent } from './events.ts';
 import { freshCallId } from '../driver/session.ts';
-import { toMessage } from './input.ts';
+import { sendOptions, toMessage } from './input.ts';
 import type { Input } from './input.ts';
 import type { AgentOptions, SendOptions } from './options.ts';
-import { TurnQueue } from './queue.ts';
+import { TurnQueue } from '../driver/queue.ts';
 import { throwAwaySettings, toSettings } from './settings.ts';
 import type { Settings } from './settings.ts';
-import type { TurnRun } from '../driver/turn.ts';
-import { iterate } from './turn.ts';
+import { handleOf } from './handle.ts';
 import type { TurnResult } from './result.ts';
 import type { Turn } from './turn.ts';
 
@@ -37,6 +37,8 @@ export interface Agent {
   resume(): Promise<Turn | undefined>;
   /** Hears of every turn before it starts, those that the engine starts included. Returns a function that unsubscribes. */
   on(type: 'turn', listener: (turn: Turn) => unknown): () => void;
+  /** Hears each snapshot of the queue chart, which says what the agent does between turns. */
+  on(type: 'queue', listener: (snapshot: QueueSnapshot) => unknown): () => void;
   /** Hears of the calls made through `callTool`. A turn's calls are that turn's events. */
   on<Type extends ToolEvent['type']>(type: Type, listener: (event: ToolEvent & { type: Type }) => unknown): () => void;
   /** A copy of the stored history. Reading doesn't take the conversation. */
@@ -63,15 +65,7 @@ export function partsOf(agent: Agent): { settings: Settings; queue: TurnQueue } 
   return LiveAgent.partsOf(agent);
 }
 
-export const sendOptions = z.strictObject({
-  output: schemaOption.optional(),
-  signal: z.instanceof(AbortSignal).optional(),
-  channel: z.string().min(1).optional(),
-  participant: z.string().min(1).optional(),
-});
-
 // These are made on first use, since most hosts never need them and each adds to the time that importing takes.
-export const steerOptions = z.lazy(() => sendOptions.pick({ participant: true }));
 const inferOptions = z.lazy(() => sendOptions.pick({ signal: true }));
 const callOptions = z.lazy(() => sendOptions.pick({ signal: true }).extend({ approved: z.boolean().default(false) }));
 const historyRange = z.lazy(() =>
@@ -82,9 +76,9 @@ const historyRange = z.lazy(() =>
 class LiveAgent implements Agent {
   readonly #options: AgentOptions;
   readonly #settings: Settings;
-  readonly #events: Emitter<ToolEvent | { type: 'turn'; turn: Turn }>;
+  readonly #events: Emitter<ToolEvent>;
   readonly #queue: TurnQueue;
-  readonly #handles = new WeakMap<TurnRun, Turn>();
+  #turnListeners: Listeners<Turn> | undefined;
   /** Reaches whatever runs outside the queue. */
   #closing: AbortController | undefined;
 
@@ -115,7 +109,7 @@ class LiveAgent implements Agent {
   async resume(): Promise<Turn | undefined> {
     this.#assertOpen('agent.resume');
     const run = await this.#queue.resume();
-    return run && this.#handle(this.#queue, run);
+    return run && handleOf(this.#queue, run);
   }
 
   on(type: string, listener: (value: never) => unknown): () => void {
@@ -125,7 +119,10 @@ class LiveAgent implements Agent {
       type,
       ". A turn's events are heard with agent.on('turn', (turn) => turn.on(...))",
     );
-    return this.#events.on(type, type === 'turn' ? ({ turn }: { turn: never }) => listener(turn) : listener);
+    const hear = listener as (value: unknown) => unknown;
+    if (type === 'queue') return this.#queue.driver.subscribe(hear).unsubscribe;
+    if (type !== 'turn') return this.#events.on(type, listener);
+    return (this.#turnListeners ??= new Listeners(this.#settings.logger, 'a "turn" listener')).add(hear);
   }
 
   async history(options: { from?: number; limit?: number } = {}): Promise<Message[]> {
@@ -150,7 +147,7 @@ class LiveAgent implements Agent {
   ): Promise<CallResult> {
     const call = toCall((request as CallRequest | undefined)?.id ?? freshCallId(), request, input);
     const { approved, signal } = parseOptions('agent.callTool', callOptions, options);
-    return callByHand(this.#settings, this.#events, { call, approved, signal: this.#signal(signal) });
+    return hostCall(this.#settings, this.#events, { call, approved, signal: this.#signal(signal) });
   }
 
   close(): Promise<void> {
@@ -159,56 +156,16 @@ class LiveAgent implements Agent {
   }
 
   #queueFor(settings: Settings): TurnQueue {
-    const queue: TurnQueue = new TurnQueue(settings, (run) => {
-      if (this.#events.hears('turn')) this.#events.emit({ type: 'turn', turn: this.#handle(queue, run) });
-    });
+    const queue: TurnQueue = new TurnQueue(settings, (run) => this.#turnListeners?.call(handleOf(queue, run)));
     return queue;
   }
 
   #send<Output>(owner: string, queue: TurnQueue, input: Input, options: SendOptions): Turn<Output> {
     this.#assertOpen(owner);
     const { signal, output, ...from } = parseOptions(owner, sendOptions, options);
-    const turn = this.#handle(
-      queue,
-      queue.send(toMessage(owner, input, from), output && compileSchema(`${owner}: output`, output)),
-    );
-    if (signal?.aborted) turn.stop();
-    else if (signal) {
-      signal.addEventListener('abort', turn.stop);
-      void turn.result.then(() => signal.removeEventListener('abort', turn.stop));
-    }
-    return turn as Turn<Output>;
-  }
-
-  #handle(queue: TurnQueue, run: TurnRun): Turn {
-    const turn: Turn = this.#handles.get(run) ?? {
-      id: run.turnId,
-      result: run.result,
-      subscribe: (observer) => {
-        run.watched = true;
-        return run.driver.subscribe(observer);
-      },
-      getSnapshot: () => run.driver.snapshot,
-      inspect: (inspector) => run.driver.inspect(inspector),
-      on: (type, listener) => {
-        assertEvent('turn.on', TURN_EVENTS, type);
-        return run.events.on(type, listener);
-      },
-      wrap: (wrapper) => void run.wrappers.push(wrapper),
-      stop: () => queue.stop(run),
-      steer: (input, options = {}) => {
-        this.#assertOpen('turn.steer');
-        const { participant } = parseOptions('turn.steer', steerOptions, options);
-        queue.steer(run, toMessage('turn.steer', input, { participant, channel: run.channel }));
-      },
-      approvals: () => run.rounds.open?.pendingApprovals() ?? [],
-      approve: (callId) => run.rounds.open?.decide(callId, { approved: true }) ?? false,
-      deny: (callId, reason) =>
-        run.rounds.open?.decide(callId, { approved: false, reason: reason && String(reason) }) ?? false,
-      [Symbol.asyncIterator]: () => iterate(turn),
-    };
-    this.#handles.set(run, turn);
-    return turn;
+    const message = toMessage(owner, input, from);
+    const run = queue.send(message, { output: output && compileSchema(`${owner}: output`, output), signal });
+    return handleOf(queue, run) as Turn<Output>;
   }
 
   #signal(given: AbortSignal | undefined): AbortSignal {

@@ -55,7 +55,10 @@ export type TurnEvent =
 
 const TOOL_EVENTS = { 'tool:started': 1, 'tool:completed': 1, 'tool:failed': 1, 'tool:result_dropped': 1 };
 
-export const AGENT_EVENTS = { turn: 1, ...TOOL_EVENTS } satisfies Record<ToolEvent['type'] | 'turn', number>;
+export const AGENT_EVENTS = { turn: 1, queue: 1, ...TOOL_EVENTS } satisfies Record<
+  ToolEvent['type'] | 'turn' | 'queue',
+  number
+>;
 
 export const TURN_EVENTS = {
   '*': 1,

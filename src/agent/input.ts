@@ -1,10 +1,21 @@
+import { z } from 'zod';
 import type { Content } from '../messages/blocks.ts';
 import { readImage } from '../messages/images.ts';
 import { isJsonObject, wellFormed } from '../messages/json.ts';
 import type { InputMessage } from '../messages/messages.ts';
+import { schemaOption } from '../tools/toolbox.ts';
 
 /** What a host can send: text, or text and image blocks. */
 export type Input = string | readonly Content[];
+
+export const sendOptions = z.strictObject({
+  output: schemaOption.optional(),
+  signal: z.instanceof(AbortSignal).optional(),
+  channel: z.string().min(1).optional(),
+  participant: z.string().min(1).optional(),
+});
+
+export const steerOptions = z.lazy(() => sendOptions.pick({ participant: true }));
 
 /** Throws a `TypeError` for input that a provider would reject, since once stored it would fail every later request. */
 export function toMessage(owner: string, input: Input, from: { participant?: string; channel?: string }): InputMessage {

@@ -6,7 +6,7 @@ import type { RoutingMode } from '../speech/route.ts';
 import type { Store } from '../stores/store.ts';
 import type { Schema } from '../tools/tool.ts';
 import type { Tools } from '../tools/toolbox.ts';
-import type { Logger } from './emitter.ts';
+import type { Logger } from '../callbacks.ts';
 import type { ContextStrategy } from '../conversation/strategies.ts';
 
 /** What `createAgent` takes. Only `model` is required. */
@@ -41,7 +41,7 @@ export interface AgentOptions {
   machine?: TurnMachine;
 }
 
-/** The first five end a turn after the commit that reaches them. Those without a default are off. */
+/** The first six end a turn after the commit that reaches them. Those without a default are off. */
 export interface Limits {
   /** Default 100. */
   rounds?: number;
@@ -52,6 +52,8 @@ export interface Limits {
   repeats?: number;
   /** Answers that fail the `output` schema. Default 3. */
   answers?: number;
+  /** Rounds in a row in which every call was refused. Default 8. */
+  refusedRounds?: number;
   /** Calls that run at once. Default 8. */
   concurrency?: number;
   /** Characters of a result that the model is shown at once. Default 24,000. */

@@ -1,4 +1,4 @@
-import type { LimitName, StopReason } from '../../machines/context.ts';
+import type { LimitName, StopReason } from '../messages/ending.ts';
 import type { ResponseBlock } from '../messages/blocks.ts';
 import type { Usage } from '../messages/draft.ts';
 import type { CallAccount } from '../messages/texts/notices.ts';
@@ -10,6 +10,8 @@ export interface TurnResult<Output = unknown> {
   stopReason: StopReason;
   /** The provider's own word for how its last response ended. */
   providerStop?: string;
+  /** Why the provider refused, when `stopReason` is `refusal` and it said. */
+  refusalCategory?: string;
   /** Which limit was reached, when `stopReason` is `limit`. */
   limit?: LimitName;
   /** The publishable text of the final round. Empty if that round had calls or was not stored. */
@@ -22,7 +24,7 @@ export interface TurnResult<Output = unknown> {
   usage: Usage;
   /** How many rounds were committed. */
   rounds: number;
-  /** Set when `status` is `failed`. */
+  /** Set when `status` is `failed`, and when a stop could not be stored. */
   error?: Error;
   /** The round that was open when the turn ended, whole. */
   dropped?: { content: ResponseBlock[]; calls: CallAccount[] };

@@ -10,15 +10,18 @@ import type { Clock } from '../clock.ts';
 import type { Model } from '../models/model.ts';
 import { functionOption, objectWith, parseOptions } from '../options.ts';
 import { isJsonObject } from '../messages/json.ts';
-import { rolesThatDelayWords } from '../speech/route.ts';
+import { privateRoles, rolesThatDelayWords } from '../speech/route.ts';
 import { memoryStore } from '../stores/memory.ts';
 import type { Store } from '../stores/store.ts';
 import { spillKey } from '../tools/spill.ts';
 import { toolboxOf } from '../tools/toolbox.ts';
 import type { Toolbox, Tools } from '../tools/toolbox.ts';
-import type { Performer, Relay } from '../driver/driver.ts';
-import { guarded, safeLogger } from './emitter.ts';
-import type { Logger } from './emitter.ts';
+import type { Command } from '../../machines/commands.ts';
+import type { TurnMachineEvent } from '../../machines/events.ts';
+import type { QueuePolicy } from '../../machines/queue/context.ts';
+import type { Relay } from '../driver/driver.ts';
+import { guarded, safeLogger } from '../callbacks.ts';
+import type { Logger } from '../callbacks.ts';
 import type { AgentOptions, Channels, SpeechOptions } from './options.ts';
 import type { ContextStrategy } from '../conversation/strategies.ts';
 
@@ -32,6 +35,7 @@ export interface Settings {
   store: Store;
   conversation: string;
   policy: TurnPolicy;
+  queuePolicy: QueuePolicy;
   inlineCap: number;
   savedResult: (callId: string) => Promise<string | undefined>;
   retry: { baseMs: number; maxMs: number; silenceMs: number; stallMs: number };
@@ -39,15 +43,17 @@ export interface Settings {
     Pick<SpeechOptions, 'channels'> & { configured: boolean; needsChannel: boolean };
   context: AgentOptions['context'];
   resultGuard: boolean;
-  /** A one-shot run's: its words are not speech, and no turn follows it. */
+  /** A one-shot run's: its words are not speech. */
   throwAway: boolean;
   logger: Logger;
   inspect: ((event: InspectionEvent) => void) | undefined;
   clock: Clock;
   machine: TurnMachine;
   /** Set by a Temporal worker, and asked once for each turn. */
-  relay?: (performer: Performer, input: TurnInput) => Relay;
+  relay?: (turn: object, input: TurnInput) => Relay<TurnMachineEvent, Command>;
 }
+
+const ROUTING_RETRIES = 2;
 
 const model = objectWith<Model>('a model', 'open');
 const count = z.int().positive();
@@ -73,6 +79,7 @@ const agentOptions = z.strictObject({
       timeMs: z.number().positive().optional(),
       repeats: z.int().min(2).optional(),
       answers: count.default(DEFAULT_POLICY.limits.answers),
+      refusedRounds: countOrOff.default(DEFAULT_POLICY.limits.refusedRounds),
       concurrency: count.default(DEFAULT_POLICY.concurrency),
       inlineCap: countOrOff.default(24_000),
     })
@@ -144,6 +151,12 @@ export function toSettings(options: AgentOptions): Settings {
       compacts: context !== undefined,
       contextBudget: context?.budget,
       wordsWaitFor: rolesThatDelayWords(speech.routing),
+      privateRoles: privateRoles(speech.thinkText),
+    },
+    queuePolicy: {
+      routingRetries: speech.routing === 'locus' ? 0 : ROUTING_RETRIES,
+      autoContinue: speech.autoContinue,
+      wakes: true,
     },
     inlineCap,
     savedResult: (callId) => store.attachment(conversation, spillKey(callId)),
@@ -169,5 +182,6 @@ export function throwAwaySettings(options: AgentOptions): Settings {
   // Its answer is its result, so it needs no address. Envelopes are still read, or a private one would be returned.
   const speech = { thinkText, routing: routing === 'disabled' ? 'locus' : routing } as const;
   const settings = toSettings({ ...options, store: undefined, speech });
-  return { ...settings, speech: { ...settings.speech, needsChannel: false }, throwAway: true };
+  const queuePolicy = { routingRetries: 0, autoContinue: 0, wakes: false };
+  return { ...settings, speech: { ...settings.speech, needsChannel: false }, queuePolicy, throwAway: true };
 }

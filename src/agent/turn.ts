@@ -13,7 +13,10 @@ export type Wrapper = (work: Work, begin: () => void) => void;
 /** One turn, from the moment it is sent. Iterating it gives its events until it ends. */
 export interface Turn<Output = unknown> extends AsyncIterable<TurnEvent> {
   readonly id: string;
-  /** Never rejects. By the time it resolves, all that the turn will store is stored. */
+  /**
+   * Never rejects. By the time it resolves, all that the turn will store is stored. Reading it throws in a tool that
+   * this turn is queued behind, since that wait would never end.
+   */
   readonly result: Promise<TurnResult<Output>>;
   /** Each snapshot is seen before anything that it leads to begins. */
   subscribe(this: void, observer: ((snapshot: TurnSnapshot) => unknown) | Observer<TurnSnapshot>): Subscription;
@@ -28,7 +31,7 @@ export interface Turn<Output = unknown> extends AsyncIterable<TurnEvent> {
   ): () => void;
   /** Runs each request and call inside `wrapper`, for example to give it a tracing context. */
   wrap(this: void, wrapper: Wrapper): void;
-  /** Takes effect at once. After it no request, call or post begins. */
+  /** Takes effect at once. After it no request, call or post begins, nor any turn that would follow from this one. */
   stop(this: void): void;
   /** Adds a message after the current round's results. If the turn ends first, the message starts the next one. */
   steer(this: void, input: Input, options?: { participant?: string }): void;
@@ -41,6 +44,7 @@ export interface Turn<Output = unknown> extends AsyncIterable<TurnEvent> {
 
 /** Buffers from the moment it is made, so a slow reader misses nothing and never holds the turn up. */
 export function iterate(turn: Pick<Turn, 'on' | 'result'>): AsyncIterator<TurnEvent, undefined> {
+  const { result } = turn;
   let buffer: TurnEvent[] = [];
   let head = 0;
   let ended = false;
@@ -57,7 +61,7 @@ export function iterate(turn: Pick<Turn, 'on' | 'result'>): AsyncIterator<TurnEv
     for (const reader of readers.splice(0)) reader(done);
     return done;
   };
-  void turn.result.then(end);
+  void result.then(end);
   return {
     next() {
       const value = buffer[head];

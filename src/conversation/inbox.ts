@@ -1,116 +1,134 @@
-import { SupersededError } from '../stores/store.ts';
-import { Conversation } from './conversation.ts';
-import type { InputFact, Leftovers } from './journal.ts';
-import { isSuperseded } from './write-queue.ts';
-import type { Settings } from '../agent/settings.ts';
+/**
+ * No message is lost or stored twice. Each is journaled as soon as we may write. The write that stores it in the
+ * history also clears it from the journal, and leaves a receipt if it had to wait. So a claim can tell what became of
+ * every waiting message, even after a write that was never acknowledged or a stay by another owner.
+ */
+import type { Claim } from '../stores/store.ts';
+import type { Conversation } from './conversation.ts';
+import { inputScope, readJournal, record } from './journal.ts';
+import type { Fact, InputFact, Leftovers } from './journal.ts';
+import type { Change } from './write-queue.ts';
 
-/** A message that the host has handed over, and that is not yet in the history. */
-export interface Letter {
+/** A message that the host has handed over. */
+export interface PendingMessage {
   fact: InputFact;
+  status: 'waiting' | 'storing' | 'stored';
   /** The latest attempt to journal it. */
   writing?: Promise<unknown>;
-  journaled?: boolean;
-  /** A write that stores it is under way, and a record made after that would have it stored again. */
-  taken?: boolean;
-  /** It has left the journal, so a write that we never heard back from, or another owner, has stored it. */
-  gone?: boolean;
+  journaled: boolean;
+  /** False if its turn began at once. No claim asks about such a message, since its turn's result answers for it. */
+  waited: boolean;
 }
 
 const NOTHING_LEFT: Leftovers = { unfinished: undefined, inputs: [] };
 
-/**
- * Takes the conversation, and sees that no message is lost or stored twice. Each is journaled as soon as we may write,
- * and from then on the journal is the truth about it.
- */
+/** The part of a write that moves messages from the journal to the history. */
+export function storing(pending: readonly PendingMessage[]): Required<Pick<Change, 'messages' | 'clear'>> & Change {
+  for (const each of pending) each.status = 'storing';
+  const clear = pending.map(({ fact }) => inputScope(fact.id));
+  const receipts = pending.flatMap(({ fact, waited }) => (waited ? { key: inputScope(fact.id), text: '' } : []));
+  return {
+    messages: pending.map(({ fact }) => fact.message),
+    clear,
+    attachments: receipts.length > 0 ? receipts : undefined,
+  };
+}
+
+/** A conversation's pending messages, and what its last owner left. */
 export class Inbox {
-  readonly conversation: Conversation;
-  /** The last turn that was stopped. Its stop may not have reached the journal. */
-  stoppedTurn: string | undefined;
-  readonly #name: string;
-  readonly #letters = new Map<string, Letter>();
-  #claiming: Promise<void> | undefined;
-  #leftovers = NOTHING_LEFT;
+  /** What the last claim found, until it is taken. */
+  leftovers = NOTHING_LEFT;
+  readonly #conversation: Conversation;
+  readonly #pending = new Map<string, PendingMessage>();
+  /** Stops and messages that a failing store kept out of the journal, and that no turn's result can speak for. */
+  #unwritten: Fact[] = [];
 
-  constructor(settings: Settings) {
-    this.conversation = new Conversation(settings);
-    this.#name = settings.conversation;
+  constructor(conversation: Conversation) {
+    this.#conversation = conversation;
   }
 
-  add(fact: InputFact): Letter {
-    const letter = { fact };
-    this.#letters.set(fact.id, letter);
-    this.#journal(letter);
-    return letter;
+  /** Whether there is something unwritten that can be written without taking the conversation. */
+  get canRewrite(): boolean {
+    return this.#unwritten.length > 0 && this.#conversation.mayStillOwn;
   }
 
-  /** Takes over a message that the last owner journaled. */
-  adopt(fact: InputFact): Letter {
-    const letter = { fact, journaled: true };
-    this.#letters.set(fact.id, letter);
-    return letter;
+  add(fact: InputFact, waited: boolean): PendingMessage {
+    const pending: PendingMessage = { fact, status: 'waiting', journaled: false, waited };
+    this.#pending.set(fact.id, pending);
+    this.#journal(pending);
+    return pending;
+  }
+
+  /** Takes over a message that is in the journal. */
+  adopt(fact: InputFact): PendingMessage {
+    const pending: PendingMessage = { fact, status: 'waiting', journaled: true, waited: true };
+    this.#pending.set(fact.id, pending);
+    return pending;
   }
 
   /** From now on the message starts no turn. */
-  silence(letter: Letter): void {
-    letter.fact = { ...letter.fact, mode: 'silent' };
-    this.#journal(letter);
+  silence(pending: PendingMessage): void {
+    pending.fact = { ...pending.fact, mode: 'silent' };
+    this.#journal(pending);
   }
 
   /** The message is in the history, or is left to the journal. */
-  forget({ fact }: Letter): void {
-    this.#letters.delete(fact.id);
+  forget({ fact }: PendingMessage): void {
+    this.#pending.delete(fact.id);
   }
 
-  claim(): Promise<void> {
-    const claiming = this.conversation.claim().then((leftovers) => this.#reconcile(leftovers));
-    const done = (): void => void (this.#claiming = undefined);
-    claiming.then(done, done);
-    return (this.#claiming = claiming);
+  /** Holds a fact until `rewrite` or the next claim has journaled it. */
+  keep(fact: Fact): void {
+    this.#unwritten.push(fact);
   }
 
-  /**
-   * Makes sure that the conversation is ours, for the sake of these messages. With none, which is how the engine
-   * starts its own turns, it never takes the conversation from another.
-   */
-  async own(letters: readonly Letter[]): Promise<void> {
-    const [first] = letters;
-    await this.#claiming;
-    // Only a write can tell us that someone else took over while we were busy.
-    if (first && !first.journaled && !this.#justClaimed) await first.writing;
-    const { lost } = this.conversation;
-    if (lost) {
-      // Whoever took the conversation also took the messages that we had journaled.
-      if (!first || (first.journaled && isSuperseded(lost.error))) throw lost.error;
-      await this.claim();
-    }
-    if (first && letters.every(({ gone }) => gone)) throw new SupersededError(this.#name);
+  async rewrite(): Promise<void> {
+    const facts = this.#unwritten.slice();
+    if (facts.length > 0 && (await this.#conversation.noteAfterLoss(facts))) this.#written(facts);
   }
 
-  /** Hands over, once, what the last owner left undone. */
   takeLeftovers(): Leftovers {
-    const leftovers = this.#leftovers;
-    this.#leftovers = NOTHING_LEFT;
+    const { leftovers } = this;
+    this.leftovers = NOTHING_LEFT;
     return leftovers;
   }
 
-  get #justClaimed(): boolean {
-    return this.#leftovers !== NOTHING_LEFT;
-  }
-
-  #reconcile({ unfinished, inputs }: Leftovers): void {
-    if (unfinished && unfinished.turn.id === this.stoppedTurn) unfinished.stopped = true;
-    this.#leftovers = { unfinished, inputs: inputs.filter(({ id }) => !this.#letters.has(id)) };
-    const inJournal = new Set(inputs.map(({ id }) => id));
-    this.#claiming = undefined;
-    for (const letter of this.#letters.values()) {
-      if (letter.journaled && !inJournal.has(letter.fact.id)) letter.gone = true;
-      letter.taken = false;
-      this.#journal(letter);
+  /** Never rejects: the conversation's `lost` says if it failed. */
+  async claim(): Promise<void> {
+    const conversation = this.#conversation;
+    const unwritten = this.#unwritten.slice();
+    let stale: string[] = [];
+    await conversation.claim(async (claim) => void (stale = await this.#reconcile(claim, unwritten)));
+    if (conversation.lost) return;
+    if (unwritten.length + stale.length > 0) {
+      const journal = unwritten.map(record).filter(({ scope }) => !stale.includes(scope));
+      void conversation.write({ clear: stale, journal }).then((landed) => landed && this.#written(unwritten));
     }
+    for (const pending of this.#pending.values()) this.#journal(pending);
   }
 
-  #journal(letter: Letter): void {
-    if (this.#claiming || letter.gone || letter.taken) return;
-    letter.writing = this.conversation.note(letter.fact).then((landed) => (letter.journaled ||= landed));
+  /** Resolves to the journal scopes of the messages that turn out to be stored already. */
+  async #reconcile(claim: Claim, unwritten: readonly Fact[]): Promise<string[]> {
+    const { unfinished, inputs } = readJournal([...claim.journal, ...unwritten.map(record)]);
+    const inJournal = new Set(inputs.map(({ id }) => id));
+    const ours = [...this.#pending.values()].filter(({ writing, journaled }) => writing || journaled);
+    const doubtful = [...new Set([...inJournal, ...ours.map(({ fact }) => fact.id)])];
+    const stored = new Set(doubtful.length > 0 ? await this.#conversation.attached(doubtful, inputScope) : []);
+    for (const pending of ours) {
+      const { id } = pending.fact;
+      pending.status = stored.has(id) || (pending.journaled && !inJournal.has(id)) ? 'stored' : 'waiting';
+    }
+    this.leftovers = { unfinished, inputs: inputs.filter(({ id }) => !this.#pending.has(id) && !stored.has(id)) };
+    return [...stored].map(inputScope);
+  }
+
+  #written(facts: readonly Fact[]): void {
+    const written = new Set(facts);
+    this.#unwritten = this.#unwritten.filter((fact) => !written.has(fact));
+  }
+
+  #journal(pending: PendingMessage): void {
+    if (this.#conversation.released || pending.status !== 'waiting') return;
+    pending.writing = this.#conversation.note(pending.fact).then((landed) => (pending.journaled ||= landed));
   }
 }

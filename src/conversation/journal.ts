@@ -1,10 +1,19 @@
 /**
- * What is written before acting, so that another process can finish a turn. These facts are a stored format:
- * a change to them needs a new `JOURNAL_VERSION` and a way to read the old one.
+ * The journal is what a turn writes before it acts, so that another process can finish it.
+ *
+ * It holds facts, never snapshots, so the charts can change freely: recovery feeds the facts to a new machine, which
+ * passes them through the same guards. Each fact is written before what it announces begins, and writes land in order
+ * with no gap. So what the journal lacks has not happened, and what it holds may have.
+ *
+ * A fact is removed by the very write that makes it needless. A commit clears its round as it appends it to the
+ * history, storing a message clears that message, and a turn's last write clears the rest. So nothing is ever both
+ * stored and pending, or neither.
+ *
+ * The facts are a stored format: a change that an older reader would misread needs a new `JOURNAL_VERSION`.
  */
-import type { Ending } from '../../machines/context.ts';
 import type { ToolCall } from '../messages/blocks.ts';
 import type { Usage } from '../messages/draft.ts';
+import type { Ending, Spent } from '../messages/ending.ts';
 import type { JsonObject } from '../messages/json.ts';
 import type { InputMessage } from '../messages/messages.ts';
 import type { Response } from '../messages/response.ts';
@@ -16,7 +25,7 @@ import type { Outcome } from '../tools/outcome.ts';
 
 const JOURNAL_VERSION = 1;
 
-export interface TurnFact {
+interface TurnFact {
   type: 'turn';
   id: string;
   channel?: string;
@@ -30,6 +39,7 @@ interface ProgressFact {
   type: 'progress';
   rounds: number;
   usage: Usage;
+  spent?: Spent;
   /** Set once the turn's last round is stored. */
   ending?: Ending;
   providerStop?: string;
@@ -59,7 +69,8 @@ export type Fact =
   | ProgressFact
   | InputFact
   | CallFact
-  | { type: 'stop' }
+  /** With no `turn`, it is of whichever turn the journal holds. */
+  | { type: 'stop'; turn?: string }
   | ({ type: 'speech' } & LedgerEntry)
   | { type: 'response'; response: Response; usage: Usage };
 
@@ -97,6 +108,7 @@ export interface Leftovers {
 export function readJournal(records: readonly JournalRecord[]): Leftovers {
   const inputs = new Map<string, InputFact>();
   const found: Partial<UnfinishedTurn> = {};
+  const stops = new Set<string | undefined>();
   for (const { fact: stored } of records) {
     if (stored.v !== JOURNAL_VERSION) {
       throw new Error(
@@ -106,12 +118,17 @@ export function readJournal(records: readonly JournalRecord[]): Leftovers {
     const fact = stored as unknown as Fact;
     if (fact.type === 'input') inputs.set(fact.id, fact);
     else if (fact.type === 'turn') found.turn = fact;
-    else if (fact.type === 'stop') found.stopped = true;
+    else if (fact.type === 'stop') stops.add(fact.turn);
     else if (fact.type === 'progress') found.progress = fact;
     else if (fact.type === 'speech') found.ledger = withEntry(found.ledger, fact);
     else if (fact.type === 'response') found.open = { response: fact.response, usage: fact.usage, facts: [] };
     else found.open?.facts.push(fact);
   }
-  found.stopped ||= found.progress?.ending?.reason === 'stopped';
-  return { unfinished: found.turn && { stopped: false, ...found, turn: found.turn }, inputs: [...inputs.values()] };
+  const { turn, progress } = found;
+  const stopped = stops.has(undefined) || stops.has(turn?.id) || progress?.ending?.reason === 'stopped';
+  // A turn can be stopped before its message is stored.
+  const silenced = [...inputs.values()].map((input): InputFact =>
+    input.mode === 'send' && stops.has(input.id) ? { ...input, mode: 'silent' } : input,
+  );
+  return { unfinished: turn && { ...found, turn, stopped }, inputs: silenced };
 }

@@ -23,7 +23,7 @@ export function callIdsOf(message: Message): string[] {
 }
 
 /** The part of a conversation's history that is still in context, held in memory. */
-export class Transcript {
+export class LiveContext {
   state: ConversationState = {};
   /** The stored messages from position `from` on. */
   messages: Message[] = [];

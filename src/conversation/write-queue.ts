@@ -1,7 +1,7 @@
 import type { Clock } from '../clock.ts';
 import { messageOf } from '../messages/quote.ts';
 import type { Store, Write } from '../stores/store.ts';
-import type { Logger } from '../agent/emitter.ts';
+import type { Logger } from '../callbacks.ts';
 
 export type Change = Omit<Write, 'owner' | 'serial'>;
 
@@ -13,7 +13,7 @@ class Batch {
   /** If it fails, later writes go on all the same. */
   readonly optional: boolean;
   readonly landed: Promise<boolean>;
-  settle!: (landed: boolean) => void;
+  resolve!: (landed: boolean) => void;
 
   constructor(owner: number, serial: number, optional: boolean) {
     const unset = undefined;
@@ -28,7 +28,7 @@ class Batch {
       audit: unset,
     };
     this.optional = optional;
-    this.landed = new Promise((resolve) => (this.settle = resolve));
+    this.landed = new Promise((resolve) => (this.resolve = resolve));
   }
 
   /** The write then has the effect of its changes made one after another. */
@@ -73,7 +73,7 @@ export async function persistently<Value>(clock: Clock, operation: () => Promise
   }
 }
 
-export interface LeaseOptions {
+interface WriteQueueOptions {
   store: Store;
   conversation: string;
   owner: number;
@@ -86,16 +86,16 @@ export interface LeaseOptions {
  * One owner's writes to a conversation. They land in order, and once one has failed no later one is tried, so the
  * journal never has a gap. Changes made in the same tick share a write, since a durable write costs more than a round.
  */
-export class Lease {
+export class WriteQueue {
   /** Why nothing more can be written. */
   lost: { error: unknown } | undefined;
-  readonly #options: LeaseOptions;
+  readonly #options: WriteQueueOptions;
   /** The first is being written, or is about to be. */
   readonly #batches: Batch[] = [];
   #serial = 0;
   #gathering: Batch | undefined;
 
-  constructor(options: LeaseOptions) {
+  constructor(options: WriteQueueOptions) {
     this.#options = options;
   }
 
@@ -111,11 +111,23 @@ export class Lease {
   }
 
   /** Resolves once every change so far has been stored or has failed. */
-  settled(): Promise<unknown> | undefined {
+  flushed(): Promise<unknown> | undefined {
     return this.#batches.at(-1)?.landed;
   }
 
-  /** Leaves the journal as it is for the next claim to settle. */
+  /** One try at a change that needs none before it, and so may follow a failure. It is fenced like any other. */
+  async writeAfterLoss(change: Change): Promise<boolean> {
+    const { store, conversation, owner } = this.#options;
+    try {
+      await store.write(conversation, { ...change, owner, serial: ++this.#serial });
+      return true;
+    } catch (error) {
+      if (isSuperseded(error)) this.lost = { error };
+      return false;
+    }
+  }
+
+  /** Leaves the journal as it is, for the next claim to find. */
   giveUp(error: unknown): void {
     if (this.lost) return;
     this.lost = { error };
@@ -144,7 +156,7 @@ export class Lease {
   };
 
   #sent(landed: boolean): void {
-    this.#batches.shift()?.settle(landed);
+    this.#batches.shift()?.resolve(landed);
     if (this.#batches.length > 0) process.nextTick(this.#sendNext);
   }
 }

@@ -1,215 +1,145 @@
-import type { Command } from '../../machines/commands.ts';
-import { noUsage, totalTokens } from '../messages/draft.ts';
-import type { Usage } from '../messages/draft.ts';
-import { copyJson, wellFormed } from '../messages/json.ts';
+/** The two fates of a round, its commit and its drop, and the one way in which a turn adds to the history. */
+import type { CommandOf } from '../../machines/commands.ts';
+import { storing } from '../conversation/inbox.ts';
+import type { PendingMessage } from '../conversation/inbox.ts';
+import { record, TURN_SCOPES } from '../conversation/journal.ts';
+import { stage } from '../conversation/result-guard.ts';
+import type { Change } from '../conversation/write-queue.ts';
+import { textOf } from '../messages/blocks.ts';
+import type { ToolResult } from '../messages/blocks.ts';
+import { copyData } from '../messages/data.ts';
+import { wellFormed } from '../messages/json.ts';
 import { notice } from '../messages/messages.ts';
 import type { Message } from '../messages/messages.ts';
-import {
-  correctionNotice,
-  cutOffLogLine,
-  failedNotice,
-  interruptedNotice,
-  refusedNotice,
-} from '../messages/texts/notices.ts';
-import type { CutOffCause } from '../messages/texts/refusals.ts';
-import { trackProviderCalls } from '../messages/replay.ts';
-import type { Checked } from '../tools/schema.ts';
+import * as notices from '../messages/texts/notices.ts';
+import { READ_RESULT } from '../messages/texts/results.ts';
+import { capped, spillKey } from '../tools/spill.ts';
 import { readAnswer } from './answer.ts';
 import { Calls } from './calls.ts';
-import type { UnfinishedTurn } from '../conversation/journal.ts';
-import type { Requests } from './model.ts';
-import { Round } from './round.ts';
-import type { Seat, TurnScope } from './scope.ts';
-import type { Scribe } from './history-writer.ts';
-import type { Speaker } from './posts.ts';
-import type { TurnResult } from '../agent/result.ts';
+import { awaited } from './cancellation.ts';
+import type { Task } from './cancellation.ts';
+import type { Round } from './round.ts';
+import { openCalls } from './turn-state.ts';
+import type { TurnState } from './turn-state.ts';
 
-interface Helpers {
-  requests: Requests;
-  scribe: Scribe;
-  speaker: Speaker;
+/** Puts the open round into the form in which it will be stored and sent. */
+export function* build(turn: TurnState, { cutOff }: CommandOf<'build'>): Task {
+  const { round } = openCalls(turn);
+  // If the commit fails, the journal must already hold all that it would have stored.
+  yield turn.conversation.flushed();
+  const response = round.message();
+  const messages: Message[] = response.content.length > 0 ? [response] : [];
+  if (round.calls.length > 0) messages.push({ role: 'user', kind: 'results', content: yield* spill(turn, round) });
+  else if (cutOff) messages.push(notice(notices.unnamedBlockNotice(cutOff)));
+  round.built = { messages: wellFormed(messages), cutOff };
+
+  const schema = round.calls.length === 0 ? turn.output : undefined;
+  turn.tally.answer = schema && (yield* awaited(readAnswer(round.response.blocks, schema)));
+  turn.send({
+    type: 'round.built',
+    timeMs: turn.stopwatch.elapsed,
+    repeated: turn.settings.policy.limits.repeats !== undefined && round.repeats(turn.conversation.context.messages),
+    answerMismatch: !!turn.tally.answer?.problems,
+  });
 }
 
-/** Takes each round of a turn from its response to its commit or its drop. */
-export class Rounds {
-  /** The calls of the open round, if there is one. */
-  open: Calls | undefined;
-  committed: number;
-  providerStop: string | undefined;
-  dropped: TurnResult['dropped'];
-  /** The latest round's words, checked against the schema that the host asked for. */
-  answer: Checked | undefined;
-  /** The wake-up that a committed result asked for. */
-  wakeInSeconds: number | undefined;
-  readonly #scope: TurnScope;
-  readonly #helpers: Helpers;
-  #built: { messages: Message[]; cutOff: CutOffCause | null } = { messages: [], cutOff: null };
-  #lastCalls = '';
-
-  constructor(scope: TurnScope, helpers: Helpers, unfinished: UnfinishedTurn | undefined) {
-    this.#scope = scope;
-    this.#helpers = helpers;
-    this.committed = unfinished?.progress?.rounds ?? 0;
-    this.providerStop = unfinished?.progress?.providerStop;
-    if (unfinished?.open) this.open = new Calls(scope, new Round(unfinished.open.response, unfinished.open.facts));
-  }
-
-  get calls(): Calls {
-    if (!this.open) throw new Error('No round is open');
-    return this.open;
-  }
-
-  /** Where the open round will stand in the history. */
-  get #position(): number {
-    return this.#scope.conversation.transcript.length;
-  }
-
-  async request({ attempt, model }: Command & { type: 'request' }): Promise<void> {
-    const { requests } = this.#helpers;
-    await requests.request(attempt, model, (response, usage) => {
-      this.open = new Calls(this.#scope, new Round({ ...response, tokens: totalTokens(usage) }));
-      this.announce(attempt, usage);
-    });
-  }
-
-  /** Tells listeners and the machine about the open round's response. */
-  announce(attempt: number, usage: Usage = noUsage()): void {
-    const scope = this.#scope;
-    const { calls } = this;
-    const { round } = calls;
-    const { blocks, stop, providerStop, openBlock } = round.response;
-    const { providerCalls, state } = scope.conversation.transcript;
-    calls.attempt = attempt;
-    this.providerStop = providerStop;
-    if (scope.events.hears('response'))
-      scope.events.emit({
-        type: 'response',
-        message: copyJson(round.message()),
+/** The one write of a round. */
+export function* commit(turn: TurnState, { spent, ending, correction, withSteers }: CommandOf<'commit'>): Task {
+  const { conversation, settings, tally } = turn;
+  const { round } = openCalls(turn);
+  const { providerStop, miswritten } = round.response;
+  const { messages, cutOff } = round.built;
+  const [, results] = messages;
+  if (correction === 'call') messages.push(notice(notices.miswrittenCallNotice(miswritten)));
+  if (correction === 'answer')
+    messages.push(wellFormed(notice(notices.correctionNotice(tally.answer?.problems ?? []))));
+  const steers = (withSteers && turn.place?.steers('steer')) || [];
+  const { state, length } = conversation.context;
+  const change: Change = {
+    ...(settings.resultGuard && results?.kind === 'results' && stage(state, length + 1, results.content)),
+    clear: ['round'],
+    journal: [
+      record({
+        type: 'progress',
+        rounds: spent.rounds,
+        usage: tally.usage,
+        spent,
+        ending: ending ?? undefined,
         providerStop,
-        usage: { ...usage },
-        position: this.#position,
-      });
-    if (scope.halted) return;
-    const pending = new Set(providerCalls);
-    trackProviderCalls(pending, blocks);
-    scope.tell({
-      type: 'response.ended',
-      attempt,
-      stop,
-      calls: round.calls.map(({ id }) => calls.facts(id)),
-      tokens: totalTokens(usage),
-      openBlock,
-      providerBusy: pending.size > 0,
-      staged: scope.settings.resultGuard && state.staged !== undefined,
-    });
-  }
+      }),
+    ],
+  };
+  const stored = yield* append(turn, [messages, steers], change);
+  if (!stored) return;
 
-  route(): void {
-    const { round } = this.calls;
-    const spoken = round.spoken(this.#scope.settings.toolbox);
-    // A structured answer is data for the host, right or wrong, and not speech.
-    if (this.#scope.output && round.calls.length === 0) spoken.discarded = true;
-    this.#helpers.speaker.hear(spoken, this.#position);
-  }
+  turn.open = undefined;
+  tally.rounds = spent.rounds;
+  for (const { outcome } of round.records.values()) tally.wakeInSeconds = outcome?.wakeInSeconds ?? tally.wakeInSeconds;
+  if (steers.length > 0) turn.poster.steered();
+  if (cutOff) settings.logger.warn(notices.cutOffLogLine(settings.name, cutOff, providerStop, round.calls));
+  const sessionContinues = !ending && turn.requests.extend(stored);
+  turn.send({ type: 'round.committed', contextTokens: contextTokens(turn), sessionContinues });
+}
 
-  /** Forgets an attempt that another will replace. */
-  discard(): void {
-    const { requests, speaker } = this.#helpers;
-    const { conversation, events, settings } = this.#scope;
-    const round = this.open?.round ?? this.#partialRound();
-    this.open?.abandon();
-    for (const { id } of this.open?.round.calls ?? []) conversation.transcript.callIds.add(id);
-    this.open = undefined;
-    if (round) speaker.hear({ ...round.spoken(settings.toolbox), discarded: true }, undefined);
-    events.emit({ type: 'retry', error: requests.error });
-  }
+/** The notice and the clearing of its round are one write, so the agent is told exactly once. */
+export function* drop(turn: TurnState, command: CommandOf<'drop'>): Task {
+  const { conversation, settings, poster, requests } = turn;
+  const { state, length } = conversation.context;
+  requests.close();
+  const round = giveUpRound(turn);
+  const calls = round?.accounts() ?? [];
+  const account = { words: round?.segments ?? [], posted: poster.posted(length), calls };
+  const text = command.notice && notices.droppedNotice(command.notice, account, requests.error?.summary);
+  const callIds = round?.calls.map(({ id }) => id);
+  const told = text ? [wellFormed({ ...notice(text), ...(callIds?.length && { callIds }) })] : [];
+  // The notice quotes these, so the provider may refuse it just as it would have refused them.
+  const quoted = settings.resultGuard ? calls.flatMap(({ result }) => result ?? []) : [];
+  const change = { ...(quoted.length > 0 && stage(state, length, quoted)), clear: TURN_SCOPES };
+  if (yield* append(turn, [told, []], change)) turn.send({ type: 'round.dropped' });
+}
 
-  async build({ cutOff }: Command & { type: 'build' }): Promise<void> {
-    const scope = this.#scope;
-    const { round } = this.calls;
-    const messages = await this.#helpers.scribe.build(round, cutOff);
-    this.answer =
-      scope.output && round.calls.length === 0 ? await readAnswer(round.response.blocks, scope.output) : undefined;
-    if (scope.halted) return;
-    this.#built = { messages, cutOff };
-    const before = this.#lastCalls;
-    if (scope.settings.policy.limits.repeats !== undefined) {
-      this.#lastCalls = round.calls.map(({ name, input }) => JSON.stringify([name, input])).join();
-    }
-    scope.tell({
-      type: 'round.built',
-      timeMs: scope.stopwatch.elapsed,
-      repeated: before !== '' && before === this.#lastCalls,
-      answerMismatch: !!this.answer?.problems,
-    });
-  }
+/** Gives up the open round, or the part of one that had arrived, and tells the host what became of it. */
+export function giveUpRound(turn: TurnState): Round | undefined {
+  const partial = turn.open ? undefined : turn.requests.takePartial();
+  const calls = partial ? new Calls(turn, partial) : turn.open;
+  turn.open = undefined;
+  if (!calls) return undefined;
+  const { round } = calls;
+  calls.giveUp();
+  turn.poster.route(round, { position: turn.conversation.context.length, suppress: true });
+  turn.tally.dropped = copyData({ content: round.response.blocks, calls: round.accounts() });
+  return round;
+}
 
-  async commit(command: Command & { type: 'commit' }, seat: Seat | undefined): Promise<void> {
-    const { requests, scribe, speaker } = this.#helpers;
-    const { settings } = this.#scope;
-    const { round } = this.calls;
-    const { messages, cutOff } = this.#built;
-    if (command.withCorrection) messages.push(wellFormed(notice(correctionNotice(this.answer?.problems ?? []))));
-    const steers = command.withSteers && seat ? seat.takeSteers('steer') : [];
-    if (!(await scribe.commit(round, messages, steers, command))) return;
+/** Adds the engine's messages and then the host's, and then any more. Gives what was stored, or nothing if it failed. */
+export function* append(
+  turn: TurnState,
+  [first, pending, last = []]: [Message[], PendingMessage[], Message[]?],
+  change: Change,
+): Task<Message[] | undefined> {
+  const input = storing(pending);
+  const messages = [...first, ...input.messages, ...last];
+  const clear = [...(change.clear ?? []), ...input.clear];
+  if (!(yield turn.conversation.write({ ...change, messages, clear, attachments: input.attachments }))) return;
+  for (const each of pending) each.status = 'stored';
+  if (messages.length > 0) turn.events.emit({ type: 'stored', messages });
+  return messages;
+}
 
-    this.open = undefined;
-    this.committed = command.rounds;
-    for (const { outcome } of round.records.values()) this.wakeInSeconds = outcome?.wakeInSeconds ?? this.wakeInSeconds;
-    if (steers.length > 0) {
-      seat?.stored(steers);
-      speaker.steered();
-    }
-    if (cutOff) {
-      const ended = cutOff === 'open_block' || cutOff === 'unknown' ? round.response.providerStop : cutOff;
-      settings.logger.warn(cutOffLogLine(settings.name, ended, round.calls));
-    }
+/** Counting costs time, so it is done only where there is a budget. */
+export function contextTokens({ settings, conversation }: TurnState): number {
+  return settings.policy.contextBudget === undefined ? 0 : conversation.context.tokens();
+}
 
-    const sessionContinues = !command.ending && requests.extend([...messages, ...steers.map(({ message }) => message)]);
-    this.#scope.tell({ type: 'round.committed', contextTokens: this.contextTokens(), sessionContinues });
-  }
-
-  async drop(because: (Command & { type: 'drop' })['because']): Promise<void> {
-    const { requests, scribe, speaker } = this.#helpers;
-    requests.close();
-    const round = this.abandon();
-    const account = {
-      words: round?.spoken(this.#scope.settings.toolbox).segments ?? [],
-      posted: speaker.posted(this.#position),
-      calls: round?.accounts() ?? [],
-    };
-    let text: string | undefined;
-    if (because === 'stopped') text = interruptedNotice(account);
-    else if (because === 'refusal') text = account.calls.length > 0 ? refusedNotice(account.calls) : undefined;
-    else if (account.words.length + account.calls.length > 0)
-      text = failedNotice(requests.error?.summary ?? 'an error', account);
-    if (await scribe.drop(round, text)) this.#scope.tell({ type: 'round.dropped' });
-  }
-
-  abort(): void {
-    this.open?.abort();
-  }
-
-  /** Gives up the open round, or the part of one that had arrived, and tells the host what became of it. */
-  abandon(): Round | undefined {
-    const partial = this.open ? undefined : this.#partialRound();
-    const calls = partial ? new Calls(this.#scope, partial) : this.open;
-    this.open = undefined;
-    if (!calls) return undefined;
-    const { round } = calls;
-    calls.abandon();
-    this.#helpers.speaker.hear({ ...round.spoken(this.#scope.settings.toolbox), discarded: true }, this.#position);
-    this.dropped = copyJson({ content: round.response.blocks, calls: round.accounts() });
-    return round;
-  }
-
-  /** Counting costs time, so it is done only where there is a budget. */
-  contextTokens(): number {
-    return this.#scope.settings.policy.contextBudget === undefined ? 0 : this.#scope.conversation.transcript.tokens();
-  }
-
-  #partialRound(): Round | undefined {
-    const response = this.#helpers.requests.takePartial();
-    return response?.blocks.length ? new Round(response) : undefined;
-  }
+/** The round's results. One that is over the inline cap is saved whole, and only its start is shown. */
+function* spill({ conversation, settings }: TurnState, round: Round): Task<ToolResult[]> {
+  const results = round.results();
+  const cap = settings.inlineCap;
+  const large = results.filter(
+    ({ content, refused, toolName }) => !refused && toolName !== READ_RESULT && textOf(content).length > cap,
+  );
+  if (large.length === 0) return results;
+  const attachments = large.map(({ toolUseId, content }) => ({ key: spillKey(toolUseId), text: textOf(content) }));
+  const saved = yield* awaited(conversation.tryWrite({ attachments }));
+  return results.map((result) => (large.includes(result) ? capped(result, cap, saved) : result));
 }

@@ -11,9 +11,9 @@ import { withheld } from '../messages/replay.ts';
 import { estimateTokens } from '../messages/size.ts';
 import { retiredIdKey } from '../conversation/conversation.ts';
 import { Draft } from './draft.ts';
-import { Exchange } from './session.ts';
+import { WatchedSession } from './session.ts';
 import { withhold } from '../conversation/result-guard.ts';
-import type { TurnScope } from './scope.ts';
+import type { TurnState } from './turn-state.ts';
 import type { StrategyJob } from '../conversation/strategies.ts';
 import { callIdsOf } from '../conversation/live-context.ts';
 
@@ -31,65 +31,65 @@ const SHARE_KEPT = 0.5;
 const SHARE_FOR_STEERS = 0.25;
 
 /** Shortens the context and remembers the result. Resolves to false if there was nothing to cut. */
-export async function compact(scope: TurnScope, job: CompactionJob): Promise<boolean> {
+export async function compact(scope: TurnState, job: CompactionJob): Promise<boolean> {
   const { conversation, settings } = scope;
-  const { transcript } = conversation;
+  const { context } = conversation;
   const { budget = Infinity, strategy } = settings.context ?? {};
-  const { compaction, staged } = transcript.state;
+  const { compaction, staged } = context.state;
   const earlierLead = compaction?.lead ?? [];
-  const turnWasCut = job.turnStart < transcript.from;
-  const tokens = transcript.tokens();
+  const turnWasCut = job.turnStart < context.from;
+  const tokens = context.tokens();
   // The task always stays. Where that is what fills the budget, a cut waits until there is enough else to be worth one.
   const taskTokens = turnWasCut ? estimateTokens(inputsOf(earlierLead).slice(0, compaction?.task)) : 0;
   if (job.cause === 'over_budget' && tokens - taskTokens < budget * SHARE_KEPT) return false;
 
-  const messages = transcript.sent();
+  const messages = context.sent();
   // The budget is in the provider's tokens and the cut is made by estimate, so it is applied as a ratio.
   const share = SHARE_KEPT * Math.min(1, budget / tokens);
   const cut = cutPoint(messages, share);
   if (cut === 0 || !strategy) return false;
 
-  const from = transcript.from + cut;
+  const from = context.from + cut;
   // Results that have had no verdict could get the summary refused, and then the next one, for ever.
   const unjudged = staged !== undefined && staged < from;
-  const { audit, state = transcript.state } = unjudged ? withhold(transcript.state) : {};
+  const { audit, state = context.state } = unjudged ? withhold(context.state) : {};
   const leaving = messages
     .slice(0, cut)
-    .map((message, index) => (transcript.from + index === staged ? withheld(message) : message));
+    .map((message, index) => (context.from + index === staged ? withheld(message) : message));
   const summary = await strategy({
     messages: copyJson([...earlierLead, ...leaving]),
     signal: job.signal,
     ask: (request) => ask(scope, job, request),
   });
-  if (scope.halted) return true;
+  job.signal.throwIfAborted();
 
   // The agent must not lose what it was asked to do in the turn that it is in the middle of.
-  const thisTurn = turnWasCut ? [...earlierLead, ...leaving] : leaving.slice(job.turnStart - transcript.from);
+  const thisTurn = turnWasCut ? [...earlierLead, ...leaving] : leaving.slice(job.turnStart - context.from);
   const task = (turnWasCut ? compaction?.task : undefined) ?? taskLength(thisTurn);
   const room = estimateTokens(unreadBefore(messages, cut)) + SHARE_FOR_STEERS * Math.min(budget, tokens);
   const lead = [wellFormed(notice(compactedNotice(summary))), ...keptInputs(thisTurn, task, room)];
   const stillWithheld = state.withheld?.filter((position) => position >= from);
   await conversation.write({
-    state: { ...state, compaction: { from, at: transcript.length, lead, task }, withheld: stillWithheld },
+    state: { ...state, compaction: { from, at: context.length, lead, task }, withheld: stillWithheld },
     audit,
     attachments: leaving.flatMap(callIdsOf).map((id) => ({ key: retiredIdKey(id), text: '' })),
   });
   return true;
 }
 
-async function ask(scope: TurnScope, job: CompactionJob, request: Parameters<StrategyJob['ask']>[0]): Promise<string> {
+async function ask(scope: TurnState, job: CompactionJob, request: Parameters<StrategyJob['ask']>[0]): Promise<string> {
   const { signal } = job;
   signal.throwIfAborted();
   const { system, prompt, model = job.model } = request;
   const messages: Message[] = [
     { role: 'user', kind: 'input', content: [{ type: 'text', text: prompt.toWellFormed() }] },
   ];
-  const exchange = new Exchange(scope.settings, model, { name: scope.settings.name, system, tools: [], messages });
+  const session = new WatchedSession(scope.settings, model, { name: scope.settings.name, system, tools: [], messages });
   const draft = new Draft();
-  const close = (): void => exchange.close();
+  const close = (): void => session.close();
   signal.addEventListener('abort', close);
   try {
-    const { stop, providerStop } = await exchange.ask(draft);
+    const { stop, providerStop } = await session.ask(draft);
     const text = segmentsOf(draft.blocks).join('\n');
     if (stop !== 'clean' || !text)
       throw new ModelError('fatal', 'The summary did not arrive whole', { detail: providerStop });
@@ -97,6 +97,6 @@ async function ask(scope: TurnScope, job: CompactionJob, request: Parameters<Str
   } finally {
     signal.removeEventListener('abort', close);
     close();
-    scope.usage = addUsage(scope.usage, draft.takeCounts());
+    scope.tally.usage = addUsage(scope.tally.usage, draft.takeCounts());
   }
 }

@@ -1,136 +1,161 @@
-import { AsyncResource } from 'node:async_hooks';
+import type { AsyncResource } from 'node:async_hooks';
 import { createActor, toObserver } from 'xstate';
-import type { Actor, InspectionEvent, Observer, Subscription } from 'xstate';
-import { directActions } from '../../machines/actions.ts';
-import { survivesHalt } from '../../machines/commands.ts';
-import type { Command } from '../../machines/commands.ts';
-import type { TurnInput } from '../../machines/context.ts';
-import type { TurnMachineEvent } from '../../machines/events.ts';
-import { turnMachine } from '../../machines/turn.ts';
-import type { TurnMachine, TurnSnapshot } from '../../machines/turn.ts';
-import { guarded } from '../agent/emitter.ts';
-import type { Settings } from '../agent/settings.ts';
+import type { AnyActor, AnyStateMachine, InspectionEvent, Observer, Subscription } from 'xstate';
+import { guarded, Listeners } from '../callbacks.ts';
+import type { Logger } from '../callbacks.ts';
+import { freezeData } from '../messages/data.ts';
 
-const orders = new WeakMap<object, (command: Command) => void>();
-// An actor that is not a driver's, such as one that a host makes from a snapshot's machine, orders nothing.
-const directMachine = turnMachine.provide({ actions: directActions((actor) => orders.get(actor) ?? (() => {})) });
-
-/** Carries out a turn's commands. */
-export interface Performer {
-  /** True once a `halt` has been performed. */
-  readonly halted: boolean;
-  perform(command: Command): void | Promise<void>;
-  /** Told of an error that no command expects. */
-  fault(error: unknown): void;
+interface Commanding {
+  status: string;
+  value: unknown;
+  context: { commands: readonly { type: string }[] };
 }
 
-/** Stands between a driver and its performer when the machine also runs elsewhere, as it does in a Temporal workflow. */
-export interface Relay {
+type CommandIn<Snapshot extends Commanding> = Snapshot['context']['commands'][number];
+
+/** Stands between a machine and its commands when it also runs elsewhere, as a turn's does in a Temporal workflow. */
+export interface Relay<Event, Command> {
   /** Hears of each event before the machine does, and of the start as undefined. */
-  hear(event: TurnMachineEvent | undefined): void;
+  hear(event: Event | undefined): void;
   /** Takes every command but `halt`. None is performed until it is passed to `carryOut`. */
   hold(command: Command): void;
 }
 
-/**
- * Runs one turn's machine, and hands its commands to a performer: in order, only after subscribers have seen the
- * snapshot that issued them, and not at all if a stop has overtaken them.
- */
-export class Driver {
-  readonly #actor: Actor<TurnMachine>;
-  readonly #settings: Settings;
-  readonly #performer: Performer;
-  readonly #relay: Relay | undefined;
-  /** A turn works in its sender's async context, whichever turn ran before it and whoever approves its calls. */
-  readonly origin = new AsyncResource('turnwright.turn');
-  readonly #commands: Command[] = [];
-  #halt: Command | undefined;
+export interface DriverOptions<Event, Command> {
+  input: unknown;
+  logger: Logger;
+  perform(command: Command): void;
+  /** Only a machine that a host has altered can throw. */
+  onError(error: unknown): void;
+  inspect?: (event: InspectionEvent) => void;
+  /** The async context in which all of it happens, whoever sends the event. */
+  scope?: AsyncResource;
+  relay?: Relay<Event, Command>;
+}
+
+/** Runs one actor, and has the commands in its snapshots performed: in order, and only once subscribers have seen them. */
+export class Driver<Snapshot extends Commanding, Event extends { type: string }> {
+  readonly #actor: AnyActor;
+  readonly #options: DriverOptions<Event, CommandIn<Snapshot>>;
+  readonly #commands: CommandIn<Snapshot>[] = [];
+  readonly #halts: CommandIn<Snapshot>[] = [];
+  #subscribers: Listeners<Snapshot> | undefined;
+  #inspectors: Listeners<InspectionEvent> | undefined;
+  #taken: readonly unknown[] = [];
+  #shown: Snapshot | undefined;
   #sending = false;
   #performing = false;
 
-  constructor(settings: Settings, input: TurnInput, performer: Performer) {
-    this.#settings = settings;
-    this.#performer = performer;
-    this.#relay = settings.relay?.(performer, input);
-    const machine = settings.machine === turnMachine ? directMachine : settings.machine;
-    this.#actor = createActor(machine, { input, inspect: settings.inspect });
-    const order = (command: Command): void => {
-      if (command.type === 'halt') this.#halt ??= command;
-      else if (this.#relay) this.#relay.hold(command);
-      else this.#commands.push(command);
-    };
-    this.#actor.on('*', order);
-    orders.set(this.#actor, order);
-    // Only a machine that a host has altered can throw.
-    this.#actor.subscribe({ error: (error) => performer.fault(error) });
-  }
-
-  get snapshot(): TurnSnapshot {
-    return this.#actor.getSnapshot();
-  }
-
-  start(): void {
-    this.#step(undefined);
-  }
-
-  /** Events that come before `start` wait for it. Those that come after the end are lost. */
-  tell(event: TurnMachineEvent): void {
-    if (this.snapshot.status === 'active') this.#step(event);
-  }
-
-  /** Performs commands that the relay held. */
-  carryOut(commands: readonly Command[]): void {
-    this.#commands.push(...commands);
-    this.#drain();
-  }
-
-  subscribe(given: ((snapshot: TurnSnapshot) => unknown) | Observer<TurnSnapshot>): Subscription {
-    const observer = toObserver(given);
-    const { logger } = this.#settings;
-    return this.#actor.subscribe({
-      next: guarded(logger, 'a subscriber', (snapshot) => observer.next?.(snapshot)),
-      error: guarded(logger, 'a subscriber', (error) => observer.error?.(error)),
-      complete: guarded<void>(logger, 'a subscriber', () => observer.complete?.()),
+  constructor(machine: AnyStateMachine, options: DriverOptions<Event, CommandIn<Snapshot>>) {
+    const { input, inspect } = options;
+    this.#options = options;
+    this.#actor = createActor(machine, { input, inspect: inspect && ((event) => inspect(frozenInspection(event))) });
+    this.#actor.subscribe({
+      next: (snapshot) => this.#take(snapshot as Snapshot),
+      error: (error) => options.onError(error),
     });
   }
 
-  inspect(inspector: (event: InspectionEvent) => unknown): Subscription {
-    return this.#actor.system.inspect(guarded(this.#settings.logger, 'an inspector', inspector));
+  get snapshot(): Snapshot {
+    return this.#actor.getSnapshot() as Snapshot;
   }
 
-  #step(event: TurnMachineEvent | undefined): void {
+  /** The snapshot as a host may have it. */
+  get frozenSnapshot(): Snapshot {
+    return frozen(this.snapshot);
+  }
+
+  get watched(): boolean {
+    return this.#subscribers !== undefined;
+  }
+
+  start(): void {
+    this.send(undefined);
+  }
+
+  /** Events that come before the start wait for it. Those that come after the end are lost. */
+  send(event: Event | undefined): void {
+    if (event && this.snapshot.status !== 'active') return;
+    const { scope } = this.#options;
+    if (scope) scope.runInAsyncScope(this.#step, undefined, event);
+    else this.#step(event);
+  }
+
+  /** Performs commands that the relay held. */
+  carryOut(commands: readonly CommandIn<Snapshot>[]): void {
+    this.#commands.push(...commands);
+    this.#options.scope?.runInAsyncScope(() => this.#drain());
+  }
+
+  subscribe(given: ((snapshot: Snapshot) => unknown) | Observer<Snapshot>): Subscription {
+    const observer = toObserver(given);
+    const { logger } = this.#options;
+    const remove = (this.#subscribers ??= new Listeners(logger, 'a subscriber')).add((next) => observer.next?.(next));
+    const ending = this.#actor.subscribe({
+      error: guarded(logger, 'a subscriber', (error) => observer.error?.(error)),
+      complete: guarded<void>(logger, 'a subscriber', () => observer.complete?.()),
+    });
+    return {
+      unsubscribe() {
+        remove();
+        ending.unsubscribe();
+      },
+    };
+  }
+
+  inspect(inspector: (event: InspectionEvent) => unknown): Subscription {
+    if (!this.#inspectors) this.#actor.system.inspect((event) => this.#inspectors?.call(frozenInspection(event)));
+    return { unsubscribe: (this.#inspectors ??= new Listeners(this.#options.logger, 'an inspector')).add(inspector) };
+  }
+
+  readonly #step = (event: Event | undefined): void => {
     // A subscriber's event joins the actor's mailbox, and the step that is under way deals with what it leads to.
     const fromSubscriber = this.#sending;
     this.#sending = true;
-    this.#relay?.hear(event);
+    this.#options.relay?.hear(event);
     if (event) this.#actor.send(event);
     else this.#actor.start();
     if (fromSubscriber) return;
     this.#sending = false;
 
     // A halt waits for nothing, not even for the command whose listener caused it.
-    const halt = this.#halt;
-    this.#halt = undefined;
-    if (halt) this.#perform(halt);
+    for (let halt; (halt = this.#halts.shift());) this.#options.perform(halt);
     this.#drain();
+  };
+
+  #take(snapshot: Snapshot): void {
+    const { commands } = snapshot.context;
+    const taken = this.#taken;
+    this.#taken = commands;
+    const { relay } = this.#options;
+    for (const [index, command] of commands.entries()) {
+      // The list is the last event's, if no transition took this one.
+      if (command === taken[index]) continue;
+      if (command.type === 'halt') this.#halts.push(command);
+      else if (relay) relay.hold(command);
+      else this.#commands.push(command);
+    }
+    if (snapshot !== this.#shown) this.#subscribers?.call(frozen((this.#shown = snapshot)));
   }
 
   #drain(): void {
     if (this.#performing) return;
     this.#performing = true;
-    for (let command; (command = this.#commands.shift());) {
-      if (!this.#performer.halted || survivesHalt(command)) this.#perform(command);
-    }
+    for (let command; (command = this.#commands.shift());) this.#options.perform(command);
     this.#performing = false;
   }
+}
 
-  #perform(command: Command): void {
-    try {
-      this.origin
-        .runInAsyncScope(() => this.#performer.perform(command))
-        ?.catch((error: unknown) => this.#performer.fault(error));
-    } catch (error) {
-      this.#performer.fault(error);
-    }
-  }
+/** Freezing has a price, so it is paid only for what a host is shown. */
+function frozen<Snapshot extends Commanding>(snapshot: Snapshot): Snapshot {
+  freezeData(snapshot.context);
+  freezeData(snapshot.value);
+  freezeData((snapshot as { output?: unknown }).output);
+  return Object.freeze(snapshot);
+}
+
+function frozenInspection(inspected: InspectionEvent): InspectionEvent {
+  if ('event' in inspected) freezeData(inspected.event);
+  if ('snapshot' in inspected) frozen(inspected.snapshot as unknown as Commanding);
+  return inspected;
 }

@@ -7,27 +7,42 @@ import { emptyLedger, LedgerWriter } from '../speech/ledger.ts';
 import type { Ledger, Post } from '../speech/ledger.ts';
 import { receipt, routingNotice } from '../speech/receipt.ts';
 import { route } from '../speech/route.ts';
-import type { Disposition, RoutingPolicy, SpokenRound } from '../speech/route.ts';
+import type { Disposition, RoutingPolicy } from '../speech/route.ts';
 import { record } from '../conversation/journal.ts';
 import type { Channels } from '../agent/options.ts';
-import type { TurnScope } from './scope.ts';
+import type { TurnEvent } from '../agent/events.ts';
+import type { Settings } from '../agent/settings.ts';
+import type { Emitter } from '../callbacks.ts';
+import type { Conversation } from '../conversation/conversation.ts';
+import { Cancellation } from './cancellation.ts';
+import type { Task } from './cancellation.ts';
+import type { Round } from './round.ts';
+
+interface PostScope {
+  readonly settings: Settings;
+  readonly conversation: Conversation;
+  readonly events: Emitter<TurnEvent>;
+  fault(error: unknown): void;
+}
 
 /** After this many in a row the channels are taken to be down, or each post would hold up the result for as long again. */
 const MOST_TIMEOUTS = 2;
 
 /** Carries out what `route` decides about one turn's words: posts them in order, at most once, and keeps the count. */
-export class Speaker {
+export class Poster {
   readonly ledger: Ledger;
-  readonly #scope: TurnScope;
+  readonly #scope: PostScope;
   readonly #locus: string | undefined;
   readonly #writer = new LedgerWriter();
+  /** Posts outlive the rounds that they come from, so no attempt's cancellation is theirs. */
+  readonly #posts = new Cancellation((error) => this.#scope.fault(error));
   #posting: Promise<void> | undefined;
   /** Set while a post is with the host. It ends our wait for that post. */
   #giveUp: (() => void) | undefined;
   #finishing = false;
   #timeoutsInARow = 0;
 
-  constructor(scope: TurnScope, locus: string | undefined, recovered: Ledger | undefined) {
+  constructor(scope: PostScope, locus: string | undefined, recovered: Ledger | undefined) {
     this.#scope = scope;
     this.#locus = locus;
     this.ledger = recovered ? copyJson(recovered) : emptyLedger();
@@ -43,9 +58,11 @@ export class Speaker {
   }
 
   /** Takes a round's words, once. `position` is undefined for an attempt that is being retried. */
-  hear(spoken: SpokenRound, position: number | undefined): void {
+  route(heard: Round, { position, suppress }: { position: number | undefined; suppress: boolean }): void {
     const { ledger } = this;
     if (position !== undefined && ledger.latest?.position === position) return;
+    const spoken = heard.spoken(this.#scope.settings.toolbox);
+    spoken.discarded ||= suppress;
     if (spoken.segments.length === 0 && spoken.calls.length === 0) return;
     if (position !== undefined) ledger.latest = { position, speech: '', pieces: 0, posted: 0 };
     const round = { ...spoken, steered: ledger.steered, position };
@@ -53,7 +70,7 @@ export class Speaker {
     const channels = this.#channels();
     const mustWait = ledger.backlog.length > 0 || (this.#scope.settings.speech.channels && !channels);
     if (mustWait) ledger.backlog.push(round);
-    else this.#route(round, channels);
+    else this.#place(round, channels);
     if (!this.#post()) void this.#save();
   }
 
@@ -71,8 +88,9 @@ export class Speaker {
     return latest.posted === latest.pieces ? 'yes' : 'partly';
   }
 
-  /** A stopped turn doesn't wait for a post. */
+  /** No further post begins, and the turn's end doesn't wait for one that has. */
   halt(): void {
+    this.#posts.cancel();
     if (this.#finishing) this.#giveUp?.();
   }
 
@@ -80,15 +98,15 @@ export class Speaker {
   async finish(): Promise<void> {
     this.#finishing = true;
     const { backlog, outbox } = this.ledger;
-    for (const round of backlog.splice(0)) this.#route(round, this.#channels());
+    for (const round of backlog.splice(0)) this.#place(round, this.#channels());
     this.#post();
-    if (this.#scope.halted) this.#giveUp?.();
+    if (this.#posts.cancelled) this.#giveUp?.();
     await this.#posting;
     for (const post of outbox.splice(0)) this.#count(post, 'suppressed');
   }
 
-  /** Leaves what is not yet posted in the journal, for the process that resumes the turn. */
-  async park(): Promise<void> {
+  /** Resolves once no post is under way. What is not yet posted stays in the journal. */
+  async flushed(): Promise<void> {
     await this.#posting;
   }
 
@@ -99,7 +117,7 @@ export class Speaker {
     return texts.flatMap((text) => (text ? [notice(text)] : []));
   }
 
-  #route(round: Ledger['backlog'][number], channels: Channels | undefined): void {
+  #place(round: Ledger['backlog'][number], channels: Channels | undefined): void {
     const { ledger } = this;
     const { routing, thinkText, needsChannel } = this.#scope.settings.speech;
     const resolve = (target: string): string | undefined =>
@@ -122,32 +140,32 @@ export class Speaker {
 
   /** Starts on the outbox unless that is under way. Returns whether it did, in which case the ledger is being saved. */
   #post(): boolean {
-    if (this.#posting || this.ledger.outbox.length === 0 || this.#silenced) return false;
-    this.#posting = this.#emptyOutbox();
-    return true;
+    if (!this.#posting && this.ledger.outbox.length > 0) this.#posts.run(this.#emptyOutbox());
+    else return false;
+    return this.#posting !== undefined;
   }
 
-  get #silenced(): boolean {
-    return this.#scope.halted || this.#scope.settleOnly;
-  }
-
-  async #emptyOutbox(): Promise<void> {
+  *#emptyOutbox(): Task {
     const { ledger } = this;
     const hasChannels = this.#scope.settings.speech.channels !== undefined;
-    for (let post; !this.#silenced && (post = ledger.outbox.shift());) {
-      ledger.posting = post;
-      const journaled = await this.#save();
-      if (!journaled || this.#silenced) {
-        ledger.posting = undefined;
-        ledger.outbox.unshift(post);
-        break;
+    let emptied = (): void => {};
+    this.#posting = new Promise((resolve) => (emptied = resolve));
+    try {
+      while ((ledger.posting = ledger.outbox.shift()) && (yield this.#save())) {
+        const post = ledger.posting;
+        const count = (confirmed: boolean): void => {
+          ledger.posting = undefined;
+          this.#count(post, confirmed ? 'published' : 'failed');
+        };
+        yield hasChannels ? this.#publish(post).then(count) : count(true);
       }
-      const confirmed = !hasChannels || (await this.#publish(post));
-      ledger.posting = undefined;
-      this.#count(post, confirmed ? 'published' : 'failed');
+    } finally {
+      // It was journaled as begun, but never was.
+      if (ledger.posting) ledger.outbox.unshift(ledger.posting);
+      ledger.posting = this.#posting = undefined;
+      if (hasChannels) void this.#save();
+      emptied();
     }
-    this.#posting = undefined;
-    if (hasChannels) void this.#save();
   }
 
   /** Resolves to whether the host confirmed the post. */

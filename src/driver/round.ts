@@ -1,13 +1,21 @@
+import type { Substitute } from '../../machines/commands.ts';
+import type { CallFacts } from '../../machines/context.ts';
+import type { PendingApproval } from '../agent/events.ts';
+import type { CallFact } from '../conversation/journal.ts';
 import { callsOf, segmentsOf } from '../messages/blocks.ts';
 import type { ToolCall, ToolResult } from '../messages/blocks.ts';
-import type { ResponseMessage } from '../messages/messages.ts';
-import type { CallAccount } from '../messages/texts/notices.ts';
+import { markerKind } from '../messages/markers.ts';
+import type { Message, ResponseMessage } from '../messages/messages.ts';
 import type { Response } from '../messages/response.ts';
+import type { CallAccount } from '../messages/texts/notices.ts';
+import { abandonedRefusal, deniedRefusal, tooLateRefusal, turnOverRefusal } from '../messages/texts/refusals.ts';
+import type { CutOffCause } from '../messages/texts/refusals.ts';
+import { interruptedText, processDiedText } from '../messages/texts/results.ts';
 import type { SpokenRound } from '../speech/route.ts';
 import type { Decision } from '../tools/gate.ts';
+import { errored, refused } from '../tools/outcome.ts';
 import type { Outcome } from '../tools/outcome.ts';
 import type { Toolbox } from '../tools/toolbox.ts';
-import type { CallFact } from '../conversation/journal.ts';
 
 /** All that the journal knows of one call. */
 export interface CallRecord {
@@ -26,12 +34,16 @@ export class Round {
   /** The model's calls in written order, then those that tools made. */
   readonly records = new Map<string, CallRecord>();
   readonly calls: ToolCall[];
+  readonly segments: string[];
+  /** What its commit will store. */
+  built: { messages: Message[]; cutOff: CutOffCause | null } = { messages: [], cutOff: null };
   /** How many calls each call has made in this process. */
   #made: Map<string, number> | undefined;
 
   constructor(response: Response, facts: readonly CallFact[] = []) {
     this.response = response;
     this.calls = callsOf(response.blocks);
+    this.segments = segmentsOf(response.blocks);
     for (const call of this.calls) this.records.set(call.id, { call, started: false });
     for (const fact of facts) this.apply(fact);
   }
@@ -40,6 +52,28 @@ export class Round {
     const record = this.records.get(id);
     if (!record) throw new Error(`The open round has no call ${id}`);
     return record;
+  }
+
+  /** What the machine may know of a call. */
+  facts(id: string, toolbox: Toolbox): CallFacts {
+    const { call, parent, shown, decision, started, outcome } = this.record(id);
+    const facts: CallFacts = { id, name: call.name };
+    const tool = toolbox.byName.get(call.name)?.definition;
+    if (tool?.role) facts.role = tool.role;
+    if (tool?.alone) facts.alone = true;
+    if (tool?.idempotent) facts.idempotent = true;
+    if (call.unparseableInput !== undefined) facts.marker = markerKind(call.unparseableInput);
+    if (parent !== undefined) facts.parent = parent;
+    if (outcome || started) facts.journaled = outcome ? 'settled' : 'started';
+    else if (shown !== undefined) facts.journaled = decision?.approved === false ? 'denied' : 'asked';
+    return facts;
+  }
+
+  /** Whether it makes exactly the calls of the last response in this history. */
+  repeats(history: readonly Message[]): boolean {
+    const written = (calls: ToolCall[]): string => JSON.stringify(calls.map(({ name, input }) => [name, input]));
+    const last = history.findLast((message) => message.kind === 'response');
+    return this.calls.length > 0 && written(this.calls) === written(callsOf(last?.content ?? []));
   }
 
   apply(fact: CallFact): void {
@@ -102,7 +136,7 @@ export class Round {
       // A script that died may have been about to make the round private.
       discarded ||= role === 'script' && outcome?.unknown === true;
     }
-    return { segments: segmentsOf(this.response.blocks), calls, discarded };
+    return { segments: this.segments, calls, discarded };
   }
 }
 
@@ -111,4 +145,25 @@ function resultOf({ id, name }: ToolCall, { content, isError, refused }: Outcome
   if (isError) result.isError = true;
   if (refused) result.refused = true;
   return result;
+}
+
+export function approvalOf({ call, parent, shown = 'null' }: CallRecord): PendingApproval {
+  return { callId: call.id, name: call.name, parent, input: JSON.parse(shown) };
+}
+
+/** The words of a result that the machine has chosen for a call. */
+export function substitute({ call: { name }, started, decision, outcome }: CallRecord, as: Substitute): Outcome {
+  switch (as) {
+    case 'journaled':
+    case 'unknown':
+      return outcome ?? { ...errored(processDiedText(name)), unknown: true };
+    case 'abandoned':
+      return refused(abandonedRefusal(name));
+    case 'denied':
+      return refused(deniedRefusal(name, decision?.reason));
+    case 'interrupted':
+      return started ? errored(interruptedText(name)) : refused(turnOverRefusal(name));
+    case 'too_late':
+      return refused(tooLateRefusal(name));
+  }
 }

@@ -10,7 +10,7 @@ import { finishBlocks, stopOf } from '../messages/response.ts';
 import type { Response } from '../messages/response.ts';
 import type { Draft } from './draft.ts';
 import type { Settings } from '../agent/settings.ts';
-import type { Transcript } from '../conversation/live-context.ts';
+import type { LiveContext } from '../conversation/live-context.ts';
 
 /** A stall is noticed by looking this many times within its limit, so that no delta has to touch a timer. */
 const LOOKS_PER_STALL = 4;
@@ -20,7 +20,7 @@ export function freshCallId(): string {
 }
 
 /** A model's session over one context. It makes one request at a time, and watches each for a stall. */
-export class Exchange {
+export class WatchedSession {
   readonly #settings: Settings;
   readonly #model: Model;
   readonly #context: ModelContext;
@@ -42,10 +42,10 @@ export class Exchange {
   }
 
   /** Over a conversation's live context. */
-  static over(settings: Settings, model: Model, transcript: Transcript): Exchange {
+  static over(settings: Settings, model: Model, context: LiveContext): WatchedSession {
     const { name, system, toolbox } = settings;
-    const { reader, messages } = transcript.contextFor(model, () => readerOf(settings, model, transcript.from));
-    return new Exchange(settings, model, { name, system, tools: toolbox.specs, messages }, reader.prefix);
+    const { reader, messages } = context.contextFor(model, () => readerOf(settings, model, context.from));
+    return new WatchedSession(settings, model, { name, system, tools: toolbox.specs, messages }, reader.prefix);
   }
 
   /** Rejects with a `ModelError` that holds no part of the prompt. */
@@ -53,8 +53,6 @@ export class Exchange {
     const stopWatching = this.#watch(draft);
     try {
       const end = await new Promise<ResponseEnd>((resolve, reject) => {
-        // A listener or a wrapper may have stopped the turn just now.
-        if (draft.sealed) return reject(stoppedError());
         this.#interrupt = reject;
         (this.#session ??= this.#model.open(this.#context)).respond(draft).then(resolve, reject);
       });

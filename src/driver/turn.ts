@@ -1,175 +1,235 @@
+import { AsyncResource } from 'node:async_hooks';
 import { randomUUID } from 'node:crypto';
-import type { Command } from '../../machines/commands.ts';
-import type { Recovery } from '../../machines/context.ts';
-import { endedWithWholeAnswer } from '../../machines/endings.ts';
-import type { TurnMachineEvent } from '../../machines/events.ts';
+import { survivesHalt } from '../../machines/commands.ts';
+import type { Command, CommandOf } from '../../machines/commands.ts';
+import type { TurnInput } from '../../machines/context.ts';
+import { outputOf } from '../../machines/endings.ts';
+import type { TurnOutput } from '../../machines/endings.ts';
+import type { EventOf, TurnMachineEvent } from '../../machines/events.ts';
+import type { TurnSnapshot } from '../../machines/turn.ts';
+import type { PendingApproval, TurnEvent } from '../agent/events.ts';
+import type { TurnResult } from '../agent/result.ts';
+import type { Settings } from '../agent/settings.ts';
+import type { Work, Wrapper } from '../agent/turn.ts';
+import { Emitter, guarded } from '../callbacks.ts';
 import { Stopwatch } from '../clock.ts';
+import type { Conversation } from '../conversation/conversation.ts';
+import { record, TURN_SCOPES } from '../conversation/journal.ts';
+import type { CallFact, UnfinishedTurn } from '../conversation/journal.ts';
+import { withhold } from '../conversation/result-guard.ts';
+import { isSuperseded } from '../conversation/write-queue.ts';
+import { copyData } from '../messages/data.ts';
 import { noUsage, totalTokens } from '../messages/draft.ts';
-import type { Usage } from '../messages/draft.ts';
-import { copyJson } from '../messages/json.ts';
+import { wellFormed } from '../messages/json.ts';
 import { notice } from '../messages/messages.ts';
 import type { Message } from '../messages/messages.ts';
+import { label, messageOf } from '../messages/quote.ts';
 import { outputNotice } from '../messages/texts/notices.ts';
-import { messageOf } from '../messages/quote.ts';
 import type { CompiledSchema } from '../tools/schema.ts';
 import { keepingLast } from '../tools/spill.ts';
-import type { Conversation } from '../conversation/conversation.ts';
+import { Calls } from './calls.ts';
+import { awaited, Cancellation } from './cancellation.ts';
+import type { Task } from './cancellation.ts';
+import { append, build, commit, contextTokens, drop, giveUpRound } from './commit.ts';
 import { Driver } from './driver.ts';
-import type { Performer } from './driver.ts';
-import { Emitter, guarded } from '../agent/emitter.ts';
-import type { TurnEvent } from '../agent/events.ts';
-import type { UnfinishedTurn } from '../conversation/journal.ts';
-import { isSuperseded } from '../conversation/write-queue.ts';
 import { Requests } from './model.ts';
-import { withhold } from '../conversation/result-guard.ts';
-import { Rounds } from './commit.ts';
-import type { Seat, TurnScope } from './scope.ts';
-import { Scribe } from './history-writer.ts';
-import type { Settings } from '../agent/settings.ts';
-import { Speaker } from './posts.ts';
-import type { TurnResult } from '../agent/result.ts';
-import type { Work, Wrapper } from '../agent/turn.ts';
+import { Poster } from './posts.ts';
+import { Round } from './round.ts';
+import { openCalls } from './turn-state.ts';
+import type { Place, TurnState } from './turn-state.ts';
 
 export interface TurnSetup {
   id?: string;
+  /** For a follow-up: the id of the turn that it follows from. */
+  origin?: string;
   channel?: string;
   output?: CompiledSchema;
   /** What the engine has to say at the turn's start. */
   notices?: Message[];
-  /** The turn continues this one, or with `settleOnly` closes its books. */
+  /** The turn continues this one, or with `windingUp` only stores what is known of it. */
   unfinished?: UnfinishedTurn;
-  settleOnly?: boolean;
+  windingUp?: boolean;
   events?: Emitter<TurnEvent>;
 }
 
-/** One turn's state outside the machine, and the table from each command to the code that carries it out. */
-export class TurnRun implements TurnScope, Performer {
-  readonly turnId: string;
+/** One turn: its machine, the table from each command to the code that carries it out, and its beginning and end. */
+export class TurnRun implements TurnState {
+  readonly id: string;
+  readonly origin: string;
   readonly channel: string | undefined;
   readonly output: CompiledSchema | undefined;
   readonly settings: Settings;
   readonly conversation: Conversation;
   readonly events: Emitter<TurnEvent>;
-  readonly settleOnly: boolean;
-  readonly driver: Driver;
-  readonly rounds: Rounds;
-  readonly speaker: Speaker;
+  /** A turn works in its sender's async context, whichever turn ran before it and whoever approves its calls. */
+  readonly scope = new AsyncResource('turnwright.turn');
+  readonly driver: Driver<TurnSnapshot, TurnMachineEvent>;
+  readonly requests: Requests = new Requests(this);
+  readonly poster: Poster;
+  readonly tally: TurnState['tally'];
   readonly result: Promise<TurnResult>;
   readonly wrappers: Wrapper[] = [];
+  queue: object | undefined;
+  place: Place | undefined;
+  position: number;
+  open: Calls | undefined;
   savedResult: Settings['savedResult'];
   stopwatch: Stopwatch;
-  usage: Usage;
-  halted = false;
-  watched = false;
+  /** Why nothing more can be stored. */
+  lost: { error: unknown } | undefined;
+  readonly #onError = (error: unknown): void => this.fault(error);
+  attempt = new Cancellation(this.#onError);
+  /** For the commands that survive a halt. */
+  readonly #always = new Cancellation(this.#onError);
   readonly #setup: TurnSetup;
-  readonly #requests = new Requests(this);
-  readonly #scribe = new Scribe(this);
-  /** Undefined for a turn that ended before its place came, and so must not touch the conversation. */
-  #seat: Seat | undefined;
-  #position: number;
-  /** The journal's open turn is this one. */
+  readonly #interrupts = new Set<'stop' | 'close'>();
+  /** Set from the turn's first write to its last, which is while a stop is worth journaling. */
   #inJournal = false;
-  #preparing: Promise<void> | undefined;
-  #haltedBecause: (Command & { type: 'halt' })['because'] | undefined;
-  #lost: { error: unknown } | undefined;
+  #prepared: Promise<void> | undefined;
+  #speech = '';
   #resolve: (result: TurnResult) => void = () => {};
 
   constructor(settings: Settings, conversation: Conversation, setup: TurnSetup) {
-    const { unfinished, settleOnly = false } = setup;
+    const { unfinished, windingUp = false } = setup;
+    const { turn, progress, open } = unfinished ?? {};
     this.settings = settings;
-    this.conversation = conversation;
-    this.settleOnly = settleOnly;
+    this.queue = this.conversation = conversation;
+    this.#setup = setup;
+    this.id = turn?.id ?? setup.id ?? randomUUID();
+    this.origin = setup.origin ?? this.id;
+    this.channel = turn ? turn.channel : setup.channel;
+    this.position = turn?.position ?? 0;
     this.output = setup.output;
     this.savedResult = keepingLast(settings.savedResult);
-    this.#setup = setup;
-    this.#position = unfinished?.turn.position ?? 0;
-    this.turnId = unfinished?.turn.id ?? setup.id ?? randomUUID();
-    this.channel = unfinished ? unfinished.turn.channel : setup.channel;
-    this.usage = unfinished?.open?.usage ?? unfinished?.progress?.usage ?? noUsage();
     this.events = setup.events ?? new Emitter(settings.logger);
     this.stopwatch = new Stopwatch(settings.clock);
-    this.speaker = new Speaker(this, this.channel, unfinished?.ledger);
-    this.rounds = new Rounds(
-      this,
-      { requests: this.#requests, scribe: this.#scribe, speaker: this.speaker },
-      unfinished,
-    );
+    const usage = open?.usage ?? progress?.usage ?? noUsage();
+    const { rounds = 0, spent, ending, providerStop } = progress ?? {};
+    this.tally = { usage, rounds, providerStop };
+    this.poster = new Poster(this, this.channel, unfinished?.ledger);
+    if (windingUp) this.poster.halt();
+    this.open = open && new Calls(this, new Round(open.response, open.facts));
     this.result = new Promise((resolve) => (this.#resolve = resolve));
-    const recovery: Recovery | undefined = unfinished && {
-      rounds: unfinished.progress?.rounds ?? 0,
-      tokens: totalTokens(this.usage),
-      ending: unfinished.progress?.ending,
-      openRound: unfinished.open !== undefined,
-      settleOnly,
-    };
-    this.driver = new Driver(settings, { policy: settings.policy, recovery }, this);
+
+    const recovery = unfinished && { rounds, tokens: totalTokens(usage), spent, ending, openRound: !!open, windingUp };
+    const input: TurnInput = { policy: settings.policy, recovery };
+    this.driver = new Driver(settings.machine, {
+      input,
+      logger: settings.logger,
+      inspect: settings.inspect,
+      scope: this.scope,
+      relay: settings.relay?.(this, input),
+      perform: (command) => (survivesHalt(command) ? this.#always : this.attempt).run(this.#perform(command)),
+      onError: this.#onError,
+    });
   }
 
-  start(seat: Seat | undefined): void {
-    this.#seat = seat;
-    this.stopwatch = new Stopwatch(this.settings.clock);
+  start(place: Place | undefined): void {
+    this.place = place;
+    this.stopwatch = new Stopwatch(this.settings.clock, this.#setup.unfinished?.progress?.spent?.timeMs);
     this.driver.start();
   }
 
-  tell(event: TurnMachineEvent): void {
-    this.driver.tell(event);
+  send(event: TurnMachineEvent): void {
+    this.driver.send(event);
   }
 
-  around<Result>(work: Work, begin: () => Result, depth = 0): Result {
+  /** The machine hears of each only once, or a subscriber that stops on a condition would be called without end. */
+  interrupt(event: EventOf<'stop' | 'close'>): void {
+    if (this.#interrupts.has(event.type)) return;
+    this.#interrupts.add(event.type);
+    this.send(event);
+  }
+
+  /** Whether the host has stopped it, even too late for the machine to hear. */
+  get stopped(): boolean {
+    return this.#interrupts.has('stop') || this.driver.snapshot.context.stopRequested;
+  }
+
+  get outcome(): TurnOutput {
+    const { output, context } = this.driver.snapshot;
+    return output ?? outputOf({ ...context, ending: { reason: 'error' } });
+  }
+
+  note(fact: CallFact): Promise<boolean> {
+    return this.conversation.note(fact);
+  }
+
+  ask(approval: PendingApproval): void {
+    if (this.events.hears('approval')) this.events.emit({ type: 'approval', ...approval });
+    else if (!this.driver.watched)
+      this.settings.logger.warn(
+        `[turnwright] ${label(approval.name)} awaits approval, and the turn has no "approval" listener`,
+      );
+  }
+
+  begin(work: Work, task: Task, depth = 0): void {
     const wrapper = this.wrappers[depth];
-    if (!wrapper) return begin();
-    let begun: [Result] | undefined;
-    const once = (): [Result] => (begun ??= [this.around(work, begin, depth + 1)]);
-    guarded(this.settings.logger, 'a wrapper', (): unknown => wrapper(work, once))(undefined);
-    return once()[0];
+    if (!wrapper) return this.attempt.run(task);
+    let begun = false;
+    const once = (): void => {
+      if (begun) return;
+      begun = true;
+      this.begin(work, task, depth + 1);
+    };
+    guarded(this.settings.logger, 'a wrapper', (): unknown => wrapper({ ...work }, once))(undefined);
+    once();
   }
 
-  /** After the machine's end there may still be posts to make and a follow-up to start. A stop cancels those too. */
-  stop(event: TurnMachineEvent & { type: 'stop' | 'close' }): void {
-    if (this.#haltedBecause === 'stopped') this.#seat?.stopped();
-    else if (this.driver.snapshot.status === 'active') this.tell(event);
-    else this.#halt('stopped');
+  /** The turn can store nothing more. Its journal stays as it is, for the next claim to find. */
+  fault(error: unknown): void {
+    if (this.lost) return;
+    this.lost = { error };
+    this.conversation.giveUp(error);
+    if (this.driver.snapshot.status !== 'error')
+      return this.send({ type: 'store.lost', superseded: isSuperseded(error) });
+    // A machine that has thrown issues no more commands.
+    this.#halt('lost');
+    this.#always.run(this.#endWithoutMachine());
   }
 
-  perform(command: Command): void | Promise<void> {
-    const { rounds } = this;
+  *#perform(command: Command): Task {
+    const { requests } = this;
     switch (command.type) {
       case 'prepare':
-        return (this.#preparing = this.#prepare());
+        return yield* this.#prepare();
       case 'request':
-        return rounds.request(command);
+        this.attempt = new Cancellation(this.#onError);
+        return requests.request(command);
       case 'replay':
-        return rounds.announce(command.attempt);
+        return yield* requests.report(command.attempt);
       case 'keep':
-        return this.#scribe.keep(rounds.calls.round);
+        return requests.keep();
       case 'discard':
-        return rounds.discard();
+        return requests.discard();
       case 'route':
-        return rounds.route();
+        return this.#route(command);
       case 'judge':
-        return rounds.calls.judge(command.id, command.marked);
+        return yield* openCalls(this).judge(command);
       case 'run':
-        return rounds.calls.run(command.id);
+        return yield* openCalls(this).run(command.id);
       case 'settle':
-        return rounds.calls.settle(command.id, command.as);
+        return yield* openCalls(this).settle(command);
       case 'refuseAll':
-        return rounds.calls.refuseAll(command.cause);
+        return yield* openCalls(this).refuseAll(command.cause);
       case 'build':
-        return rounds.build(command);
+        return yield* build(this, command);
       case 'commit':
-        return rounds.commit(command, this.#seat);
+        return yield* commit(this, command);
       case 'resume':
-        return this.tell({ type: 'session.ready' });
+        return this.send({ type: 'session.ready' });
       case 'withhold':
-        return void this.conversation.write(withhold(this.conversation.transcript.state));
+        return void this.conversation.write(withhold(this.conversation.context.state));
       case 'restart':
-        return this.#requests.restart(command, this.#position);
+        return yield* requests.restart(command);
       case 'wait':
-        return this.#requests.wait(command);
+        return requests.wait(command);
       case 'halt':
         return this.#halt(command.because);
       case 'drop':
-        return rounds.drop(command.because);
+        return yield* drop(this, command);
+      case 'finalize':
+        return yield* this.#finalize(command);
       case 'finish':
         return this.#finish();
       case 'ignore':
@@ -177,116 +237,114 @@ export class TurnRun implements TurnScope, Performer {
     }
   }
 
-  /** The turn can store nothing more. Its journal stays as it is, for the next claim to settle. */
-  fault(error: unknown): void {
-    if (this.#lost) return;
-    this.#lost = { error };
-    this.conversation.giveUp(error);
-    if (this.driver.snapshot.status !== 'error')
-      return this.tell({ type: 'store.lost', superseded: isSuperseded(error) });
-    this.#halt('lost');
-    void this.#finish();
-  }
-
-  async #prepare(): Promise<void> {
-    if (!this.#seat) return;
-    const { conversation } = this;
-    const { unfinished, notices = [] } = this.#setup;
-    const inputs = await this.#seat.open();
-    conversation.onLost = (error) => this.fault(error);
-    if (conversation.lost) throw conversation.lost.error;
-    let begun: Promise<boolean> | undefined;
-    if (unfinished) {
-      if (unfinished.stopped) this.tell({ type: 'stop' });
-      this.speaker.resume();
-    } else {
-      this.#position = conversation.transcript.length;
-      const output = this.output?.json;
-      const turn = { type: 'turn', id: this.turnId, channel: this.channel, position: this.#position, output } as const;
-      begun = this.#scribe.begin(turn, inputs, output ? [notice(outputNotice(output))] : notices);
-    }
-    this.#inJournal = true;
-    if (this.#haltedBecause === 'stopped') this.#journalStop();
-    await begun;
-    if (!this.halted) this.tell({ type: 'prepared', contextTokens: this.rounds.contextTokens() });
-  }
-
-  #halt(because: (Command & { type: 'halt' })['because']): void {
-    if (this.halted) return;
-    this.halted = true;
-    this.#haltedBecause = because;
-    if (because === 'stopped') {
-      this.#seat?.stopped();
-      this.#journalStop();
-    }
-    this.#requests.close();
-    this.rounds.abort();
-    this.speaker.halt();
-  }
-
-  /** So that a crash before the turn's last write can't bring it back to life. */
-  #journalStop(): void {
-    if (this.#inJournal) void this.conversation.note({ type: 'stop' });
-  }
-
-  /** Whatever goes wrong, the result resolves and the queue goes on. */
-  async #finish(): Promise<void> {
-    const seat = this.#seat;
-    const result = await this.#wrapUp(seat).catch((error: unknown) => {
+  *#prepare(): Task {
+    const { conversation, place } = this;
+    if (!place) return;
+    let prepared = (): void => {};
+    this.#prepared = new Promise((resolve) => (prepared = resolve));
+    try {
+      const input = yield* awaited(place.ready);
+      conversation.onLost = this.#onError;
+      if (conversation.lost) throw conversation.lost.error;
+      this.#inJournal = true;
+      const { unfinished, notices = [] } = this.#setup;
+      const stop = this.driver.snapshot.context.stopRequested ? [record({ type: 'stop', turn: this.id })] : [];
+      if (unfinished) {
+        if (stop.length > 0) void conversation.write({ journal: stop });
+        if (unfinished.stopped) this.send({ type: 'stop' });
+        this.poster.resume();
+      } else {
+        const { id, channel } = this;
+        const output = this.output?.json;
+        const position = (this.position = conversation.context.length);
+        const journal = [record({ type: 'turn', id, channel, position, output }), ...stop];
+        const opening = output ? [notice(outputNotice(output))] : notices;
+        yield* append(this, [[], input, opening], { clear: TURN_SCOPES, journal });
+      }
+      this.attempt.run(this.#sending({ type: 'prepared', contextTokens: contextTokens(this) }));
+    } catch (error) {
       this.fault(error);
-      return this.#outcome();
-    });
-    if (this.#lost && result.status !== 'failed') {
-      this.settings.logger.error(`[turnwright] a turn's end could not be stored: ${messageOf(this.#lost.error)}`);
+    } finally {
+      prepared();
     }
-    if (seat) this.conversation.onLost = undefined;
-    // A stop after the end must not reach the next turn's steers.
-    this.#seat = undefined;
+  }
+
+  *#sending(event: TurnMachineEvent): Task {
+    yield this.send(event);
+  }
+
+  #route({ suppress }: CommandOf<'route'>): void {
+    const { round } = openCalls(this);
+    // A structured answer is data for the host, right or wrong, and not speech.
+    const isAnswer = this.output !== undefined && round.calls.length === 0;
+    this.poster.route(round, { position: this.conversation.context.length, suppress: suppress || isAnswer });
+  }
+
+  #halt(because: CommandOf<'halt'>['because']): void {
+    if (because === 'stopped') {
+      this.place?.stopped();
+      // So that a crash before the turn's last write can't bring it back to life.
+      if (this.#inJournal) void this.conversation.note({ type: 'stop', turn: this.id });
+    }
+    this.poster.halt();
+    this.attempt.cancel();
+    this.requests.close();
+  }
+
+  *#finalize({ park, withReceipt }: CommandOf<'finalize'>): Task {
+    const { conversation, poster, place } = this;
+    try {
+      this.requests.close();
+      yield this.#prepared;
+      if (!park) giveUpRound(this);
+      yield park ? poster.flushed() : poster.finish();
+      const { messages, length } = conversation.context;
+      const { latest } = poster.ledger;
+      if (messages.at(-1)?.kind === 'response' && latest?.position === length - 1) this.#speech = latest.speech;
+      this.#inJournal = false;
+      if (place && park) yield conversation.flushed();
+      else if (place && !this.lost) {
+        const notices = withReceipt ? wellFormed(poster.notices()) : [];
+        yield* append(this, [notices, place.steers('silent')], { clear: TURN_SCOPES });
+      }
+    } catch (error) {
+      // Whatever goes wrong, the result resolves and the queue goes on.
+      this.fault(error);
+    }
+    this.send({ type: 'finalized' });
+  }
+
+  *#endWithoutMachine(): Task {
+    yield* this.#finalize({ type: 'finalize', park: false, withReceipt: false });
+    this.#finish();
+  }
+
+  #finish(): void {
+    const { place, lost, settings } = this;
+    const result = this.#result();
+    if (lost && result.status !== 'failed')
+      settings.logger.error(`[turnwright] a turn's end could not be stored: ${messageOf(lost.error)}`);
+    if (place) this.conversation.onLost = undefined;
+    this.place = this.queue = undefined;
     // A host may keep the turn, which should not keep a large result.
-    this.savedResult = this.settings.savedResult;
-    if (!this.settleOnly) this.events.emit({ type: 'end', result });
-    seat?.leave();
+    this.savedResult = settings.savedResult;
+    if (!this.#setup.windingUp) this.events.emit({ type: 'end', result });
+    place?.leave();
     this.#resolve(result);
   }
 
-  async #wrapUp(seat: Seat | undefined): Promise<TurnResult> {
-    this.#requests.close();
-    await this.#preparing?.catch(() => {});
-    const parked = this.#haltedBecause === 'parked';
-    if (!parked) this.rounds.abandon();
-    await (parked ? this.speaker.park() : this.speaker.finish());
-    const result = this.#outcome();
-    this.#inJournal = false;
-    if (seat && parked) await this.conversation.settled();
-    else if (seat && !this.#lost) {
-      const steers = seat.takeSteers('silent');
-      if (await this.#scribe.end(result.status === 'completed' ? this.speaker.notices() : [], steers))
-        seat.stored(steers);
-    }
-    return result;
-  }
-
-  #outcome(): TurnResult {
-    const { value, context, status: health } = this.driver.snapshot;
-    const status = health === 'done' ? (value as TurnResult['status']) : 'failed';
-    const { reason: stopReason = status === 'failed' ? 'error' : 'unknown', limit } = context.ending ?? {};
-    const { messages, length } = this.conversation.transcript;
-    const { latest, delivery } = this.speaker.ledger;
-    const spokeLast = messages.at(-1)?.kind === 'response' && latest?.position === length - 1 && status !== 'failed';
-    const result: TurnResult = {
-      status,
-      stopReason,
-      providerStop: this.rounds.providerStop,
-      speech: spokeLast ? latest.speech : '',
-      delivery: copyJson(delivery),
-      usage: { ...this.usage },
-      rounds: this.rounds.committed,
-    };
-    const { answer } = this.rounds;
-    if (endedWithWholeAnswer(context) && answer && !answer.problems) result.output = answer.value;
+  #result(): TurnResult {
+    const { status, stopReason, limit, answered } = this.outcome;
+    const { usage, rounds, providerStop, refusalCategory, answer, dropped } = this.tally;
+    const { delivery } = this.poster.ledger;
+    const speech = status === 'failed' ? '' : this.#speech;
+    const result: TurnResult = copyData({ status, stopReason, providerStop, speech, delivery, usage, rounds });
+    if (answered && answer && !answer.problems) result.output = answer.value;
     if (limit) result.limit = limit;
-    if (this.rounds.dropped) result.dropped = this.rounds.dropped;
-    if (status === 'failed') result.error = this.#lost ? asError(this.#lost.error) : this.#requests.failure();
+    if (stopReason === 'refusal' && refusalCategory) result.refusalCategory = refusalCategory;
+    if (dropped) result.dropped = dropped;
+    if (this.lost && (status === 'failed' || this.stopped)) result.error = asError(this.lost.error);
+    else if (status === 'failed') result.error = this.requests.failure();
     return result;
   }
 }

@@ -5,6 +5,8 @@ import { label } from '../messages/quote.ts';
 import { counted, grouped, hostActed, settled, theCall } from './phrases.ts';
 import type { Moment, Reason } from './phrases.ts';
 
+const ENDING_IS_KNOWN = ['dropped', 'finalizing'];
+
 export const EVENT_SENTENCES: { [Type in TurnMachineEvent['type']]: (moment: Moment<Type>) => Reason } = {
   prepared: () => 'the conversation is ready, so the first request is made',
   'response.ended': () => 'the response holds no calls, so it goes straight to the boundary',
@@ -17,22 +19,27 @@ export const EVENT_SENTENCES: { [Type in TurnMachineEvent['type']]: (moment: Mom
   'call.settled': (moment) =>
     settled(moment, `, leaving ${counted(moment.after.round.calls.filter(isOpen).length, 'call')} open`),
   'round.built': ({ after }) =>
-    after.round.answerRejected
+    after.round.mistake === 'answer'
       ? [
           'retry',
           'the answer doesn’t match the schema that the host gave, so it is stored but can’t be the turn’s output',
         ]
       : 'the round is complete and no stop has come, so its one write begins',
   'round.committed': () => 'the round is stored, but the model’s session can’t go on with it, so a new one is opened',
-  'round.dropped': () => 'it was a failure that dropped the round, so the turn ends as failed',
+  'round.dropped': () => 'the round is given up, so only the turn’s last posts and write are left',
+  finalized: () =>
+    'nothing is left to post or write, and neither a stop nor a failure ended the turn, so it is complete',
   'session.ready': () => 'the session is ready, so the next request is made',
   'backoff.elapsed': () => 'the wait is over, so a new session is opened',
   stop: stopped,
   close: stopped,
-  'store.lost': ({ event }) => [
-    'failure',
-    `${event.superseded ? 'another agent took the conversation' : 'nothing more could be stored'}, which no guard can get round, so the turn fails and its journal is kept`,
-  ],
+  'store.lost': ({ event, from }) => {
+    const cause = event.superseded ? 'another agent took the conversation' : 'nothing more could be stored';
+    const outcome = ENDING_IS_KNOWN.includes(from)
+      ? 'but the turn’s ending stands'
+      : 'which no guard can get round, so the turn fails';
+    return ['failure', `${cause}, ${outcome} and its journal is kept`];
+  },
 };
 
 function whyNoRetry({
@@ -52,8 +59,8 @@ function whyNoRetry({
 function stopped(moment: Moment<'stop' | 'close'>): Reason {
   const { from, to } = moment;
   const acted = `${hostActed(moment)} in ${from}`;
-  if (from === 'dropped')
-    return `${acted}, where the ending is already settled, so it only keeps more from being posted`;
+  if (ENDING_IS_KNOWN.includes(from))
+    return `${acted}, where the ending is already known, so it only keeps more from being posted`;
   if (from === to) return ['stop', `${acted}, where a write can’t be called back, so the round is stored first`];
   const outcome = to === 'dropped' ? 'the open round is dropped' : 'the turn ends at once, with no round to drop';
   return ['stop', `${acted}, where that needs no guard, so ${outcome}`];

@@ -1,6 +1,6 @@
 /** Why each guard fires. Every clause follows "<guard> fired because". */
 import { isRefusablyMarked } from '../../machines/calls.ts';
-import type { LimitName } from '../../machines/context.ts';
+import type { LimitName } from '../messages/ending.ts';
 import type { TurnMachineEvent } from '../../machines/events.ts';
 import type { GuardName } from '../../machines/guards.ts';
 import type { MarkerKind } from '../messages/markers.ts';
@@ -34,6 +34,7 @@ const LIMITS: Record<LimitName, (limit: number) => string> = {
   timeMs: (limit) => `${grouped(limit)} ms`,
   repeats: (limit) => `${counted(limit, 'round')} in a row with the same calls`,
   answers: (limit) => `${counted(limit, 'answer')} that didn’t match the schema`,
+  refusedRounds: (limit) => `${counted(limit, 'round')} in a row in which every call was refused`,
   pauses: (limit) => `${counted(limit, 'pause')} in a row by the provider`,
 };
 
@@ -57,7 +58,7 @@ export const GUARD_SENTENCES: Record<GuardName, Sentence> = {
           `${hostActed(moment)} while the journal held a round from an earlier process, so that round is dropped`,
         ]
       : ['recovery', 'the journal holds a response that was never stored, so it is replayed without a new request'],
-  onlySettling: () => [
+  onlyWindingUp: () => [
     'recovery',
     'an earlier process left this turn unfinished and a new one is waiting, so it ends here',
   ],
@@ -95,6 +96,10 @@ export const GUARD_SENTENCES: Record<GuardName, Sentence> = {
     'response.ended',
     ({ event }) => `the response arrived whole with ${callsIn(event.calls)} for the gate to judge`,
   ),
+  miswroteCall: () => [
+    'refusal',
+    'the response tried to make a call and made none, so its words are not published and the model is asked to make it properly',
+  ],
 
   canShortenContext: () => [
     'retry',
@@ -112,6 +117,10 @@ export const GUARD_SENTENCES: Record<GuardName, Sentence> = {
     `the request failed and this model can’t be retried, so fallback ${after.model} of ${after.policy.fallbacks} takes over`,
   ],
 
+  tooLateForPrivacy: on('call.made', ({ event }) => [
+    'refusal',
+    `a tool called ${namesOf([event.call])} after the round’s words had been let out, so that call is refused`,
+  ]),
   lastCallSettled: on('call.settled', (moment) => settled(moment, ', and no other call is open')),
   wordsAreDecided: () => 'no open call could change who may hear the round’s words, so they are routed',
   onlyAwaitsApproval: () => [
@@ -147,7 +156,7 @@ export const GUARD_SENTENCES: Record<GuardName, Sentence> = {
   ]),
   sessionContinues: () => 'the round is stored and the model’s session can go on with exactly those messages',
 
-  droppedByStop: () => 'it was a stop that dropped the round, so the turn ends as stopped',
-  droppedByRefusal: () =>
-    'it was the provider’s refusal that dropped the round, so the turn ends as completed, with stop reason refusal',
+  dropIsTold: () => 'the agent would otherwise not know what became of its response, so a notice says',
+  endsAsStopped: () => 'nothing is left to post or write, and it was a stop that ended the turn',
+  endsAsFailed: () => 'nothing is left to post or write, and it was a failure that ended the turn',
 };

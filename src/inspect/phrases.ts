@@ -23,7 +23,7 @@ export type Reason = string | readonly [Incident, string];
 const MOST_NAMED = 3;
 const LONGEST_CAUSE = 200;
 
-// The texts of rounds/refusals.ts and rounds/result-texts.ts. A refusal's first sentence is its cause.
+// The texts of messages/texts/refusals.ts and results.ts. A refusal's first sentence is its cause.
 const REFUSAL_CAUSE = /^Nothing was done: (.+?)(?:\. |\.?$|; call it again)/;
 const TIMED_OUT = /^\S+ timed out after \d+ ms, and may have taken effect\.$/;
 

@@ -1,8 +1,8 @@
 import { appendFileSync, closeSync, fchmodSync, fstatSync, openSync, readSync } from 'node:fs';
 import { setImmediate as nextTask } from 'node:timers/promises';
 import { z } from 'zod';
-import { safeLogger } from '../agent/emitter.ts';
-import type { Logger } from '../agent/emitter.ts';
+import { safeLogger } from '../callbacks.ts';
+import type { Logger } from '../callbacks.ts';
 import { objectWith, parseOptions } from '../options.ts';
 import { messageOf } from '../messages/quote.ts';
 import { headerLine, TRACE_TYPE } from './trace.ts';

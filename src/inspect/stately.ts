@@ -4,12 +4,12 @@ import type { TurnSnapshot } from '../../machines/turn.ts';
 import { objectWith, parseOptions } from '../options.ts';
 
 /** The fields of an event that are names of ours or counts. */
-const EVENT_FIELDS = ['type', 'attempt', 'tokens', 'contextTokens'];
+const EVENT_FIELDS = ['type', 'attempt', 'tokens', 'contextTokens', 'stop', 'failure', 'status', 'superseded'];
 
 const observer = objectWith<Observer<InspectionEvent>>('the `inspect` of a Stately inspector', 'next');
 
 /**
- * Wraps a Stately inspector's `inspect`, so that it learns only states, event names, ids and counts.
+ * Wraps a Stately inspector's `inspect`, so that it learns only states, counts and the engine's own names for things.
  * It is handed new objects that hold nothing else, so this holds for transports that ignore their own filters.
  */
 export function redacted(inspect: Observer<InspectionEvent>): (event: InspectionEvent) => void {
@@ -54,10 +54,9 @@ function allowEvent(event: AnyEventObject, actor: AnyActor): object {
   return { ...allowed, call: calls.findIndex(({ id }) => id === event.id) + 1 };
 }
 
-function allowSnapshot({ status, value, context: { attempt, failures, spent, round } }: TurnSnapshot): object {
-  return {
-    status,
-    value,
-    context: { attempt, failures, rounds: spent.rounds, tokens: spent.tokens, calls: round.calls.length },
-  };
+function allowSnapshot({ status, value, context, output }: TurnSnapshot): object {
+  const { attempt, failures, spent, round, ending } = context;
+  const { stop, cutOff } = round;
+  const counts = { attempt, failures, rounds: spent.rounds, tokens: spent.tokens, calls: round.calls.length };
+  return { status, value, context: { ...counts, stop, cutOff, ending }, output };
 }

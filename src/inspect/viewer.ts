@@ -1,7 +1,7 @@
 import { basename } from 'node:path';
 import { z } from 'zod';
-import { safeLogger } from '../agent/emitter.ts';
-import type { Logger } from '../agent/emitter.ts';
+import { safeLogger } from '../callbacks.ts';
+import type { Logger } from '../callbacks.ts';
 import { objectWith, parseOptions } from '../options.ts';
 import { Backlog } from './backlog.ts';
 import { followFile } from './follow.ts';

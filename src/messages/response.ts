@@ -10,6 +10,8 @@ export interface Response {
   /** An XML block of calls was left open. */
   openBlock: boolean;
   refusalCategory?: string;
+  /** It holds no call, but tried to make one: it wrote a call to `tool` as text, or the server made a `complaint`. */
+  miswritten?: { tool?: string; complaint?: string };
   provider: string;
   model: string;
   prefix?: string;

@@ -59,6 +59,11 @@ export function rolesThatDelayWords(routing: RoutingMode): Role[] {
   return routing === 'explicit' ? ['script'] : ['script', 'send'];
 }
 
+/** The roles whose calls make a round's words private. */
+export function privateRoles(thinkText: RoutingPolicy['thinkText']): Role[] {
+  return thinkText === 'private' ? ['skip', 'think'] : ['skip'];
+}
+
 export function route(policy: RoutingPolicy, before: RoutingState, round: SpokenRound): [Piece[], RoutingState] {
   const state: RoutingState = { ...before, reached: reachedAfter(policy, before, round) };
   const whole = (disposition: Disposition): Piece[] =>
@@ -82,7 +87,7 @@ export function route(policy: RoutingPolicy, before: RoutingState, round: Spoken
 }
 
 function isPrivate({ thinkText }: RoutingPolicy, { calls }: SpokenRound): boolean {
-  return calls.some(({ role }) => role === 'skip' || (role === 'think' && thinkText === 'private'));
+  return calls.some(({ role }) => privateRoles(thinkText).includes(role));
 }
 
 function reachedAfter(policy: RoutingPolicy, before: RoutingState, round: SpokenRound): RoutingState['reached'] {

@@ -3,9 +3,9 @@ import { setTimeout } from 'node:timers/promises';
 import type { TurnEvent } from '../agent/events.ts';
 import { persistently } from '../conversation/write-queue.ts';
 import { systemClock } from '../clock.ts';
-import type { Letter, Mailbox } from '../stores/mailbox.ts';
-import { boxes, pack } from './letters.ts';
-import type { TurnLetter } from './letters.ts';
+import type { MailItem, Mailbox } from '../stores/mailbox.ts';
+import { boxes, pack } from './mail.ts';
+import type { TurnUpdate } from './mail.ts';
 
 /** Deltas that come this close together share one write. */
 const GATHER_MS = 25;
@@ -18,8 +18,8 @@ export class Feed {
   posted: Promise<void> = Promise.resolve();
   readonly #mailbox: Mailbox;
   readonly #onFailure: (error: unknown) => void;
-  #letters: Letter[] = [];
-  /** The last of `#letters`, while more events can join it. */
+  #items: MailItem[] = [];
+  /** The last of `#items`, while more events can join it. */
   #open: { turn: string; events: TurnEvent[] } | undefined;
 
   constructor(mailbox: Mailbox, onFailure: (error: unknown) => void) {
@@ -30,7 +30,7 @@ export class Feed {
   event(turn: string, event: TurnEvent): void {
     if (this.#open?.turn !== turn) {
       const events: TurnEvent[] = [];
-      void this.add(boxes.turn(turn), { events } satisfies TurnLetter, EVENTS_KEEP_MS);
+      void this.add(boxes.turn(turn), { events } satisfies TurnUpdate, EVENTS_KEEP_MS);
       this.#open = { turn, events };
     }
     this.#open.events.push(pack(event));
@@ -38,7 +38,7 @@ export class Feed {
 
   add(box: string, body: unknown, keepMs = OUTCOMES_KEEP_MS): Promise<void> {
     this.#open = undefined;
-    if (this.#letters.push({ id: randomUUID(), box, body, keepMs }) === 1) {
+    if (this.#items.push({ id: randomUUID(), box, body, keepMs }) === 1) {
       this.posted = Promise.all([this.posted, setTimeout(GATHER_MS)]).then(() => this.#post());
       this.posted.catch(this.#onFailure);
     }
@@ -46,9 +46,9 @@ export class Feed {
   }
 
   #post(): Promise<void> {
-    const letters = this.#letters;
-    this.#letters = [];
+    const items = this.#items;
+    this.#items = [];
     this.#open = undefined;
-    return persistently(systemClock, () => this.#mailbox.post(letters));
+    return persistently(systemClock, () => this.#mailbox.post(items));
   }
 }

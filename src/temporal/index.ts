@@ -1,6 +1,6 @@
 export { remoteAgent } from './client.ts';
 export type { RemoteAgent, RemoteAgentOptions } from './client.ts';
-export type { RemoteTurnResult } from './letters.ts';
+export type { RemoteTurnResult } from './mail.ts';
 export type { TemporalClient } from './line.ts';
 export type { RemoteSnapshot } from './protocol.ts';
 export type { RemoteTurn } from './remote-turn.ts';

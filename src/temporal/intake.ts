@@ -1,19 +1,19 @@
 import { persistently } from '../conversation/write-queue.ts';
-import type { TurnQueue } from '../agent/queue.ts';
+import type { TurnQueue } from '../driver/queue.ts';
 import type { Settings } from '../agent/settings.ts';
 import { systemClock } from '../clock.ts';
 import type { Mailbox } from '../stores/mailbox.ts';
 import { compileSchema } from '../tools/schema.ts';
 import type { Feed } from './feed.ts';
-import { boxes } from './letters.ts';
-import type { RequestLetter } from './letters.ts';
+import { boxes } from './mail.ts';
+import type { RequestBody } from './mail.ts';
 import type { Report, Request } from './protocol.ts';
 import { receiptFor } from './receipts.ts';
 import type { Receipts } from './receipts.ts';
 import type { Replica } from './replica.ts';
 
 /** The session that requests are applied to. */
-export interface Venue {
+export interface IntakeHost {
   readonly active: boolean;
   readonly settings: Settings;
   readonly queue: TurnQueue;
@@ -23,7 +23,7 @@ export interface Venue {
   readonly replicas: ReadonlyMap<string, Replica>;
   report(report: Report): void;
   /** Keeps the session from resting until the work is done, and ends the session if it fails. Never rejects. */
-  chore(work: Promise<unknown>): Promise<void>;
+  track(work: Promise<unknown>): Promise<void>;
   /** Gives a result to a turn that an earlier session took, unless the journal has brought that turn back. */
   accountFor(turn: string): void;
 }
@@ -32,7 +32,7 @@ export interface Venue {
 interface Found {
   /** It took effect in an earlier session. */
   done?: boolean;
-  letter?: RequestLetter;
+  item?: RequestBody;
 }
 
 /**
@@ -40,14 +40,14 @@ interface Found {
  * then the workflow offers it to every session, and its receipt keeps it from taking effect twice.
  */
 export class Intake {
-  readonly #venue: Venue;
+  readonly #host: IntakeHost;
   readonly #seen = new Set<string>();
   /** Applied and not yet answered, by id. */
   readonly #pending = new Map<string, Request>();
   #applied: Promise<void>;
 
-  constructor(venue: Venue, ready: Promise<void>) {
-    this.#venue = venue;
+  constructor(host: IntakeHost, ready: Promise<void>) {
+    this.#host = host;
     this.#applied = ready;
   }
 
@@ -60,11 +60,11 @@ export class Intake {
     const applyAll = async (): Promise<void> => {
       const found = await Promise.all(fresh.map((request) => persistently(systemClock, () => this.#find(request))));
       // A wake-up never takes a conversation by itself.
-      if (this.#venue.active && fresh[0]?.type === 'wake') await this.#venue.queue.resume();
+      if (this.#host.active && fresh[0]?.type === 'wake') await this.#host.queue.resume();
       // In one tick, so a stop that came with its send is never late.
-      for (const [index, request] of fresh.entries()) if (this.#venue.active) this.#apply(request, found[index] ?? {});
+      for (const [index, request] of fresh.entries()) if (this.#host.active) this.#apply(request, found[index] ?? {});
     };
-    if (fresh.length > 0) this.#applied = this.#venue.chore(this.#applied.then(applyAll));
+    if (fresh.length > 0) this.#applied = this.#host.track(this.#applied.then(applyAll));
     return this.#applied;
   }
 
@@ -90,16 +90,16 @@ export class Intake {
 
   async #find({ type, id }: Request): Promise<Found> {
     if (type === 'stop' || type === 'wake') return {};
-    const { mailbox, settings } = this.#venue;
-    const [receipt, [letter]] = await Promise.all([
+    const { mailbox, settings } = this.#host;
+    const [receipt, [item]] = await Promise.all([
       settings.store.attachment(settings.conversation, receiptFor(id).key),
       mailbox.read(boxes.request(id)),
     ]);
-    return receipt === undefined ? { letter: letter as RequestLetter | undefined } : { done: true };
+    return receipt === undefined ? { item: item as RequestBody | undefined } : { done: true };
   }
 
-  #apply(request: Request, { done, letter }: Found): void {
-    const { queue, receipts, replicas, settings } = this.#venue;
+  #apply(request: Request, { done, item }: Found): void {
+    const { queue, receipts, replicas, settings } = this.#host;
     const { id, type } = request;
     const run = 'turn' in request ? replicas.get(request.turn)?.run : undefined;
     this.#pending.set(id, request);
@@ -109,29 +109,29 @@ export class Intake {
     } else if (type === 'stop') {
       if (run) queue.stop(run);
       else this.#answer(id);
-    } else if (letter && 'message' in letter) {
-      const { message, output } = letter;
+    } else if (item && 'message' in item) {
+      const { message, output } = item;
       receipts.expect(id, () => this.#answer(id));
-      if (type === 'send') queue.send(message, output && compileSchema('agent.send: output', output), id);
-      else queue.steer({ turnId: request.turn }, { ...message, channel: run?.channel ?? message.channel }, id);
-    } else if (letter && run?.rounds.open?.decide(letter.callId, letter.decision)) {
+      if (type === 'send') queue.send(message, { output: output && compileSchema('agent.send: output', output), id });
+      else queue.steer(request.turn, { ...message, channel: run?.channel ?? message.channel }, id);
+    } else if (item && run?.open?.decide(item.callId, item.decision)) {
       // This shares a write with the decision.
       const stored = run.conversation.write({ attachments: [receiptFor(id)] });
-      void this.#venue.chore(stored.then((taken) => this.#tell(id, taken)));
+      void this.#host.track(stored.then((taken) => this.#tell(id, taken)));
     } else {
-      if (!done && !letter)
+      if (!done && !item)
         settings.logger.error(
           `[turnwright] request ${id} is not in this store; has it expired, or does its client use another?`,
         );
-      if (type === 'send') this.#venue.accountFor(id);
-      if (type === 'decide') void this.#venue.chore(this.#tell(id, done === true));
+      if (type === 'send') this.#host.accountFor(id);
+      if (type === 'decide') void this.#host.track(this.#tell(id, done === true));
       else this.#answer(id);
     }
   }
 
   async #tell(decision: string, taken: boolean): Promise<void> {
-    if (this.#venue.receipts.fenced) return;
-    await this.#venue.feed.add(boxes.answer(decision), taken);
+    if (this.#host.receipts.fenced) return;
+    await this.#host.feed.add(boxes.answer(decision), taken);
     this.#answer(decision);
   }
 
@@ -139,9 +139,9 @@ export class Intake {
     const request = this.#pending.get(id);
     if (!request) return;
     this.#pending.delete(id);
-    this.#venue.report({ type: 'answered', request: id });
-    // A letter that is left behind expires.
+    this.#host.report({ type: 'answered', request: id });
+    // An item that is left behind expires.
     if (request.type !== 'stop' && request.type !== 'wake')
-      this.#venue.mailbox.discard(boxes.request(id)).catch(() => {});
+      this.#host.mailbox.discard(boxes.request(id)).catch(() => {});
   }
 }

@@ -1,9 +1,9 @@
 import { createHash } from 'node:crypto';
 import { persistently } from '../conversation/write-queue.ts';
 import { systemClock } from '../clock.ts';
-import type { Letter, SharedStore } from '../stores/mailbox.ts';
-import { boxes } from './letters.ts';
-import type { RequestLetter } from './letters.ts';
+import type { MailItem, SharedStore } from '../stores/mailbox.ts';
+import { boxes } from './mail.ts';
+import type { RequestBody } from './mail.ts';
 import { REQUESTS_SIGNAL, WORKFLOW } from './protocol.ts';
 import type { Request } from './protocol.ts';
 
@@ -22,12 +22,12 @@ export interface TemporalClient {
 
 interface Batch {
   requests: Request[];
-  letters: Letter[];
+  items: MailItem[];
   sent: Promise<void>;
 }
 
 const REQUESTS_PER_SIGNAL = 1000;
-/** Longer than any outage of the workers. A letter is normally discarded as soon as its request is answered. */
+/** Longer than any outage of the workers. An item is normally discarded as soon as its request is answered. */
 const REQUESTS_KEEP_MS = 90 * 24 * 3_600_000;
 
 /** A client's line to one conversation: ids go by Temporal, and content by the mailbox. */
@@ -53,15 +53,15 @@ export class Line {
   }
 
   /** Resolves once Temporal has the request. Requests keep their order, and those of one tick travel together. */
-  async request(request: Request, body?: RequestLetter): Promise<void> {
+  async request(request: Request, body?: RequestBody): Promise<void> {
     if (this.closed) throw new Error('the agent is closed');
     if (!this.#gathering || this.#gathering.requests.length === REQUESTS_PER_SIGNAL) {
-      const batch: Batch = { requests: [], letters: [], sent: this.inOrder(() => this.#send(batch)) };
+      const batch: Batch = { requests: [], items: [], sent: this.inOrder(() => this.#send(batch)) };
       this.#gathering = batch;
     }
     this.#gathering.requests.push(request);
     if (body)
-      this.#gathering.letters.push({ id: request.id, box: boxes.request(request.id), body, keepMs: REQUESTS_KEEP_MS });
+      this.#gathering.items.push({ id: request.id, box: boxes.request(request.id), body, keepMs: REQUESTS_KEEP_MS });
     return this.#gathering.sent;
   }
 
@@ -112,9 +112,9 @@ export class Line {
 
   async #send(batch: Batch): Promise<void> {
     if (this.#gathering === batch) this.#gathering = undefined;
-    const { requests, letters } = batch;
+    const { requests, items } = batch;
     const { mailbox } = this.store;
-    if (letters.length > 0) await persistently(systemClock, () => mailbox.post(letters));
+    if (items.length > 0) await persistently(systemClock, () => mailbox.post(items));
     try {
       await this.#client.workflow.signalWithStart(WORKFLOW, {
         workflowId: this.workflowId,
@@ -125,7 +125,7 @@ export class Line {
       });
     } catch (error) {
       // The host is told that these failed, so a signal that did get through should find nothing to act on.
-      await Promise.allSettled(letters.map(({ box }) => mailbox.discard(box)));
+      await Promise.allSettled(items.map(({ box }) => mailbox.discard(box)));
       throw error;
     }
   }

@@ -3,7 +3,7 @@ import type { StateValue } from 'xstate';
 import type { Command } from '../../machines/commands.ts';
 import type { TurnContext, TurnInput } from '../../machines/context.ts';
 import type { TurnMachineEvent } from '../../machines/events.ts';
-import type { Wake } from '../agent/queue.ts';
+import type { Wake } from '../driver/queue.ts';
 
 export const WORKFLOW = 'turnwrightConversation';
 export const REQUESTS_SIGNAL = 'requests';

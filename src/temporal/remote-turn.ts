@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
-import { steerOptions } from '../agent/agent.ts';
-import { approvalOf } from '../driver/calls.ts';
-import { Emitter } from '../agent/emitter.ts';
-import type { Logger } from '../agent/emitter.ts';
+import { steerOptions } from '../agent/input.ts';
+import { approvalOf } from '../driver/round.ts';
+import { Emitter } from '../callbacks.ts';
+import type { Logger } from '../callbacks.ts';
 import { assertEvent, TURN_EVENTS } from '../agent/events.ts';
 import type { PendingApproval, TurnEvent } from '../agent/events.ts';
 import { toMessage } from '../agent/input.ts';
@@ -14,8 +14,8 @@ import type { Turn } from '../agent/turn.ts';
 import { parseOptions } from '../options.ts';
 import { messageOf } from '../messages/quote.ts';
 import type { Decision } from '../tools/gate.ts';
-import { bareResult, boxes, unpack } from './letters.ts';
-import type { RemoteTurnResult, TurnLetter } from './letters.ts';
+import { bareResult, boxes, unpack } from './mail.ts';
+import type { RemoteTurnResult, TurnUpdate } from './mail.ts';
 import type { Line } from './line.ts';
 import { SNAPSHOT_QUERY } from './protocol.ts';
 import type { RemoteSnapshot } from './protocol.ts';
@@ -58,13 +58,13 @@ export function followTurn(
   }
 
   function read(body: unknown, finish: (result: RemoteTurnResult) => void): void {
-    const letter = body as TurnLetter;
-    if ('events' in letter) {
-      for (const event of letter.events) if (!isRepeat(event)) events.emit(unpack(event));
+    const item = body as TurnUpdate;
+    if ('events' in item) {
+      for (const event of item.events) if (!isRepeat(event)) events.emit(unpack(event));
       return;
     }
-    channel ??= letter.channel;
-    finish(unpack(letter.result));
+    channel ??= item.channel;
+    finish(unpack(item.result));
   }
 
   async function outcome(): Promise<RemoteTurnResult> {

@@ -10,10 +10,11 @@ import type { Report } from './protocol.ts';
  * A turn on its worker. The turn's own actor hears each event first, so that a stop takes effect at once and
  * subscribers see real snapshots. But the turn does nothing until the workflow's machine has issued the same command.
  */
-export class Replica implements Relay {
+export class Replica implements Relay<TurnMachineEvent, Command> {
   /** The name of its machine in the workflow. */
   readonly id: string;
   readonly run: TurnRun;
+  readonly windingUp: boolean;
   /** The ids of the calls whose tools are running. */
   readonly running = new Set<string>();
   readonly #input: TurnInput;
@@ -23,7 +24,8 @@ export class Replica implements Relay {
   readonly #held: Command[] = [];
 
   constructor(run: TurnRun, input: TurnInput, report: (report: Report) => void) {
-    this.id = run.settleOnly ? `${run.turnId}:settling` : run.turnId;
+    this.windingUp = input.recovery?.windingUp === true;
+    this.id = this.windingUp ? `${run.id}:winding-up` : run.id;
     this.run = run;
     this.#input = input;
     this.#report = report;

@@ -1,11 +1,12 @@
 import { setImmediate, setTimeout } from 'node:timers/promises';
 import type { TurnInput } from '../../machines/context.ts';
+import { outputOf } from '../../machines/endings.ts';
 import { stateName } from '../../machines/state-name.ts';
 import { turnMachine } from '../../machines/turn.ts';
 import { partsOf } from '../agent/agent.ts';
 import type { Agent } from '../agent/agent.ts';
 import type { TurnEvent } from '../agent/events.ts';
-import type { TurnQueue } from '../agent/queue.ts';
+import type { TurnQueue } from '../driver/queue.ts';
 import type { Settings } from '../agent/settings.ts';
 import type { TurnRun } from '../driver/turn.ts';
 import { label, messageOf } from '../messages/quote.ts';
@@ -13,9 +14,9 @@ import type { Mailbox } from '../stores/mailbox.ts';
 import { SupersededError } from '../stores/store.ts';
 import { Feed } from './feed.ts';
 import { Intake } from './intake.ts';
-import type { Venue } from './intake.ts';
-import { bareResult, boxes, mailboxOf, pack } from './letters.ts';
-import type { RemoteTurnResult, TurnLetter } from './letters.ts';
+import type { IntakeHost } from './intake.ts';
+import { bareResult, boxes, mailboxOf, pack } from './mail.ts';
+import type { RemoteTurnResult, TurnUpdate } from './mail.ts';
 import type { Opening, Orders, Reply, Report, Request, SessionEnd } from './protocol.ts';
 import { Receipts } from './receipts.ts';
 import { Replica } from './replica.ts';
@@ -31,7 +32,7 @@ export function lossLine(conversation: string, error: unknown): string {
 }
 
 /** A conversation's stay on this worker: an ordinary agent, whose turns take their commands from the workflow. */
-export class Session implements Venue {
+export class Session implements IntakeHost {
   readonly settings: Settings;
   readonly queue: TurnQueue;
   readonly mailbox: Mailbox;
@@ -44,7 +45,7 @@ export class Session implements Venue {
   readonly #graceMs: number;
   readonly #intake: Intake;
   readonly #reports: Report[] = [];
-  #chores = 0;
+  #tasks = 0;
   #changed = (): void => {};
   #leaving: Promise<void> | undefined;
   #end: SessionEnd | undefined;
@@ -69,7 +70,7 @@ export class Session implements Venue {
     settings.store = this.receipts.store;
     settings.relay = (run, input) => this.#adopt(run as TurnRun, input);
     agent.on('turn', ({ id }) => this.#end || void this.feed.add(boxes.conversation(opening.conversation), id));
-    this.#intake = new Intake(this, this.chore(this.#recover()));
+    this.#intake = new Intake(this, this.track(this.#recover()));
   }
 
   get active(): boolean {
@@ -121,12 +122,12 @@ export class Session implements Venue {
     this.#changed();
   }
 
-  chore(work: Promise<unknown>): Promise<void> {
-    this.#chores++;
+  track(work: Promise<unknown>): Promise<void> {
+    this.#tasks++;
     return work
       .catch((error: unknown) => this.#fail(error))
       .then(() => {
-        this.#chores--;
+        this.#tasks--;
         this.#changed();
       });
   }
@@ -135,21 +136,19 @@ export class Session implements Venue {
     if (this.replicas.has(turn)) return;
     // The machine knows how a turn ends when it can store nothing more.
     const before = this.#opening.snapshots[turn] ?? { input: {} };
-    const { value, context } = step(before, { type: 'store.lost', superseded: false }).snapshot;
-    const { reason: stopReason = 'error', limit } = context.ending ?? {};
-    const status = value as RemoteTurnResult['status'];
+    const { context } = step(before, { type: 'store.lost', superseded: false }).snapshot;
+    const { status, stopReason, limit, rounds } = outputOf(context);
     const error = status === 'failed' ? new Error("The turn's result was lost with its worker") : undefined;
-    const rounds = context.spent.rounds;
-    void this.chore(this.#announce(turn, bareResult({ status, stopReason, limit, rounds, error, incomplete: true })));
+    void this.track(this.#announce(turn, bareResult({ status, stopReason, limit, rounds, error, incomplete: true })));
   }
 
   async #recover(): Promise<void> {
     const { resume, snapshots, taken } = this.#opening;
     if (!resume) return;
     const run = await this.queue.resume();
-    const before = run && snapshots[run.turnId];
-    if (before && !run.rounds.open && UNJOURNALED.includes(stateName(before.value)))
-      this.feed.event(run.turnId, { type: 'retry', error: undefined });
+    const before = run && snapshots[run.id];
+    if (before && !run.open && UNJOURNALED.includes(stateName(before.value)))
+      this.feed.event(run.id, { type: 'retry', error: undefined });
     for (const turn of taken) this.accountFor(turn);
   }
 
@@ -157,26 +156,26 @@ export class Session implements Venue {
     const replica = new Replica(run, input, (report) => this.report(report));
     this.replicas.set(replica.id, replica);
     if (this.#end) queueMicrotask(() => replica.release());
-    // A turn that is being settled speaks through the emitter of the turn that waits for it.
+    // A turn that is being wound up speaks through the emitter of the turn that waits for it.
     const pass = (event: TurnEvent): void => {
-      if (!this.#end && event.type !== 'end') this.feed.event(run.turnId, event);
+      if (!this.#end && event.type !== 'end') this.feed.event(run.id, event);
     };
-    if (!run.settleOnly) run.events.on('*', pass);
+    if (!replica.windingUp) run.events.on('*', pass);
     void run.result.then((result) => {
       this.replicas.delete(replica.id);
-      if (!this.#end) void this.chore(this.#announce(replica.id, result, run.channel));
+      if (!this.#end) void this.track(this.#announce(replica.id, result, run.channel));
     });
     return replica;
   }
 
   async #announce(turn: string, result: RemoteTurnResult, channel?: string): Promise<void> {
-    await this.feed.add(boxes.turn(turn), { result: pack(result), channel } satisfies TurnLetter);
+    await this.feed.add(boxes.turn(turn), { result: pack(result), channel } satisfies TurnUpdate);
     this.report({ type: 'ended', turn });
     this.#intake.ended(turn);
   }
 
   get #quiet(): boolean {
-    return this.active && this.#chores === 0 && this.#reports.length === 0;
+    return this.active && this.#tasks === 0 && this.#reports.length === 0;
   }
 
   /** Ends the session if it has nothing to do, so that no activity stays open for a conversation that only waits. */
@@ -190,8 +189,8 @@ export class Session implements Venue {
 
   /** Its words go out first, since they are likely to be the question. */
   async #park(replica: Replica): Promise<void> {
-    await replica.run.speaker.park();
-    await Promise.allSettled([replica.run.conversation.settled(), this.feed.posted]);
+    await replica.run.poster.flushed();
+    await Promise.allSettled([replica.run.conversation.flushed(), this.feed.posted]);
     if (this.#quiet && this.#intake.settled && replica.onlyAwaitsApproval) this.#endAs({ type: 'parked' });
   }
 
@@ -208,14 +207,14 @@ export class Session implements Venue {
   async #drain(): Promise<void> {
     const deadline = performance.now() + this.#graceMs;
     const working = (): boolean =>
-      [...this.replicas.values()].some(({ run, running }) => running.size > 0 && !run.halted);
+      [...this.replicas.values()].some(({ run, running }) => running.size > 0 && !run.attempt.cancelled);
     const written = async (): Promise<void> => {
-      for (const { run } of this.replicas.values()) await run.speaker.park().then(() => run.conversation.settled());
+      for (const { run } of this.replicas.values()) await run.poster.flushed().then(() => run.conversation.flushed());
       // A call whose start has just been journaled begins a moment later.
       await setImmediate();
     };
     await written();
-    while (!this.#end && (working() || this.#chores > 0) && performance.now() < deadline)
+    while (!this.#end && (working() || this.#tasks > 0) && performance.now() < deadline)
       await setTimeout(DRAIN_CHECK_MS);
     await written();
     await this.feed.posted.catch(() => {});

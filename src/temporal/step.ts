@@ -18,13 +18,12 @@ export function step(
     turnMachine,
     'value' in from ? { input: undefined, snapshot: from as unknown as Snapshot<unknown> } : from,
   );
-  const commands: Command[] = [];
-  actor.on('*', (command) => {
-    if (command.type !== 'halt') commands.push(command);
-  });
   // A history that an older machine wrote may make this one throw. That must not keep the workflow from replaying.
   actor.subscribe({ error() {} });
   actor.start();
+  const before = event && actor.getSnapshot().context;
   if (event && actor.getSnapshot().status === 'active') actor.send(event);
+  const { context } = actor.getSnapshot();
+  const commands = context === before ? [] : context.commands.filter(({ type }) => type !== 'halt');
   return { snapshot: actor.getPersistedSnapshot() as unknown as RemoteSnapshot, commands };
 }

@@ -18,7 +18,7 @@ import {
   uuid4,
   workflowInfo,
 } from '@temporalio/workflow';
-import type { Wake } from '../agent/queue.ts';
+import type { Wake } from '../driver/queue.ts';
 import { REQUESTS_SIGNAL, SNAPSHOT_QUERY, TURNS_QUERY } from './protocol.ts';
 import type { Activities, Opening, Orders, RemoteSnapshot, Reply, Report, Request } from './protocol.ts';
 import type { SessionAddress, SessionEnd } from './protocol.ts';
@@ -63,7 +63,7 @@ export async function turnwrightConversation(conversation: string, carried?: Sta
   );
   setHandler(defineQuery<string[]>(TURNS_QUERY), () => {
     const started = (turn: string): number => Number(turn in state.snapshots);
-    const shown = state.turns.filter((turn) => !state.snapshots[turn]?.context.settleOnly);
+    const shown = state.turns.filter((turn) => !state.snapshots[turn]?.context.windingUp);
     return shown.sort((a, b) => started(b) - started(a));
   });
 
@@ -144,7 +144,7 @@ function hear(state: State, report: Report): void {
   const before = state.snapshots[turn];
   if (report.type === 'ended') {
     state.turns = state.turns.filter((other) => other !== turn);
-    if (before && !before.context.settleOnly) state.lastEnded = { turn, snapshot: before };
+    if (before && !before.context.windingUp) state.lastEnded = { turn, snapshot: before };
     delete state.snapshots[turn];
     return;
   }

@@ -32,7 +32,7 @@ describe.each([
     intercept(failing(isCommit, lands));
     const failed = await turn();
     expect(failed).toMatchObject({ status: 'failed', stopReason: 'error', error: broken });
-    expect(failed.states.slice(-2)).toEqual(['boundary.committing', 'failed']);
+    expect(failed.states.slice(-3)).toEqual(['boundary.committing', 'finalizing', 'failed']);
     expect(await journal()).toEqual(expect.arrayContaining(lands ? ['progress'] : ['response', 'settled']));
 
     intercept(failing(() => false, lands));

@@ -84,7 +84,7 @@ test.each([
   const channels = { ...real, publish: (channel, text) => (text === 'One.' ? fail() : real.publish(channel, text)) };
   const host = await setUp([{ blocks: ['One.', move(), 'Two.'] }], { speech: { channels }, clock });
   const turn = host.send('Hello.', GENERAL);
-  await new Promise((resolve) => inState(turn, 'completed', resolve));
+  await new Promise((resolve) => inState(turn, 'finalizing', resolve));
   await clock.advance(10_000);
   expect(await turn.result).toMatchObject({ status: 'completed', delivery: { failed: 1, published: 2 } });
   expect(real.posts).toEqual(['general: Two.', 'general: Done.']);
@@ -94,23 +94,23 @@ test.each([
   ]);
 });
 
-test.each(['waiting_for_tools', 'completed'])(
+test.each(['waiting_for_tools', 'finalizing'])(
   'a stop in %s waits for no post, and lets no other begin',
   async (state) => {
     const begun = [];
     const channels = { resolve() {}, publish: (_, text) => (begun.push(text), new Promise(() => {})) };
     const host = await setUp([{ blocks: ['One.', move(), 'Two.'] }], { speech: { channels } });
     const turn = host.send('Hello.', GENERAL);
-    if (state === 'completed') inState(turn, state, turn.stop);
+    if (state === 'finalizing') inState(turn, state, turn.stop);
     else turn.on('tool:completed', turn.stop);
     expect((await turn.result).delivery).toMatchObject({
       published: 0,
       failed: 1,
-      suppressed: state === 'completed' ? 2 : 1,
+      suppressed: state === 'finalizing' ? 2 : 1,
     });
     expect(begun).toEqual(['One.']);
     expect(noticesOf(await host.agent.history())[0]).toContain(
-      state === 'completed' ? '[delivered] nothing' : '(may have been posted)',
+      state === 'finalizing' ? '[delivered] nothing' : '(may have been posted)',
     );
   },
 );
@@ -133,7 +133,7 @@ test('channels that hang hold up the result for two timeouts, however many posts
     clock,
   });
   const turn = host.send();
-  await new Promise((resolve) => inState(turn, 'completed', resolve));
+  await new Promise((resolve) => inState(turn, 'finalizing', resolve));
   await clock.advance(20_000);
   expect((await turn.result).delivery).toMatchObject({ failed: 10 });
 });

@@ -43,7 +43,7 @@ test.each([
   expect(continued).toHaveLength(options.speech?.autoContinue ? count - 1 : 0);
 });
 
-test.each(['boundary.committing', 'completed'])('a stop in %s cancels the follow-up', async (state) => {
+test.each(['boundary.committing', 'finalizing', 'completed'])('a stop in %s cancels the follow-up', async (state) => {
   const host = await setUp([], { speech: { routing: 'explicit', autoContinue: 2 } });
   expect(await allTurns(host, (turn) => inState(turn, state, turn.stop))).toHaveLength(1);
 });

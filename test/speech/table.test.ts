@@ -64,7 +64,7 @@ describe.each(settings)(
         { blocks: [say('After.')] },
       ];
       const channels = recordingChannels();
-      const available = () => (!late || turn.getSnapshot().status === 'done' ? channels : undefined);
+      const available = () => (!late || turn.getSnapshot().matches('finalizing') ? channels : undefined);
       const speech = { routing, thinkText: 'private', channels: available };
       const host = await setUp(
         scripts.map((script) => written(way, script)),

@@ -53,7 +53,7 @@ test('when retries run out the turn fails, and the agent is told what it had wri
   const host = await setUp(Array(4).fill(broken));
   const turn = await host.turn();
   expect(turn).toMatchObject({ status: 'failed', stopReason: 'error', usage: { inputTokens: 40 } });
-  expect(turn.states.slice(-2)).toEqual(['dropped', 'failed']);
+  expect(turn.states.slice(-3)).toEqual(['dropped', 'finalizing', 'failed']);
   expect(noticesOf(await host.agent.history())).toEqual([
     expect.stringMatching(/^\[turn-failed][^]*"Off I go\."\n- move .*never started\.$/),
   ]);

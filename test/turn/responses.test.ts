@@ -16,6 +16,7 @@ test('an ordinary turn goes through every state of a round, in order', async () 
     'streaming',
     'boundary.ready',
     'boundary.committing',
+    'finalizing',
     'completed',
   ]);
 });
@@ -52,7 +53,14 @@ describe.each([false, true])('cut off at the output limit, with the block left o
       providerStop: 'max_tokens',
       speech: '',
     });
-    expect(turn.states).toEqual(['preparing', 'streaming', 'boundary.ready', 'boundary.committing', 'completed']);
+    expect(turn.states).toEqual([
+      'preparing',
+      'streaming',
+      'boundary.ready',
+      'boundary.committing',
+      'finalizing',
+      'completed',
+    ]);
     expect([host.ran, turn.of('tool:started')]).toEqual([[], []]);
     expect(turn.of('tool:failed').map(({ error }) => error)).toEqual(calls.map(() => CUT_OFF));
     expect(host.api.requests).toHaveLength(1);
@@ -105,7 +113,7 @@ test("a provider's refusal is dropped, with a notice only if it held calls", asy
     { blocks: ['No.'], stop: 'refusal' },
     { blocks: [move(666)], stop: 'refusal' },
   ]);
-  expect((await host.turn()).states.slice(-2)).toEqual(['dropped', 'completed']);
+  expect((await host.turn()).states.slice(-3)).toEqual(['dropped', 'finalizing', 'completed']);
   expect(kindsOf(await host.agent.history())).toEqual(['input']);
   await host.turn();
   expect(noticesOf(await host.agent.history())).toEqual([

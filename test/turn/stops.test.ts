@@ -23,7 +23,7 @@ test.each([
   expect(result).toMatchObject(STOPPED);
   expect(result).not.toHaveProperty('error');
   expect(turn.states.slice(turn.states.indexOf(state) + 1)).toEqual(
-    kinds.includes('notice') ? ['dropped', 'stopped'] : ['stopped'],
+    kinds.includes('notice') ? ['dropped', 'finalizing', 'stopped'] : ['finalizing', 'stopped'],
   );
   expect(kindsOf(await host.agent.history())).toEqual(kinds);
   await host.followUp();

@@ -2,6 +2,7 @@
 import { textOf } from '../blocks.ts';
 import type { ToolCall, ToolResult } from '../blocks.ts';
 import { label, quote } from '../quote.ts';
+import type { Response } from '../response.ts';
 import { problemList } from './refusals.ts';
 import type { CutOffCause, Problem } from './refusals.ts';
 import { WITHHELD_RESULT } from './results.ts';
@@ -29,16 +30,19 @@ const QUOTED = { words: 4000, input: 500, result: 500 };
 /** A script can make any number of calls. The model's own are always listed. */
 const MOST_NESTED = 100;
 
-export function interruptedNotice(round: RoundAccount): string {
+/** The account of a round that was dropped. `cause` is that of a failure. */
+export function droppedNotice(
+  why: 'interrupted' | 'refused' | 'failed',
+  round: RoundAccount,
+  cause = 'an error',
+): string {
+  if (why === 'refused') return refusedNotice(round.calls);
+  if (why === 'failed') return account(`[turn-failed] Your turn failed: ${quote(cause, 300)}.`, round);
   return account('[turn-interrupted] Your turn was stopped deliberately; this was not an error.', round);
 }
 
-export function failedNotice(cause: string, round: RoundAccount): string {
-  return account(`[turn-failed] Your turn failed: ${quote(cause, 300)}.`, round);
-}
-
 /** Names only: repeating what the provider refused would get the next request refused too. */
-export function refusedNotice(calls: readonly CallAccount[]): string {
+function refusedNotice(calls: readonly CallAccount[]): string {
   const names = calls.map(({ call }) => label(call.name)).join(', ');
   return `[turn-refused] The provider refused your last response, so none of it was kept. Its calls never started: ${names}.`;
 }
@@ -79,6 +83,13 @@ export function unnamedBlockNotice(cause: CutOffCause): string {
   return `[tool-boundary] Your response ${ending} inside a tool-call block, before any call in it was named, so nothing ran. To make a call, ${advice}.`;
 }
 
+export function miswrittenCallNotice({ tool, complaint = '' }: Response['miswritten'] = {}): string {
+  const what = tool
+    ? `Your reply wrote a call to ${label(tool)} as text, so it was not run, and the reply was not posted.`
+    : `The server refused the call that you wrote, so nothing ran. It said: ${quote(complaint, 400)}.`;
+  return `[tool-call] ${what} Make the call through the tool-calling interface, with arguments that match its schema.`;
+}
+
 export const CONTINUE_NOTICE = '[continue] Nobody has written since your last turn. Carry on if there is more to do.';
 
 export function outputNotice(schema: object): string {
@@ -100,7 +111,13 @@ export function compactedNotice(summary: string | undefined): string {
 }
 
 /** The operator's one line about a round that was cut off. */
-export function cutOffLogLine(agent: string, stop: string, calls: readonly ToolCall[]): string {
+export function cutOffLogLine(
+  agent: string,
+  cause: CutOffCause,
+  providerStop: string,
+  calls: readonly ToolCall[],
+): string {
+  const stop = cause === 'open_block' || cause === 'unknown' ? providerStop : cause;
   const opening = `[tool-boundary] agent=${label(agent)}: response ended at ${label(stop)} inside`;
   if (calls.length === 0) return `${opening} a tool-call block with no call named; nothing ran`;
   const names = calls.map(({ name }) => label(name)).join(', ');

@@ -127,3 +127,7 @@ export function abandonedRefusal(tool: string): string {
 export function turnOverRefusal(tool: string): string {
   return refusal(tool, 'never started, because its turn, or the call that made it, had ended.');
 }
+
+export function tooLateRefusal(tool: string): string {
+  return refusal(tool, "came too late to keep this response's words private: they were already being posted.");
+}

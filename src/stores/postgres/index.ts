@@ -8,7 +8,7 @@ import type { Standing } from '../store.ts';
 import { Database, digest } from './database.ts';
 import { PostgresMailbox } from './mailbox.ts';
 
-export type { Letter, Mailbox, SharedStore } from '../mailbox.ts';
+export type { MailItem, Mailbox, SharedStore } from '../mailbox.ts';
 export { PostgresStoreError } from './errors.ts';
 export type { PostgresStoreErrorCode } from './errors.ts';
 

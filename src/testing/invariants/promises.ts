@@ -187,7 +187,15 @@ function piecesOf(evidence: Evidence, response: WrittenResponse): { text: string
   ];
 }
 
-const WINDING_DOWN = new Set([undefined, 'dropped', 'boundary.committing', 'completed', 'stopped', 'failed']);
+const WINDING_DOWN = new Set([
+  undefined,
+  'dropped',
+  'boundary.committing',
+  'finalizing',
+  'completed',
+  'stopped',
+  'failed',
+]);
 
 /** 6. A stop takes effect at once, in every state. After it no request, call or post begins. */
 export function stopTakesEffect(evidence: Evidence): void {

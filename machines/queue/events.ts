@@ -1,0 +1,49 @@
+import type { StopReason } from '../../src/messages/ending.ts';
+import type { FollowUp } from './commands.ts';
+
+/** How things stand for the job at the front of the queue. */
+export interface JobFacts {
+  /** The origin of its turn. Null for a job that has none, such as storing a stopped turn's message. */
+  origin: string | null;
+  /** False for a turn that the engine starts. */
+  byHost: boolean;
+  /** How far its messages have got. */
+  messages: 'unwritten' | 'journaled' | 'stored';
+  /** `released` is after a rest, in which another owner may have come. `lost` is by a failure of the store. */
+  ownership: 'held' | 'released' | 'superseded' | 'lost';
+  /** The journal holds an earlier owner's turn. */
+  unfinished: boolean;
+}
+
+/** Everything the queue chart can be told. Each is a fact: none says what should happen next. */
+export type QueueEvent =
+  /** Something has joined the queue. */
+  | { type: 'queued' }
+  | { type: 'resume' }
+  | { type: 'close' }
+  /** The host stopped a turn, which may have ended long ago. */
+  | { type: 'turn.stopped'; origin: string }
+  | { type: 'recovered' }
+  | ({ type: 'checked' } & JobFacts)
+  /** Nothing waits. `unwritten` says that a stop or a message is known only to this process. */
+  | { type: 'emptied'; unwritten: boolean }
+  | { type: 'wound.up' }
+  | {
+      type: 'turn.ended';
+      stopReason: StopReason;
+      /** The model had finished, and nothing of its last response was cut. */
+      answered: boolean;
+      /** A stop came, even if only after the last commit. */
+      stopped: boolean;
+      /** Words were held that the agent could post by addressing them. */
+      unaddressed: boolean;
+      /** Another job is waiting, and will show the agent every notice anyway. */
+      waiting: boolean;
+      wakeInSeconds?: number;
+    }
+  | { type: 'job.done' }
+  | { type: 'yielded'; kind: FollowUp }
+  | { type: 'wake.elapsed' }
+  | { type: 'rewritten' };
+
+export type QueueEventOf<Type extends QueueEvent['type']> = QueueEvent & { type: Type };

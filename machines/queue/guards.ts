@@ -1,0 +1,59 @@
+/** Every decision that the queue chart makes, by name. */
+import type { QueueContext } from './context.ts';
+import type { QueueEvent, QueueEventOf } from './events.ts';
+
+type Guard = (args: { context: QueueContext; event: QueueEvent }) => boolean;
+
+function when<Type extends QueueEvent['type']>(
+  type: Type,
+  holds: (event: QueueEventOf<Type>, context: QueueContext) => boolean,
+): Guard {
+  return ({ context, event }) => event.type === type && holds(event as QueueEventOf<Type>, context);
+}
+
+function mayFollowUp({ answered, stopped, waiting }: QueueEventOf<'turn.ended'>): boolean {
+  return answered && !stopped && !waiting;
+}
+
+export const queueGuards = {
+  // For each job
+  /**
+   * Only the host's word takes a conversation, never a follow-up or a wake-up. And whoever took it from us also took
+   * the messages that we had journaled.
+   */
+  mustClaim: when(
+    'checked',
+    ({ byHost, ownership, messages }) =>
+      byHost && ownership !== 'held' && !(ownership === 'superseded' && messages === 'journaled'),
+  ),
+  notOurs: when(
+    'checked',
+    ({ ownership, messages }) => ownership === 'superseded' || ownership === 'lost' || messages === 'stored',
+  ),
+  hasUnfinishedTurn: when('checked', ({ unfinished }) => unfinished),
+
+  // After a turn
+  turnParked: when('turn.ended', ({ stopReason }) => stopReason === 'parked'),
+  canReaddress: when(
+    'turn.ended',
+    (turn, { followUps, policy }) => mayFollowUp(turn) && turn.unaddressed && followUps.routing < policy.routingRetries,
+  ),
+  canContinue: when(
+    'turn.ended',
+    (turn, { followUps, policy }) => mayFollowUp(turn) && followUps.continue < policy.autoContinue,
+  ),
+  askedForWake: when(
+    'turn.ended',
+    ({ wakeInSeconds, stopped }, { policy }) => wakeInSeconds !== undefined && !stopped && policy.wakes,
+  ),
+  /** The stop is of the latest turn or of one that it follows from. */
+  stopReaches: when('turn.stopped', ({ origin }, context) => origin === context.origin),
+
+  // When nothing waits
+  hasUnwritten: when('emptied', ({ unwritten }) => unwritten),
+  isClosing: ({ context }) => context.closing,
+  awaitsWake: ({ context }) => context.wakeIsSet,
+} satisfies Record<string, Guard>;
+
+/** The name of one of the decisions that the queue chart makes. */
+export type QueueGuardName = keyof typeof queueGuards;

@@ -1,0 +1,104 @@
+/**
+ * What an agent does between turns. Every transition is in this file.
+ *
+ * Work waits in a queue, and is done one job at a time. A job is a turn, or a write that needs none, such as storing
+ * the message of a turn that was stopped while it waited. An agent owns its conversation only while it has work: it
+ * claims it for the first job after a rest, and again after a write has failed. A job that finds an earlier owner's
+ * turn in the journal waits while that turn is wound up. Only `resume` lets such a turn go on.
+ *
+ * Like the turn chart, it does no IO and has no timers. Its actions issue commands, and outcomes come back as events.
+ */
+import { setup } from 'xstate';
+import type { SnapshotFrom } from 'xstate';
+import { queueActions } from './actions.ts';
+import { initialQueueContext } from './context.ts';
+import type { QueueContext, QueuePolicy } from './context.ts';
+import type { QueueEvent } from './events.ts';
+import { queueGuards } from './guards.ts';
+
+const next = { target: '#queue.taking', actions: 'proceed' } as const;
+const start = [
+  { guard: 'notOurs', target: 'running', actions: 'refuse' },
+  { guard: 'hasUnfinishedTurn', target: 'winding_up', actions: 'windUp' },
+  { target: 'running', actions: 'run' },
+] as const;
+
+/** The xstate machine that orders an agent's turns. */
+export const queueMachine = setup({
+  types: {} as { context: QueueContext; events: QueueEvent; input: Partial<QueuePolicy> | undefined },
+  guards: queueGuards,
+  actions: queueActions,
+}).createMachine({
+  id: 'queue',
+  context: ({ input }) => initialQueueContext(input),
+  initial: 'resting',
+  on: {
+    'turn.stopped': { guard: 'stopReaches', actions: 'stop' },
+    close: { actions: 'close' },
+    'wake.elapsed': { actions: 'wakeUp' },
+  },
+  states: {
+    resting: {
+      entry: 'rest',
+      initial: 'idle',
+      on: {
+        queued: next,
+        resume: { target: 'recovering', actions: 'proceed' },
+        'turn.stopped': { guard: 'stopReaches', ...next, actions: 'stop' },
+        close: { ...next, actions: 'close' },
+      },
+      states: {
+        idle: { entry: 'forget' },
+        sleeping: {},
+        // A stop or a message that an outage kept out of the journal would die with the process.
+        rewriting: { entry: 'rewrite', on: { rewritten: next } },
+        closed: { entry: 'forget' },
+      },
+    },
+
+    recovering: { entry: 'recover', on: { recovered: next } },
+
+    taking: {
+      entry: 'take',
+      on: {
+        checked: [{ guard: 'mustClaim', target: 'claiming', actions: 'claim' }, ...start],
+        emptied: [
+          { guard: 'hasUnwritten', target: 'resting.rewriting', actions: 'proceed' },
+          { guard: 'isClosing', target: 'resting.closed', actions: 'proceed' },
+          { guard: 'awaitsWake', target: 'resting.sleeping', actions: 'proceed' },
+          { target: 'resting.idle', actions: 'proceed' },
+        ],
+      },
+    },
+
+    claiming: { on: { checked: start } },
+
+    winding_up: { on: { 'wound.up': { target: 'running', actions: 'runAfterWindUp' } } },
+
+    running: {
+      on: {
+        'turn.ended': [
+          { guard: 'turnParked', ...next, actions: 'parkWaiting' },
+          { guard: 'isClosing', ...next },
+          { guard: 'canReaddress', target: 'following_up', actions: 'readdress' },
+          { guard: 'canContinue', target: 'following_up', actions: 'carryOn' },
+          { guard: 'askedForWake', ...next, actions: ['proceed', 'setWake'] },
+          next,
+        ],
+        'job.done': next,
+      },
+    },
+
+    // A host that stops a turn as soon as it has the result races the follow-up, and must win.
+    following_up: {
+      on: {
+        yielded: { ...next, actions: 'addFollowUp' },
+        'turn.stopped': { guard: 'stopReaches', ...next },
+        close: { ...next, actions: 'close' },
+      },
+    },
+  },
+});
+
+/** The state of an agent's queue at one moment. */
+export type QueueSnapshot = SnapshotFrom<typeof queueMachine>;

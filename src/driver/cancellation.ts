@@ -1,0 +1,55 @@
+/**
+ * Work that a stop can cut short is written as a generator. It yields wherever control has left the engine: a promise
+ * to wait for, or nothing after a host's callback, which may have stopped the turn. Before it is let go on, `run`
+ * checks that it has not been cancelled. That is the only such check, so no work has to remember to make it.
+ */
+export type Task<Value = void> = Generator<unknown, Value, unknown>;
+
+/** `yield* awaited(promise)` is a task's `await promise`. */
+export function* awaited<Value>(promise: Value | Promise<Value>): Task<Value> {
+  return (yield promise) as Value;
+}
+
+/** Some tasks, which are cancelled together. */
+export class Cancellation {
+  readonly #onError: (error: unknown) => void;
+  readonly #cleanups: (() => void)[] = [];
+  #cancelled = false;
+
+  constructor(onError: (error: unknown) => void) {
+    this.#onError = onError;
+  }
+
+  get cancelled(): boolean {
+    return this.#cancelled;
+  }
+
+  /** Starts a task at once. If it is cancelled, only its `finally` blocks run, once what it waits for has come. */
+  run(task: Task): void {
+    const resume = (value?: unknown, failed = false): void => {
+      try {
+        while (!this.#cancelled) {
+          const step = failed ? task.throw(value) : task.next(value);
+          if (step.done) return;
+          if (step.value instanceof Promise) return void step.value.then(resume, (error) => resume(error, true));
+          value = step.value;
+          failed = false;
+        }
+        task.return();
+      } catch (error) {
+        this.#onError(error);
+      }
+    };
+    resume();
+  }
+
+  /** For what a task has set going: a connection, a timer or a tool. */
+  onCancel(cleanup: () => void): void {
+    this.#cleanups.push(cleanup);
+  }
+
+  cancel(): void {
+    this.#cancelled = true;
+    for (const cleanup of this.#cleanups.splice(0)) cleanup();
+  }
+}
