@@ -1,3 +1,4 @@
+import { rm, writeFile } from 'node:fs/promises';
 import { build } from 'rolldown';
 import manifest from './package.json' with { type: 'json' };
 
@@ -12,11 +13,19 @@ const built = [
 ];
 const names = built.map((path) => path.replace(/^(\.\/)?dist\/|\.js$/g, ''));
 
+const options = { external: /^[^./]/, platform: 'node' };
+
 // Node spends a third of a millisecond on each module that it loads, so the source's small files are joined.
 // Dependencies stay outside, and nothing is minified. TypeScript writes the declarations.
 await build({
+  ...options,
   input: Object.fromEntries(names.map((name) => [name, `./${name}.ts`])),
-  external: /^[^./]/,
-  platform: 'node',
   output: { dir: 'dist', cleanDir: true, chunkFileNames: 'chunks/[name].js' },
 });
+
+// The viewer's chart is laid out here, so that ELK is not shipped. Node 20 can't import TypeScript until it is built.
+const layout = './dist/layout.js';
+await build({ ...options, input: './src/inspect/page/layout/index.ts', output: { file: layout } });
+const [{ layOut }, { turnMachine }] = await Promise.all([import(layout), import('turnwright/machines')]);
+await rm(layout);
+await writeFile('dist/src/inspect/page/diagram.json', JSON.stringify(await layOut(turnMachine)));

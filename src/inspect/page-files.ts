@@ -11,10 +11,11 @@ const TYPES = new Map([
   ['.html', 'text/html'],
   ['.css', 'text/css'],
   ['.js', 'text/javascript'],
+  ['.json', 'application/json'],
   ['.svg', 'image/svg+xml'],
 ]);
 
-/** The build writes the script. The rest is shipped as it is written. */
+/** The build writes the script and the diagram. The rest is shipped as it is written. */
 const FOLDERS = ['dist/src/inspect/page', 'src/inspect/page/assets'];
 
 /** The page's files by name. They are read once, so no request ever names a path. */

@@ -3,11 +3,8 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { turnMachine } from '../../machines/turn.ts';
 import { messageOf } from '../messages/quote.ts';
 import type { Backlog } from './backlog.ts';
-import { chartOf } from './chart.ts';
-import type { Chart } from './chart.ts';
 import { pageFiles } from './page-files.ts';
 import type { Resource } from './page-files.ts';
 import { headerLine } from './trace.ts';
@@ -16,7 +13,6 @@ import { headerLine } from './trace.ts';
 export interface About {
   /** The name of the trace file. Absent when the viewer watches agents. */
   file?: string;
-  chart: Chart;
 }
 
 export interface Server {
@@ -51,7 +47,7 @@ const HEADERS = {
 /** Serves the page and a backlog on loopback. The token is the first part of every path: a cookie would reach other ports. */
 export async function serve(backlog: Backlog, port: number, file?: string): Promise<Server> {
   const token = randomBytes(18).toString('base64url');
-  const about: About = { file, chart: chartOf(turnMachine) };
+  const about: About = { file };
   const resources = (await pageFiles()).set('about', json(JSON.stringify(about)));
 
   const server = createServer((request, response) => {

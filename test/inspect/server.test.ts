@@ -34,7 +34,7 @@ test('nothing is served without the token', async () => {
   const { ask, root } = await served();
   expect((await ask(`${root}records`)).body).toContain('A secret.');
   const wrong = ['/', '//', `/${'a'.repeat(24)}/`, `${root.slice(0, -2)}/`, `${root.slice(0, -1)}a/`];
-  for (const name of ['', 'main.js', 'about', 'records', 'trace.jsonl']) {
+  for (const name of ['', 'main.js', 'diagram.json', 'about', 'records', 'trace.jsonl']) {
     expect((await ask(root + name)).status).toBe(200);
     for (const start of wrong)
       expect(await ask(start + name)).toMatchObject({ status: 403, body: expect.stringContaining('token') });

@@ -1,82 +1,44 @@
-import type { Chart, ChartTransition } from '../chart.ts';
-import { place } from './chart-places.ts';
-import type { Box, Places } from './chart-places.ts';
-import { Router } from './chart-routes.ts';
-import type { Point } from './chart-routes.ts';
+import type { ChartTransition } from '../chart.ts';
+import { ANY_STATE, labelOf } from './diagram.ts';
+import type { Arrow, Box, Diagram, Point, State } from './diagram.ts';
 import { fill, svg } from './dom.ts';
 
-/** Pixels to a cell. */
-const CELL = 10;
 const CORNER = 8;
 const HEAD = 7;
 
 export interface Drawing {
   states: Map<string, SVGElement>;
-  /** By `arrowKey`. */
-  arrows: Map<string, SVGElement>;
+  arrows: Map<Arrow, SVGElement>;
 }
 
-interface Pair {
-  source: Box;
-  target: Box;
-  to: string;
-  members: ChartTransition[];
-}
-
-export const arrowKey = (from: string, to: string): string => `${from} → ${to}`;
-
-/** Draws every state, and one arrow for each pair of states that a transition joins. */
-export function drawChart(root: SVGElement, chart: Chart): Drawing {
-  const places = place(chart);
-  const arrows = drawArrows(chart, places);
-  const states = new Map<string, SVGElement>();
-  for (const [name, box] of places.states) {
-    const final = chart.states.some((state) => state.name === name && state.final);
-    const own = chart.transitions.filter(({ from }) => from === name);
-    states.set(name, drawState(name, box, final, own));
-  }
-  const groups = Array.from(places.groups, ([name, box]) =>
-    svg('g', { class: 'group' }, rectangle(box, 12), svg('text', { x: box.x * CELL + 10, y: box.y * CELL + 14 }, name)),
-  );
-  root.setAttribute('viewBox', `0 0 ${places.width * CELL} ${places.height * CELL}`);
-  fill(root, ...groups, ...states.values(), svg('g', {}, ...arrows.values()));
+export function drawChart(root: SVGElement, diagram: Diagram): Drawing {
+  const states = new Map(diagram.states.map((state) => [state.name, drawState(state)]));
+  const arrows = new Map(diagram.arrows.map((arrow) => [arrow, drawArrow(arrow)]));
+  root.setAttribute('viewBox', `0 0 ${diagram.width} ${diagram.height}`);
+  fill(root, ...diagram.groups.map(drawGroup), ...states.values(), svg('g', {}, ...arrows.values()));
   return { states, arrows };
 }
 
-function drawArrows({ states, transitions }: Chart, places: Places): Map<string, SVGElement> {
-  const pairs = new Map<string, Pair>();
-  for (const transition of transitions) {
-    const { from, to = from } = transition;
-    const [source, target] = [places.states.get(from) ?? places.groups.get(from), places.states.get(to)];
-    if (!source || !target || from === to) continue;
-    const key = arrowKey(from, to);
-    pairs.set(key, { source, target, to, members: [...(pairs.get(key)?.members ?? []), transition] });
-  }
-  // Short arrows choose first, so that they are the straight ones, and arrows to an end choose last.
-  const span = ({ source, target, to }: Pair): number => {
-    const weight = source.x !== target.x && states.some(({ name, final }) => final && name === to) ? 10 : 1;
-    return weight * Math.hypot(source.x - target.x, source.y - target.y);
-  };
-  const router = new Router(places);
-  const arrows = new Map<string, SVGElement>();
-  for (const [key, { source, target, to, members }] of [...pairs].sort(([, a], [, b]) => span(a) - span(b))) {
-    const points = router.route(source, target, to).map(({ x, y }) => ({ x: x * CELL, y: y * CELL }));
-    const title = svg('title', {}, [key.replace(/^ /, 'any state '), ...members.map(trigger)].join('\n'));
-    arrows.set(key, svg('g', { class: 'arrow', 'data-arrow': key }, title, ...arrowShapes(points)));
-  }
-  return arrows;
+function drawGroup(group: Box): SVGElement {
+  const label = svg('text', { x: group.x + 10, y: group.y + 15 }, labelOf(group.name));
+  return svg('g', { class: 'group' }, rectangle(group, 12), label);
 }
 
-function drawState(name: string, box: Box, final: boolean, own: ChartTransition[]): SVGElement {
-  const centre = { x: (box.x + box.width / 2) * CELL, y: (box.y + box.height / 2) * CELL };
-  const title = own.map((transition) => `${trigger(transition)} → ${transition.to ?? 'stays'}`).join('\n');
+function drawState(state: State): SVGElement {
+  const { name, x, y, width, height, final, transitions } = state;
+  const title = transitions.map((transition) => `${trigger(transition)} → ${transition.to ?? 'stays'}`).join('\n');
   return svg(
     'g',
-    { class: name ? 'state' : 'state anywhere', 'data-state': name },
+    { class: name === ANY_STATE ? 'state anywhere' : 'state', 'data-state': name },
     svg('title', {}, title || name),
-    rectangle(box, final ? (box.height * CELL) / 2 : 8),
-    svg('text', centre, name.split('.').at(-1) || 'any state'),
+    rectangle(state, final ? height / 2 : 8),
+    svg('text', { x: x + width / 2, y: y + height / 2 }, labelOf(name)),
   );
+}
+
+function drawArrow({ from, to, transitions, points }: Arrow): SVGElement {
+  const title = svg('title', {}, [`${from || labelOf(from)} → ${to}`, ...transitions.map(trigger)].join('\n'));
+  return svg('g', { class: 'arrow', 'data-arrow': `${from} → ${to}` }, title, ...arrowShapes(points));
 }
 
 function trigger({ event, guard }: ChartTransition): string {
@@ -84,7 +46,7 @@ function trigger({ event, guard }: ChartTransition): string {
 }
 
 function rectangle({ x, y, width, height }: Box, rx: number): SVGElement {
-  return svg('rect', { x: x * CELL, y: y * CELL, width: width * CELL, height: height * CELL, rx });
+  return svg('rect', { x, y, width, height, rx });
 }
 
 /** A line with rounded corners, and a head. */

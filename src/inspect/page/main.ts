@@ -2,6 +2,7 @@
 import type { About } from '../server.ts';
 import { chartView } from './chart-view.ts';
 import { controls } from './controls.ts';
+import type { Diagram } from './diagram.ts';
 import { byId } from './dom.ts';
 import { getJson, pull } from './feed.ts';
 import { roundView } from './round-view.ts';
@@ -11,10 +12,10 @@ import { turnList } from './turn-list.ts';
 import { turnView } from './turn-view.ts';
 import { whyView } from './why-view.ts';
 
-const { chart, file } = await getJson<About>('about');
+const [{ file }, diagram] = await Promise.all([getJson<About>('about'), getJson<Diagram>('diagram.json')]);
 const timeline = new Timeline();
 const views = [
-  chartView(chart, timeline),
+  chartView(diagram, timeline),
   ...[controls, turnList, stepList, turnView, whyView, roundView].map((view) => view(timeline)),
 ];
 

@@ -8,7 +8,7 @@ import { windowList } from './window-list.ts';
 /** The current turn's steps, under a heading for each round. */
 export function stepList(timeline: Timeline): () => void {
   return windowList<Step | Round>(byId('steps'), {
-    rowHeight: 26,
+    rowHeight: 28,
     items: () => timeline.turn?.rows ?? [],
     current: () => timeline.step,
     key: (item) =>
@@ -26,8 +26,12 @@ export function stepList(timeline: Timeline): () => void {
       return html(
         'div',
         `step ${toneOf(item)} ${incident || ends ? 'notable' : ''} ${from === to ? 'stays' : ''}`,
-        html('span', 'to', from === to ? event : to),
-        html('code', 'cause', from === to ? round.calls.get(call ?? '')?.name : (guard ?? event)),
+        html(
+          'span',
+          'names',
+          html('span', 'to', from === to ? event : to),
+          html('code', 'cause', from === to ? round.calls.get(call ?? '')?.name : (guard ?? event)),
+        ),
         html('span', 'facts', duration(at - (timeline.turn?.opening.at ?? at))),
       );
     },
