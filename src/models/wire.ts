@@ -1,5 +1,5 @@
 import type { Content, ResponseBlock, ToolResult } from '../messages/blocks.ts';
-import type { Usage } from '../messages/draft.ts';
+import type { DraftBlock, Usage } from '../messages/draft.ts';
 import type { InputMessage, NoticeMessage } from '../messages/messages.ts';
 import type { ToolSpec } from './model.ts';
 
@@ -51,6 +51,17 @@ export function stringIn(value: unknown): string {
 /** The counts that a provider really gave. */
 export function countsIn(given: Record<keyof Usage, unknown>): Partial<Usage> {
   return Object.fromEntries(Object.entries(given).filter(([, count]) => Number.isFinite(count) && Number(count) >= 0));
+}
+
+/**
+ * The limit to hold a response's count of tokens against. Around its own tools, a compaction or a fallback (which its
+ * usage lists as `iterations`), a provider samples several times, each under the limit, and counts them together.
+ * Then only its own word shows a cut.
+ */
+export function outputLimitOf(sent: unknown, blocks: readonly DraftBlock[], iterations?: unknown): number | undefined {
+  const usedOwnTools = blocks.some((block) => block.type === 'provider' && (block.opens ?? block.closes) !== undefined);
+  const sampledAgain = usedOwnTools || (Array.isArray(iterations) && iterations.length > 1);
+  return typeof sent === 'number' && !sampledAgain ? sent : undefined;
 }
 
 /** Joins lists into a field that is left out when empty, since servers reject some empty lists. */

@@ -10,7 +10,7 @@ const at = (api) => ({ baseURL: `${api.url}/v1`, apiKey: KEY });
 const claude = (create, name) => ({
   name,
   tools: create({ apiKey: KEY }).tools,
-  via: (api, options = {}) => fromAiSdk(create(at(api))('claude-sonnet-5-5'), options),
+  via: (api, { model = 'claude-sonnet-5-5', ...options } = {}) => fromAiSdk(create(at(api))(model), options),
 });
 
 export const claudes = [

@@ -375,7 +375,7 @@ describe('fromMembrane', () => {
     const clock = manualClock();
     const model = fromMembrane({ streamYielding: () => silent }, { model: 'm', maxTokens: 15_000 });
     let error;
-    void createAgent({ model, clock, retry: { retries: 0 } })
+    void createAgent({ model, clock, retry: { retries: 0, stallMs: 300_000 } })
       .send('Go.')
       .result.then((result) => ({ error } = result));
     const pass = async (time) => {

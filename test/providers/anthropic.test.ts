@@ -117,7 +117,17 @@ describe('a call', () => {
     ['runs when its block closed', whole(0), [{ a: 1 }]],
     ['is marked when its block never closed', [call(0), json(0, a), ...whole(1)], [{ a: 1 }]],
     ['is marked when its block is called incomplete', [call(0), json(0, a), close(0, { incomplete: true })], []],
-    ['is marked when blocks interleave', [call(0), call(1), json(0, a), json(1, a), close(0), close(1)], []],
+    [
+      'runs beside another open block',
+      [call(0), call(1), json(1, '{}'), json(0, a), close(0), close(1)],
+      [{ a: 1 }, {}],
+    ],
+    [
+      'runs when its start has no input',
+      [start(0, { type: 'tool_use', name: 'move' }), json(0, a), close(0)],
+      [{ a: 1 }],
+    ],
+    ['is marked when an open index is used again', [call(0), json(0, a), ...whole(0)], []],
     ['is marked when a delta follows its close', [call(0), close(0), json(0, a)], []],
     ['is marked when a delta has no block', [...whole(0), json(1, a)], []],
     ['is marked when an index is used twice', [...whole(0), ...whole(0)], []],

@@ -2,6 +2,7 @@
  * Provider packages pass over events that they can't place, and then report the call as complete: Anthropic's turns
  * arguments that came out of order into `{}`. So the raw events of the two common dialects are checked as well.
  */
+import { isJsonObject } from '../../messages/json.ts';
 
 interface RawEvent {
   // The Messages API.
@@ -28,6 +29,11 @@ export function isIncomplete(raw: unknown): boolean {
 /** Whether an event says that the model declined what it had begun, and that another takes over. */
 export function isHandover(raw: unknown): boolean {
   return (raw as RawEvent | undefined)?.content_block?.type === 'fallback';
+}
+
+/** The output limit in a request. It need not be the one we asked for: a package may add a thinking budget, or a default. */
+export function limitIn(body: unknown): unknown {
+  return isJsonObject(body) ? (body.max_tokens ?? body.max_completion_tokens ?? body.max_output_tokens) : undefined;
 }
 
 function lengthOf(text: unknown): number {

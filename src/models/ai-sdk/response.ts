@@ -5,7 +5,7 @@ import { isJsonObject, type JsonObject, parseJson } from '../../messages/json.ts
 import { keptCounter } from '../http/exchange.ts';
 import { ModelError } from '../model-error.ts';
 import type { ResponseEnd, ResponseSink } from '../model.ts';
-import { countsIn } from '../wire.ts';
+import { countsIn, outputLimitOf } from '../wire.ts';
 import { argumentsIn, isHandover, isIncomplete } from './raw.ts';
 
 type PartOf<Type extends Part['type']> = Extract<Part, { type: Type }>;
@@ -35,6 +35,7 @@ const REPLAYED = new Set(['file', 'reasoning-file', 'custom']);
 /** Reads one stream of parts. */
 export class PartReader {
   readonly #sink: ResponseSink;
+  readonly #sentLimit: unknown;
   readonly #keep = keptCounter();
   readonly #blocks: DraftBlock[] = [];
   readonly #texts = new Map<string, TextBlock>();
@@ -50,8 +51,9 @@ export class PartReader {
   /** How many of the blocks came from a model that then declined. */
   #declined = 0;
 
-  constructor(sink: ResponseSink) {
+  constructor(sink: ResponseSink, sentLimit: unknown) {
     this.#sink = sink;
+    this.#sentLimit = sentLimit;
   }
 
   /** Returns the response's end once that has come. */
@@ -80,8 +82,9 @@ export class PartReader {
         const call = this.#arriving.get(part.id);
         this.#owed -= part.delta.length;
         if (call) this.#sink.append(call, part.delta);
+        else if (!part.delta) break;
         else if (call === null) this.#sink.progress();
-        else if (part.delta) this.#inOrder = false;
+        else this.#inOrder = false;
         break;
       }
       case 'tool-call':
@@ -174,7 +177,8 @@ export class PartReader {
     this.#open({ type: 'provider', block: JSON.parse(json) as JsonObject, ...link });
   }
 
-  #finish({ finishReason: { unified, raw }, usage: { inputTokens, outputTokens } }: PartOf<'finish'>): ResponseEnd {
+  #finish({ finishReason: { unified, raw }, usage }: PartOf<'finish'>): ResponseEnd {
+    const { inputTokens, outputTokens } = usage;
     const { total = Number.NaN, cacheRead = 0, cacheWrite = 0, noCache = total - cacheRead - cacheWrite } = inputTokens;
     this.#sink.usage(
       countsIn({
@@ -189,6 +193,7 @@ export class PartReader {
     for (const call of this.#complete) call.whole = this.#inOrder && this.#owed <= 0;
     const stop = RAW_STOPS.get(raw) ?? UNIFIED_STOPS.get(unified) ?? 'unknown';
     const end: ResponseEnd = { stop, providerStop: raw ?? unified };
+    end.outputLimit = outputLimitOf(this.#sentLimit, this.#blocks, usage.raw?.iterations);
     // Declined calls must not run, and the API won't take them or the thinking beside them back.
     if (this.#declined > 0) end.blocks = this.#blocks.filter(({ type }, at) => at >= this.#declined || type === 'text');
     return end;

@@ -5,6 +5,7 @@ import { ModelError } from '../model-error.ts';
 import type { ModelSession, ResponseEnd, ResponseSink } from '../model.ts';
 import { modelErrorOf } from './errors.ts';
 import type { Prompt } from './prompt.ts';
+import { limitIn } from './raw.ts';
 import { PartReader } from './response.ts';
 
 type CallSettings = Omit<LanguageModelV3CallOptions, 'prompt'>;
@@ -27,7 +28,7 @@ export class Session implements ModelSession {
     let streaming = false;
     try {
       const prompt = this.#prompt.messages();
-      const { stream } = await this.#model.doStream({
+      const { stream, request } = await this.#model.doStream({
         ...this.#settings,
         prompt,
         abortSignal: signal,
@@ -38,7 +39,7 @@ export class Session implements ModelSession {
       const cancel = (): void => void parts.cancel().catch(() => {});
       if (signal.aborted) cancel();
       signal.addEventListener('abort', cancel);
-      const reader = new PartReader(sink);
+      const reader = new PartReader(sink, limitIn(request?.body));
       for (let step = await parts.read(); !step.done; step = await parts.read()) {
         const end = reader.read(step.value);
         if (!end) continue;

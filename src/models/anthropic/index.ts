@@ -80,13 +80,17 @@ export function anthropic(options: AnthropicOptions): Model {
         const writers = [messageWriter(body, marker), containerWriter(body, settings.body?.container)];
         return (message) => writers.forEach((write) => write(message));
       },
-      reader: (sink) => new MessageReader(sink),
+      reader: (sink) => new MessageReader(sink, maxTokensOf(settings)),
     }),
   };
 }
 
+function maxTokensOf({ maxTokens, thinking }: Settings): number {
+  return maxTokens ?? ANSWER_TOKENS + (thinking?.type === 'enabled' ? thinking.budget_tokens : 0);
+}
+
 function headOf(settings: Settings, context: ModelContext, marker: object | undefined): JsonObject {
-  const { model, thinking, serverTools, maxTokens, body } = settings;
+  const { model, thinking, serverTools, body } = settings;
   const system: JsonObject[] = context.system?.trim() ? [{ type: 'text', text: context.system }] : [];
   const tools = context.tools.map(({ name, description, inputSchema }): JsonObject => ({
     name,
@@ -98,7 +102,7 @@ function headOf(settings: Settings, context: ModelContext, marker: object | unde
   if (last) last.cache_control = marker;
   return {
     model,
-    max_tokens: maxTokens ?? ANSWER_TOKENS + (thinking?.type === 'enabled' ? thinking.budget_tokens : 0),
+    max_tokens: maxTokensOf(settings),
     stream: true,
     thinking,
     ...body,

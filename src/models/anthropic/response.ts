@@ -4,7 +4,7 @@ import { isJsonObject, type JsonObject, parseJson } from '../../messages/json.ts
 import { eventError } from '../http/errors.ts';
 import { keptCounter, type ResponseReader } from '../http/exchange.ts';
 import type { ResponseEnd, ResponseSink } from '../model.ts';
-import { countsIn, stringIn, writtenBack } from '../wire.ts';
+import { countsIn, outputLimitOf, stringIn, writtenBack } from '../wire.ts';
 import { containerBlock } from './container.ts';
 
 const STOPS = new Map<string, ResponseStop>([
@@ -29,8 +29,8 @@ type StreamEvent =
   | { type: 'message_stop' | 'ping' | 'error' };
 
 interface Arriving {
-  index: number;
   draft: DraftBlock;
+  closed: boolean;
   /** It closed, and was not called incomplete. */
   whole: boolean;
   /** The `input` that a call's start event carried. */
@@ -42,18 +42,19 @@ interface Arriving {
 /** Reads one streamed message. */
 export class MessageReader implements ResponseReader {
   readonly #sink: ResponseSink;
+  readonly #maxTokens: number;
   readonly #blocks: Arriving[] = [];
   readonly #byIndex = new Map<number, Arriving>();
   readonly #keep = keptCounter();
-  #open: Arriving | undefined;
-  #nextIndex = 0;
   #inOrder = true;
   #stop: string | undefined;
   #stopSequence = '';
   #container = '';
+  #iterations: unknown;
 
-  constructor(sink: ResponseSink) {
+  constructor(sink: ResponseSink, maxTokens: number) {
     this.#sink = sink;
+    this.#maxTokens = maxTokens;
   }
 
   read(data: string): boolean {
@@ -61,10 +62,10 @@ export class MessageReader implements ResponseReader {
     switch (event.type) {
       case 'content_block_delta': {
         const block = this.#blockAt(event.index);
-        if (!block) return false;
-        if (this.#append(block.draft, event.delta)) return false;
+        if (!block || this.#append(block.draft, event.delta)) break;
         this.#keep(data.length);
         amend(block, event.delta);
+        if (holdsSomething(event.delta)) this.#sink.progress();
         break;
       }
       case 'content_block_start':
@@ -73,11 +74,11 @@ export class MessageReader implements ResponseReader {
         break;
       case 'content_block_stop': {
         const block = this.#blockAt(event.index);
-        if (!block) return false;
+        if (!block) break;
+        block.closed = true;
         block.whole = !event.incomplete;
-        this.#open = undefined;
         // An incomplete block gives up its index to the next one.
-        if (event.incomplete) this.#nextIndex = event.index;
+        if (event.incomplete) this.#byIndex.delete(event.index);
         break;
       }
       case 'message_start':
@@ -89,17 +90,14 @@ export class MessageReader implements ResponseReader {
         this.#stop = stringIn(event.delta.stop_reason) || this.#stop;
         this.#stopSequence ||= stringIn(event.delta.stop_sequence);
         this.#container = stringIn(event.delta.container?.id) || this.#container;
+        this.#iterations = event.usage?.iterations ?? this.#iterations;
         if (event.usage) this.#sink.usage(usageOf(event.usage));
         break;
       case 'message_stop':
         return true;
       case 'error':
         throw eventError(event);
-      default:
-        // A ping, or an event we don't know, which may be one too.
-        return false;
     }
-    this.#sink.progress();
     return false;
   }
 
@@ -108,25 +106,26 @@ export class MessageReader implements ResponseReader {
     const finished = this.#blocks.filter((block) => this.#finish(block)).map(({ draft }) => draft);
     const blocks = withoutDeclined(finished);
     const end: ResponseEnd = { stop: STOPS.get(this.#stop) ?? 'unknown', providerStop: this.#stop };
+    end.outputLimit = outputLimitOf(this.#maxTokens, finished, this.#iterations);
     if (this.#stopSequence) end.stopSequence = this.#stopSequence;
     if (this.#container && blocks.length > 0) end.blocks = [...blocks, containerBlock(this.#container)];
     else if (blocks.length < this.#blocks.length) end.blocks = blocks;
     return end;
   }
 
+  /** Any number of blocks may be open at once, as they are from llama.cpp. */
   #blockAt(index: number): Arriving | undefined {
-    if (this.#open?.index === index && this.#stop === undefined) return this.#open;
-    this.#inOrder = false;
-    return this.#byIndex.get(index);
+    const block = this.#byIndex.get(index);
+    if (!block || block.closed || this.#stop !== undefined) this.#inOrder = false;
+    return block;
   }
 
   #start(index: number, start: JsonObject): void {
-    if (!(index >= this.#nextIndex) || this.#stop !== undefined) this.#inOrder = false;
+    if (!(index >= 0) || this.#byIndex.has(index) || this.#stop !== undefined) this.#inOrder = false;
     const draft = this.#sink.open(draftOf(start));
-    this.#open = { index, draft, whole: false, startInput: start.input, inputText: '' };
-    this.#blocks.push(this.#open);
-    this.#byIndex.set(index, this.#open);
-    this.#nextIndex = index + 1;
+    const block = { draft, closed: false, whole: false, startInput: start.input, inputText: '' };
+    this.#blocks.push(block);
+    this.#byIndex.set(index, block);
     if (draft.type === 'text' || draft.type === 'thinking') {
       const opening = stringIn(start[draft.type]);
       if (opening) this.#sink.append(draft, opening);
@@ -146,7 +145,8 @@ export class MessageReader implements ResponseReader {
       return true;
     }
     if (part) this.#sink.append(draft, part);
-    else this.#sink.progress();
+    // Hidden thinking can come with a count in place of its text.
+    else if (delta.estimated_tokens) this.#sink.progress();
     return true;
   }
 
@@ -165,6 +165,10 @@ export class MessageReader implements ResponseReader {
 }
 
 const STREAMED = new Set<unknown>(['text_delta', 'input_json_delta', 'thinking_delta']);
+
+function holdsSomething({ type: _, ...fields }: JsonObject): boolean {
+  return Object.values(fields).some(Boolean);
+}
 
 function draftOf(start: JsonObject): DraftBlock {
   const { type } = start;
@@ -237,11 +241,16 @@ function withoutDeclined(blocks: DraftBlock[]): DraftBlock[] {
   });
 }
 
+/** A compaction's tokens are listed only among the iterations. */
 function usageOf(usage: JsonObject): Partial<Usage> {
+  const iterations = Array.isArray(usage.iterations) ? (usage.iterations as JsonObject[]) : [];
+  const compactions = iterations.filter(({ type }) => type === 'compaction');
+  const total = (field: string): number =>
+    compactions.reduce((sum, each) => sum + Number(each[field] ?? 0), Number(usage[field] ?? Number.NaN));
   return countsIn({
-    inputTokens: usage.input_tokens,
-    outputTokens: usage.output_tokens,
-    cacheReadTokens: usage.cache_read_input_tokens,
-    cacheWriteTokens: usage.cache_creation_input_tokens,
+    inputTokens: total('input_tokens'),
+    outputTokens: total('output_tokens'),
+    cacheReadTokens: total('cache_read_input_tokens'),
+    cacheWriteTokens: total('cache_creation_input_tokens'),
   });
 }

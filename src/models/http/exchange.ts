@@ -1,9 +1,9 @@
 import { createParser } from 'eventsource-parser';
 import { RESPONSE_LIMITS } from '../../messages/limits.ts';
 import { ModelError } from '../model-error.ts';
-import type { ResponseEnd } from '../model.ts';
+import type { ResponseEnd, ResponseSink } from '../model.ts';
 import { connectionError, statusError, withoutSecrets } from './errors.ts';
-import type { Endpoint, Receiver, ResponseHeaders } from './transport.ts';
+import { type Endpoint, post, type Receiver, type ResponseHeaders } from './transport.ts';
 
 /** Turns one dialect's events into a response. */
 export interface ResponseReader {
@@ -15,11 +15,14 @@ export interface ResponseReader {
 
 const MAX_ERROR_BODY = 64 * 1024;
 
+/** The parser limits an event's characters, but each line costs it far more memory than the one character it counts. */
+const MAX_EVENT_LINES = 100_000;
+
 /** How long to wait, after the last event, for the HTTP response to end so that its connection can be used again. */
 const LINGER_MS = 250;
 
-function tooLarge(): ModelError {
-  return new ModelError('fatal', `The response passed the limit of ${RESPONSE_LIMITS.characters} characters`);
+function tooLarge(limit = `${RESPONSE_LIMITS.characters} characters`): ModelError {
+  return new ModelError('fatal', `The response passed the limit of ${limit}`);
 }
 
 /** Returns a counter for the characters that a reader keeps and its sink doesn't count. It throws past the limit. */
@@ -34,12 +37,14 @@ export function keptCounter(): (characters: number) => void {
 /** One request and its response. It settles once, and lets go of its connection when it does. */
 export class Exchange implements Receiver {
   readonly #endpoint: Endpoint;
+  readonly #sink: ResponseSink;
   readonly #reader: ResponseReader;
   readonly #resolve: (end: ResponseEnd) => void;
   readonly #reject: (error: ModelError) => void;
   readonly #parser = createParser({
     maxBufferSize: RESPONSE_LIMITS.characters,
     onEvent: ({ data }) => {
+      this.#lines = undefined;
       if (this.#settled || this.#linger || !data) return;
       if (this.#reader.read(data)) this.#linger = setTimeout(() => this.#finish(), LINGER_MS);
     },
@@ -48,6 +53,8 @@ export class Exchange implements Receiver {
     },
   });
   #settled = false;
+  /** The lines in the reads that have come since the last one with an event. */
+  #lines: number | undefined;
   #abort: (() => void) | undefined;
   #linger: ReturnType<typeof setTimeout> | undefined;
   /** Set when the answer is no event stream. */
@@ -55,14 +62,21 @@ export class Exchange implements Receiver {
 
   constructor(
     endpoint: Endpoint,
+    sink: ResponseSink,
     reader: ResponseReader,
     resolve: (end: ResponseEnd) => void,
     reject: (error: ModelError) => void,
   ) {
     this.#endpoint = endpoint;
+    this.#sink = sink;
     this.#reader = reader;
     this.#resolve = resolve;
     this.#reject = reject;
+  }
+
+  send(body: Uint8Array): void {
+    this.#sink.alive?.();
+    post(this.#endpoint, body, this);
   }
 
   connected(abort: () => void): void {
@@ -71,19 +85,24 @@ export class Exchange implements Receiver {
   }
 
   started(status: number, headers: ResponseHeaders): void {
+    this.#sink.alive?.();
     const isDocument = /\/(json|html)/.test(String(headers['content-type']));
     if (status >= 300 || isDocument) this.#refusal = { status, headers, body: '' };
   }
 
   received(text: string): void {
     if (this.#settled) return;
+    this.#sink.alive?.();
     if (this.#refusal) {
       this.#refusal.body += text.slice(0, MAX_ERROR_BODY);
       if (this.#refusal.body.length >= MAX_ERROR_BODY) this.#finish();
       return;
     }
     try {
+      this.#lines ??= 0;
       this.#parser.feed(text);
+      if (this.#lines !== undefined) this.#lines += text.match(/[\r\n]+/g)?.length ?? 0;
+      if (this.#lines > MAX_EVENT_LINES) throw tooLarge(`${MAX_EVENT_LINES} lines in one event`);
     } catch (error) {
       this.#fail(error);
     }

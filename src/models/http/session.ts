@@ -3,7 +3,7 @@ import { LeftOvers } from '../left-overs.ts';
 import type { ModelContext, ModelSession, ResponseSink } from '../model.ts';
 import { RequestBody } from './body.ts';
 import { Exchange, type ResponseReader } from './exchange.ts';
-import { type Endpoint, post } from './transport.ts';
+import type { Endpoint } from './transport.ts';
 
 /** How one API's requests are written and its responses read. */
 export interface WireFormat {
@@ -53,9 +53,9 @@ export function sessionsOver(endpoint: Endpoint, format: WireFormat): (context: 
       extend,
       respond: (sink) =>
         new Promise((resolve, reject) => {
-          exchange = new Exchange(endpoint, format.reader(sink, context), resolve, reject);
+          exchange = new Exchange(endpoint, sink, format.reader(sink, context), resolve, reject);
           if (closed) exchange.close();
-          else post(endpoint, encoded.body.view(), exchange);
+          else exchange.send(encoded.body.view());
         }),
       close() {
         if (closed) return;

@@ -2,6 +2,7 @@ import type { Message } from '../../messages/messages.ts';
 import { withoutKeys } from '../keys.ts';
 import { ModelError } from '../model-error.ts';
 import type { ModelSession, ResponseEnd, ResponseSink } from '../model.ts';
+import { outputLimitOf } from '../wire.ts';
 import type {
   Membrane,
   MembraneEvent,
@@ -88,6 +89,8 @@ export class MembraneSession implements ModelSession {
   async #read(events: AsyncIterator<{ type: string }>, sink: ResponseSink): Promise<ResponseEnd> {
     const reader = this.#mode.reader(sink);
     const before = this.#usage;
+    // In XML mode membrane may make several requests for one response, and only the last can have been cut.
+    let earlierTokens = 0;
     for (let next = await events.next(); !next.done && !this.#closed; next = await events.next()) {
       const event = next.value as MembraneEvent;
       sink.progress();
@@ -99,6 +102,7 @@ export class MembraneSession implements ModelSession {
           reader.show(event);
           break;
         case 'usage': {
+          earlierTokens = (this.#usage.outputTokens ?? 0) - (before.outputTokens ?? 0);
           this.#usage = event.usage;
           const added = (count: keyof MembraneUsage): number => (event.usage[count] ?? 0) - (before[count] ?? 0);
           sink.usage({
@@ -110,9 +114,14 @@ export class MembraneSession implements ModelSession {
           break;
         }
         case 'tool-calls':
-        case 'complete':
+        case 'complete': {
           this.#waiting = event.type === 'tool-calls';
-          return reader.end(event);
+          const end = reader.end(event);
+          return {
+            ...end,
+            outputLimit: outputLimitOf(earlierTokens + this.#request.config.maxTokens, end.blocks ?? []),
+          };
+        }
         case 'aborted':
           throw abortErrorOf(event);
         case 'error':
