@@ -1,4 +1,4 @@
-import { ModelError } from './model-error.ts';
+import { type ModelError, withDetail } from './model-error.ts';
 
 const WORD = /[\w~+/=*-]+/g;
 const BEARER = /\bBearer [\w.~+/=*-]{8,}/g;
@@ -13,7 +13,7 @@ const MAX_DETAIL = 2000;
  * refuse, whatever those look like, so from such an answer only plain words are kept.
  */
 export function withoutKeys(error: ModelError, modelId: string, headers: object = {}): ModelError {
-  const { failure, summary, detail, status, retryAfterMs } = error;
+  const { detail, status } = error;
   if (!detail) return error;
   const refused = status === 401 || status === 403 || /authenticat|api.key/i.test(detail);
   const sent = new Set(Object.values(headers).flatMap((value) => String(value).match(WORD) ?? []));
@@ -22,5 +22,5 @@ export function withoutKeys(error: ModelError, modelId: string, headers: object 
   const masked = detail
     .replace(BEARER, 'Bearer [key]')
     .replace(WORD, (word) => (isKey(word) && !modelId.includes(word) ? '[key]' : word));
-  return new ModelError(failure, summary, { detail: masked.slice(0, MAX_DETAIL).toWellFormed(), status, retryAfterMs });
+  return withDetail(error, masked.slice(0, MAX_DETAIL).toWellFormed());
 }

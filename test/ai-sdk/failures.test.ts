@@ -24,13 +24,15 @@ describe.each(aiSdkModels)('through $name', ({ via }) => {
       { status: 429, headers: { 'retry-after': '7' } },
       { failure: 'transient', status: 429, retryAfterMs: 7000 },
     ],
-    [saying(429, 'insufficient_quota'), { failure: 'fatal' }],
-    [saying(400, 'prompt is too long'), { failure: 'context_too_long' }],
+    [saying(429, 'insufficient_quota'), { failure: 'out_of_credit' }],
     [
       { status: 502, body: '<h1>Bad gateway</h1>' },
       { failure: 'transient', status: 502 },
     ],
-    [{ blocks: ['So'], error: 'invalid_request_error' }, { failure: 'fatal' }],
+    [
+      { blocks: ['So'], error: 'permission_error' },
+      { failure: 'fatal', status: 403 },
+    ],
     [{ chunks: [FIRST_EVENT, '{"private words'] }, { failure: 'transient', detail: undefined }],
   ])('%j is classified, after one request', async (script, facts) => {
     const error = await failureOf(script);

@@ -110,14 +110,13 @@ test('one history passes between providers, and thinking stays with its own', as
   expect(JSON.stringify(host.api.requests.at(-1).body).match(/Thought \d/g)).toEqual(['Thought 1', 'Thought 3']);
 });
 
-test("Gemini's signatures and files go back to it, and a malformed call is retried", async () => {
+test("Gemini's signatures and files go back to it, and a response that breaks off is retried", async () => {
   const parts = [
     { text: 'Off I go.', thoughtSignature: 'on-the-text' },
     { inlineData: { mimeType: 'image/png', data: PNG } },
     { functionCall: { id: 'a', name: 'move', args: { steps: 3 } }, thoughtSignature: 'on-the-call' },
   ];
   const candidates = [
-    { finishReason: 'MALFORMED_FUNCTION_CALL' },
     { content: { parts: [{ text: 'Lost' }] } },
     { content: { parts }, finishReason: 'STOP' },
     { content: { parts: [{ text: 'There.' }] }, finishReason: 'STOP' },
@@ -131,7 +130,7 @@ test("Gemini's signatures and files go back to it, and a malformed call is retri
   const host = await setUp([], { via });
   const turn = await host.turn();
   expect(turn).toMatchObject({ status: 'completed', speech: 'There.', providerStop: 'STOP' });
-  expect(turn.of('retry')).toHaveLength(2);
+  expect(turn.of('retry')).toHaveLength(1);
   expect(host.ran).toEqual([{ steps: 3 }]);
-  expect(bodies[3].contents[1]).toEqual({ role: 'model', parts });
+  expect(bodies[2].contents[1]).toEqual({ role: 'model', parts });
 });

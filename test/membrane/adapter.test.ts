@@ -136,11 +136,10 @@ describe.each(membraneModels)('a turn over $name', (way) => {
 
   it.each([
     [
-      400,
+      404,
       'Bad sk-ant-0123456789abcdef',
-      { failure: 'fatal', status: 400, message: expect.stringContaining('Bad [key]') },
+      { failure: 'fatal', status: 404, message: expect.stringContaining('Bad [key]') },
     ],
-    [400, 'prompt is too long', { failure: 'context_too_long' }],
     [401, 'test-key is wrong', { failure: 'fatal', message: "membrane's request failed (auth, HTTP 401)" }],
   ])('fails at once on %i (%s), with no key or prompt in the error', async (status, message, error) => {
     const bot = await robot(way);
@@ -353,6 +352,18 @@ describe('fromMembrane', () => {
       'Bad [key]',
     ],
     ['a stream that just ends', [], 'transient', 'ended before'],
+    [
+      'what only membrane recognises',
+      [{ type: 'error', error: { type: 'safety', httpStatus: 400, message: 'No.' } }],
+      'content_flagged',
+      'No.',
+    ],
+    [
+      'an answer that it only quotes',
+      [{ type: 'error', error: new Error('API error: 402 {"error":"Pay."}') }],
+      'out_of_credit',
+      '402): Pay.',
+    ],
     ['a plain error', [{ type: 'error', error: new Error('No formatter') }], 'fatal', 'No formatter'],
   ])('fails on %s', async (_, events, failure, words) => {
     const agent = createAgent({ model: fromMembrane(yielding(...events), { model: 'm' }), retry: { retries: 0 } });

@@ -1,6 +1,7 @@
 import { isJsonObject, type JsonObject } from '../../messages/json.ts';
 import { messageOf } from '../../messages/quote.ts';
-import { connectionError, eventError, statusError } from '../http/errors.ts';
+import { culpritsOf } from '../http/culprits.ts';
+import { connectionError, eventError, statusError, withFacts } from '../http/errors.ts';
 import type { ResponseHeaders } from '../http/transport.ts';
 import { ModelError } from '../model-error.ts';
 
@@ -15,7 +16,8 @@ export function modelErrorOf(error: unknown, streaming: boolean): ModelError {
   if (MALFORMED.has(name)) return new ModelError('transient', 'The provider sent a malformed or unfinished response');
   if (typeof statusCode === 'number' && statusCode >= 300) {
     const body = typeof responseBody === 'string' && responseBody ? responseBody : JSON.stringify({ message });
-    return statusError(statusCode, responseHeaders as ResponseHeaders, body);
+    const rejection = statusError(statusCode, responseHeaders as ResponseHeaders, body);
+    return withFacts(rejection, { culprits: culpritsOf(rejection, () => fields.requestBodyValues) });
   }
   if (typeof url === 'string' && URL.canParse(url))
     return connectionError(error, { url: new URL(url), headers: {}, fetch: undefined });

@@ -188,6 +188,8 @@ export class PartReader {
         cacheWriteTokens: cacheWrite,
       }),
     );
+    if (raw === 'MALFORMED_FUNCTION_CALL')
+      throw new ModelError('bad_call', "The provider couldn't read the model's call", { code: raw });
     if (unified === 'error') throw new ModelError('transient', 'The provider gave up on its response', { detail: raw });
     if (UNFINISHED.has(unified) && !raw) throw new ModelError('transient', 'The response ended with no stop reason');
     for (const call of this.#complete) call.whole = this.#inOrder && this.#owed <= 0;

@@ -1,8 +1,10 @@
 import { createParser } from 'eventsource-parser';
+import { parseJson } from '../../messages/json.ts';
 import { RESPONSE_LIMITS } from '../../messages/limits.ts';
 import { ModelError } from '../model-error.ts';
 import type { ResponseEnd, ResponseSink } from '../model.ts';
-import { connectionError, statusError, withoutSecrets } from './errors.ts';
+import { culpritsOf } from './culprits.ts';
+import { connectionError, requestIdIn, statusError, withFacts, withoutSecrets } from './errors.ts';
 import { type Endpoint, post, type Receiver, type ResponseHeaders } from './transport.ts';
 
 /** Turns one dialect's events into a response. */
@@ -52,13 +54,15 @@ export class Exchange implements Receiver {
       if (type === 'max-buffer-size-exceeded') throw tooLarge();
     },
   });
+  #body: Uint8Array | undefined;
+  #headers: ResponseHeaders = {};
   #settled = false;
   /** The lines in the reads that have come since the last one with an event. */
   #lines: number | undefined;
   #abort: (() => void) | undefined;
   #linger: ReturnType<typeof setTimeout> | undefined;
   /** Set when the answer is no event stream. */
-  #refusal: { status: number; headers: ResponseHeaders; body: string } | undefined;
+  #refusal: { status: number; body: string } | undefined;
 
   constructor(
     endpoint: Endpoint,
@@ -76,6 +80,7 @@ export class Exchange implements Receiver {
 
   send(body: Uint8Array): void {
     this.#sink.alive?.();
+    this.#body = body;
     post(this.#endpoint, body, this);
   }
 
@@ -86,8 +91,9 @@ export class Exchange implements Receiver {
 
   started(status: number, headers: ResponseHeaders): void {
     this.#sink.alive?.();
+    this.#headers = headers;
     const isDocument = /\/(json|html)/.test(String(headers['content-type']));
-    if (status >= 300 || isDocument) this.#refusal = { status, headers, body: '' };
+    if (status >= 300 || isDocument) this.#refusal = { status, body: '' };
   }
 
   received(text: string): void {
@@ -125,7 +131,7 @@ export class Exchange implements Receiver {
   #finish(loss?: ModelError): void {
     if (this.#settled) return;
     try {
-      if (this.#refusal) throw statusError(this.#refusal.status, this.#refusal.headers, this.#refusal.body);
+      if (this.#refusal) throw statusError(this.#refusal.status, this.#headers, this.#refusal.body);
       const end = this.#reader.end();
       if (!end) throw loss ?? new ModelError('transient', 'The response ended with no stop reason');
       this.#settle();
@@ -135,11 +141,14 @@ export class Exchange implements Receiver {
     }
   }
 
-  #fail(error: unknown): void {
+  #fail(thrown: unknown): void {
     this.#settle();
     // Anything else was thrown by reading an event, and its message may quote that event.
-    if (error instanceof ModelError) this.#reject(withoutSecrets(error, this.#endpoint));
-    else this.#reject(new ModelError('transient', 'The provider sent a malformed event'));
+    const error =
+      thrown instanceof ModelError ? thrown : new ModelError('transient', 'The provider sent a malformed event');
+    const requestId = error.requestId ?? requestIdIn(this.#headers);
+    const culprits = culpritsOf(error, () => parseJson(new TextDecoder().decode(this.#body)));
+    this.#reject(withoutSecrets(withFacts(error, { requestId, culprits }), this.#endpoint));
   }
 
   #settle(): void {

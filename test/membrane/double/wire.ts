@@ -5,8 +5,11 @@ function failure(type, retryable, message, rawRequest, facts = {}) {
   return Object.assign(new Error(message), { name: 'MembraneError', type, retryable, rawRequest, ...facts });
 }
 
-function statusFailure(httpStatus, message, body, retryAfter?) {
-  const as = (type, retryable, facts = {}) => failure(type, retryable, message, body, { httpStatus, ...facts });
+function statusFailure(httpStatus, message, body, headers = new Headers()) {
+  const retryAfter = Number(headers.get('retry-after'));
+  const rawError = { headers };
+  const as = (type, retryable, facts = {}) =>
+    failure(type, retryable, message, body, { httpStatus, rawError, ...facts });
   if (httpStatus === 429) return as('rate_limit', true, { retryAfterMs: retryAfter ? retryAfter * 1000 : undefined });
   if (httpStatus >= 500) return as('server', true);
   if (httpStatus === 413 || /too long/.test(message)) return as('context_length', false);
@@ -29,8 +32,7 @@ async function* eventsOf(baseURL, body, signal) {
       body: JSON.stringify(body),
       signal,
     });
-    if (!response.ok)
-      throw statusFailure(response.status, await response.text(), body, response.headers.get('retry-after'));
+    if (!response.ok) throw statusFailure(response.status, await response.text(), body, response.headers);
     const events = response.body.pipeThrough(new TextDecoderStream()).pipeThrough(new EventSourceParserStream());
     for await (const { data } of events) yield JSON.parse(data);
   } catch (error) {
