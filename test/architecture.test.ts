@@ -32,8 +32,8 @@ const SEAMS = /^src\/(options|clock|models\/model|models\/model-error|stores\/st
 const ADAPTER = /^src\/(models|stores)\/[^/]+\//;
 const isPackage = (to) => !/^(src|machines)\//.test(to);
 
-test('pure folders import only each other', () => {
-  expect(strays(PURE, (to) => PURE.test(to))).toEqual([]);
+test('pure folders import only each other, and a reader of image headers', () => {
+  expect(strays(PURE, (to) => PURE.test(to) || to === 'image-meta')).toEqual([]);
 });
 
 test('the machine imports only xstate and pure folders', () => {

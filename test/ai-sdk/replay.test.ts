@@ -6,7 +6,7 @@ import { move, sent, setUp, viaAnthropic } from '../harness.ts';
 import { listen } from '../mcp/servers.ts';
 import { claudes, compatible, KEY } from './models.ts';
 
-const PNG = 'iVBORw0KGgo=';
+const PNG = 'iVBORw0KGgoAAAANSUhEUgAAAAEAAAAB';
 const image = { type: 'image', mediaType: 'image/png', data: PNG };
 const look = tool({ description: 'Look.', run: () => [{ type: 'text', text: 'A door.' }, image] });
 const LOOK = { blocks: [{ call: 'look', input: {} }] };

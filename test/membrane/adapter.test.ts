@@ -296,6 +296,19 @@ describe.each(membranes)('XML mode over $name', (membrane) => {
     await expectCleanNextTurn(bot);
   });
 
+  it('keeps private the thinking that membrane opened in the prompt', async () => {
+    const options = { model: 'claude-haiku-4-5', toolMode: 'xml', thinking: { enabled: true } };
+    const bot = await robot({ model: (url) => fromMembrane(membrane.create(url, 'xml'), options) });
+    const turn = await bot.turn([
+      `One.</thinking>Going.${block(invoke('move', { steps: 3 }))}`,
+      'Two.</thinking>There.',
+    ]);
+    expect(turn).toMatchObject({ thoughts: ['One.', 'Two.'], text: 'Going.There.', speech: ['Going.', 'There.'] });
+    expect(turn.states).not.toContain('restarting');
+    const cut = await bot.turn([{ blocks: ['Three'], stop: 'max_tokens' }]);
+    expect(cut).toMatchObject({ thoughts: ['Three'], text: '', speech: [] });
+  });
+
   it("takes a value whole that membrane resumed after a participant's name", async () => {
     const bot = await watched(membrane, 'xml');
     const turn = await bot.turn([
@@ -341,7 +354,7 @@ describe('fromMembrane', () => {
   it.each([
     [
       'an abort that nobody asked for',
-      [{ type: 'tool-attempt' }, { type: 'aborted', reason: 'timeout' }],
+      [{ type: 'something-new' }, { type: 'aborted', reason: 'timeout' }],
       'transient',
       'timeout',
     ],
@@ -371,14 +384,17 @@ describe('fromMembrane', () => {
   });
 
   it.each([
-    ['arguments, for as long as they could take', 'tool_call', 1800],
-    ['text, only for the usual time', 'text', 300],
-  ])('waits through silence inside %s', async (_, type, seconds) => {
+    ['arguments, for as long as they could take', 'tool_call', [], 1800],
+    ['arguments that have begun', 'tool_call', ['{"steps'], 1800],
+    ['hidden thinking', 'thinking', [], 1800],
+    ['text, only for the usual time', 'text', ['So'], 300],
+  ])('waits through silence inside %s', async (_, type, tokens, seconds) => {
     vi.useFakeTimers({ toFake: ['setInterval', 'clearInterval'] });
     onTestFinished(() => void vi.useRealTimers());
     const silent = {
       async *[Symbol.asyncIterator]() {
         yield { type: 'block', event: { event: 'block_start', block: { type } } };
+        for (const content of tokens) yield { type: 'tokens', content, meta: { type } };
         await new Promise(() => {});
       },
       cancel() {},

@@ -25,7 +25,7 @@ describe('a request', () => {
     expect(api.requests[0]).toMatchObject({
       headers: { 'x-api-key': KEY, 'anthropic-beta': 'new' },
       body: {
-        max_tokens: 36_384,
+        max_tokens: 64_000,
         thinking,
         top_k: 3,
         system: [{ text: 'Be brief.' }],

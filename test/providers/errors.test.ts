@@ -97,7 +97,7 @@ const KINDS = {
 
 describe.for([direct, compatible, membrane])('through $name', ({ via }) => {
   it.for(Object.entries(KINDS).flatMap(([kind, scripts]) => scripts.map((script) => [kind, script])))(
-    'it is %s after %j',
+    'the failure is %s after %j',
     async ([failure, script]) => {
       expect(await errorOf(via, script)).toMatchObject({ failure, status: script.status });
     },

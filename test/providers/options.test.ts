@@ -32,20 +32,18 @@ it.for([
 
 it('a missing key fails at creation', async () => {
   const api = await standIn();
-  vi.stubEnv('ANTHROPIC_API_KEY', '');
   vi.stubEnv('OPENAI_API_KEY', undefined);
-  expect(() => viaAnthropic(api, { apiKey: undefined })).toThrow(/apiKey: .*ANTHROPIC_API_KEY/);
   expect(() => viaOpenAI(api, { apiKey: undefined, baseURL: undefined })).toThrow(/apiKey: .*OPENAI_API_KEY/);
 });
 
-it("Anthropic's key comes from the environment, and OpenAI's never goes to another server", async () => {
+it("the environment's key never goes to another server", async () => {
   const api = await standIn();
   vi.stubEnv('ANTHROPIC_API_KEY', `${KEY}\r\n`);
   vi.stubEnv('OPENAI_API_KEY', KEY);
   for (const via of [viaAnthropic, viaOpenAI]) await agentOn(via(api, { apiKey: undefined })).send();
   await agentOn(viaOpenAI(api)).send();
   const keys = api.requests.map(({ headers }) => headers['x-api-key'] ?? headers.authorization);
-  expect(keys).toEqual([KEY, undefined, `Bearer ${KEY}`]);
+  expect(keys).toEqual([undefined, undefined, `Bearer ${KEY}`]);
 });
 
 it.for([viaAnthropic, viaOpenAI])('the key is nowhere in a model or its session', async (via) => {

@@ -5,7 +5,7 @@ import { expect, onTestFinished } from 'vitest';
 import { z } from 'zod';
 
 export const KEY = 'sk-test-0123456789';
-export const IMAGE = { type: 'image', mediaType: 'image/png', data: 'iVBORw0KGgoAAAANSUhEUg==' };
+export const IMAGE = { type: 'image', mediaType: 'image/png', data: 'iVBORw0KGgoAAAANSUhEUgAAAAEAAAAB' };
 
 export const viaAnthropic = (api, options = {}) =>
   anthropic({ model: 'claude-sonnet-5-5', apiKey: KEY, baseURL: api.url, ...options });

@@ -2,9 +2,11 @@ import type { LanguageModelV3, LanguageModelV3CallOptions, SharedV3ProviderOptio
 import { z } from 'zod';
 import { objectWith, parseOptions } from '../../options.ts';
 import type { JsonObject } from '../../messages/json.ts';
+import { claudeLimits, claudeVersion } from '../claude.ts';
 import { httpOptions, jsonObjectOption } from '../http/options.ts';
 import type { Model, ModelContext } from '../model.ts';
 import { checkToolNames, listOrNothing } from '../wire.ts';
+import { withoutStoring } from './items.ts';
 import { MAX_NAME_LENGTH, Prompt } from './prompt.ts';
 import { Session } from './session.ts';
 
@@ -32,7 +34,7 @@ export interface AiSdkOptions {
   providerOptions?: Record<string, JsonObject>;
   /** Tools that the provider runs itself, by name, as in `{ web_search: anthropic.tools.webSearch_20250305() }`. */
   providerTools?: Record<string, object>;
-  /** Whether to set Anthropic's cache markers, which other providers ignore. Default true. */
+  /** Whether to set Claude's cache markers, at Anthropic or Bedrock. Other providers ignore them. Default true. */
   cache?: boolean;
 }
 
@@ -71,18 +73,24 @@ const optionsSchema = httpOptions.pick({ maxTokens: true, headers: true }).exten
 /** Any AI SDK language model as a Model. Only its `doStream` is used, so the SDK's loop and retries play no part. */
 export function fromAiSdk(languageModel: AiSdkModel, options: AiSdkOptions = {}): Model {
   parseOptions('fromAiSdk', modelSchema, { model: languageModel });
-  const { maxTokens, providerTools, providerOptions, cache, ...settings } = parseOptions(
-    'fromAiSdk',
-    optionsSchema,
-    options,
-  );
+  const {
+    maxTokens,
+    providerTools,
+    providerOptions: given,
+    cache,
+    ...settings
+  } = parseOptions('fromAiSdk', optionsSchema, options);
   const ownTools = Object.entries(providerTools).map(([name, tool]) => ({ ...tool, name }));
   const provider = `ai-sdk:${languageModel.provider}`;
+  const providerOptions = withoutStoring(languageModel.provider, given);
   // Markers of ours beside the host's could be too many, or have lifetimes in the wrong order.
   const target = {
     provider,
     version: languageModel.specificationVersion,
     cache: cache && !providerOptions?.anthropic?.cacheControl,
+    // Bedrock rejects a cache point for a model that has no cache.
+    cachePoints: languageModel.provider.includes('bedrock') && claudeVersion(languageModel.modelId) >= 3.7,
+    stores: Object.values(providerOptions ?? {}).some(({ store }) => store === true),
   };
   const callFor = ({ tools, stopSequences }: ModelContext): Omit<LanguageModelV3CallOptions, 'prompt'> => ({
     ...settings,
@@ -97,6 +105,7 @@ export function fromAiSdk(languageModel: AiSdkModel, options: AiSdkOptions = {})
   return {
     provider,
     id: languageModel.modelId,
+    limits: claudeLimits(languageModel.modelId),
     preamble: ownTools.length > 0 ? JSON.stringify(ownTools) : undefined,
     checkTools(tools) {
       checkToolNames('fromAiSdk', tools, MAX_NAME_LENGTH);

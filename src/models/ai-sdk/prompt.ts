@@ -5,17 +5,22 @@ import type { Content, ResponseBlock, ToolResult } from '../../messages/blocks.t
 import type { Message, ResponseMessage } from '../../messages/messages.ts';
 import type { ModelContext } from '../model.ts';
 import { isBlank, legalName, shownContent } from '../wire.ts';
+import { withoutReferences } from './items.ts';
 
 /** These two are OpenAI's limits, which are the strictest among the large providers. */
 export const MAX_NAME_LENGTH = 64;
 const MAX_ID_LENGTH = 40;
 
 const CACHED = { anthropic: { cacheControl: { type: 'ephemeral' } } };
+const CACHED_AT_BEDROCK = { ...CACHED, bedrock: { cachePoint: { type: 'default' } } };
 
 export interface Target {
   provider: string;
   version: 'v3' | 'v4';
   cache: boolean;
+  cachePoints: boolean;
+  /** The host has asked the server to store responses. */
+  stores: boolean;
 }
 
 /** A context in the AI SDK's form. Each message is converted once. */
@@ -42,8 +47,9 @@ export class Prompt {
     const turnEnds = messages.flatMap(({ role }, index) =>
       role !== 'assistant' && (messages[index + 1]?.role ?? 'assistant') === 'assistant' ? [index] : [],
     );
+    const providerOptions = this.#target.cachePoints ? CACHED_AT_BEDROCK : CACHED;
     for (const index of [...(messages[0]?.role === 'system' ? [0] : []), ...turnEnds.slice(-2)]) {
-      messages[index] = { ...(messages[index] as LanguageModelV3Message), providerOptions: CACHED };
+      messages[index] = { ...(messages[index] as LanguageModelV3Message), providerOptions };
     }
     return messages;
   }
@@ -93,7 +99,8 @@ export class Prompt {
 
   #responseParts({ content, provider }: ResponseMessage): object[] {
     const ours = provider === this.#target.provider;
-    const blocks = content.filter((block) => (block.type === 'thinking' ? ours : !isBlank(block)));
+    const shown = content.filter((block) => (block.type === 'thinking' ? ours : !isBlank(block)));
+    const blocks = withoutReferences(shown, this.#target.stores);
     // Providers reject a message that ends in thinking, which a response cut off at the output limit can.
     return blocks.slice(0, blocks.findLastIndex(({ type }) => type !== 'thinking') + 1).flatMap(responsePart);
   }

@@ -6,7 +6,7 @@ import { isJsonObject } from '../../messages/json.ts';
 
 interface RawEvent {
   // The Messages API.
-  delta?: { partial_json?: unknown };
+  delta?: { partial_json?: unknown; stop_details?: unknown };
   incomplete?: unknown;
   content_block?: { type?: unknown };
   // Chat Completions.
@@ -29,6 +29,10 @@ export function isIncomplete(raw: unknown): boolean {
 /** Whether an event says that the model declined what it had begun, and that another takes over. */
 export function isHandover(raw: unknown): boolean {
   return (raw as RawEvent | undefined)?.content_block?.type === 'fallback';
+}
+
+export function stopDetailsIn(raw: unknown): unknown {
+  return (raw as RawEvent | undefined)?.delta?.stop_details;
 }
 
 /** The output limit in a request. It need not be the one we asked for: a package may add a thinking budget, or a default. */

@@ -2,11 +2,12 @@ import type { LanguageModelV3StreamPart as Part, SharedV3ProviderMetadata as Met
 import type { ProviderBlock, TextBlock, ThinkingBlock } from '../../messages/blocks.ts';
 import type { DraftBlock, DraftCall, ResponseStop } from '../../messages/draft.ts';
 import { isJsonObject, type JsonObject, parseJson } from '../../messages/json.ts';
+import { refusalCategoryIn } from '../claude.ts';
 import { keptCounter } from '../http/exchange.ts';
 import { ModelError } from '../model-error.ts';
 import type { ResponseEnd, ResponseSink } from '../model.ts';
 import { countsIn, outputLimitOf } from '../wire.ts';
-import { argumentsIn, isHandover, isIncomplete } from './raw.ts';
+import { argumentsIn, isHandover, isIncomplete, stopDetailsIn } from './raw.ts';
 
 type PartOf<Type extends Part['type']> = Extract<Part, { type: Type }>;
 
@@ -50,6 +51,7 @@ export class PartReader {
   #inOrder = true;
   /** How many of the blocks came from a model that then declined. */
   #declined = 0;
+  #refusalCategory: string | undefined;
 
   constructor(sink: ResponseSink, sentLimit: unknown) {
     this.#sink = sink;
@@ -61,6 +63,7 @@ export class PartReader {
     switch (part.type) {
       case 'raw':
         this.#owed += argumentsIn(part.rawValue);
+        this.#refusalCategory ??= refusalCategoryIn(stopDetailsIn(part.rawValue));
         if (isIncomplete(part.rawValue)) this.#inOrder = false;
         if (isHandover(part.rawValue)) this.#declined = this.#blocks.length;
         break;
@@ -194,7 +197,7 @@ export class PartReader {
     if (UNFINISHED.has(unified) && !raw) throw new ModelError('transient', 'The response ended with no stop reason');
     for (const call of this.#complete) call.whole = this.#inOrder && this.#owed <= 0;
     const stop = RAW_STOPS.get(raw) ?? UNIFIED_STOPS.get(unified) ?? 'unknown';
-    const end: ResponseEnd = { stop, providerStop: raw ?? unified };
+    const end: ResponseEnd = { stop, providerStop: raw ?? unified, refusalCategory: this.#refusalCategory };
     end.outputLimit = outputLimitOf(this.#sentLimit, this.#blocks, usage.raw?.iterations);
     // Declined calls must not run, and the API won't take them or the thinking beside them back.
     if (this.#declined > 0) end.blocks = this.#blocks.filter(({ type }, at) => at >= this.#declined || type === 'text');

@@ -1,45 +1,43 @@
 import { z } from 'zod';
 import { parseOptions } from '../../options.ts';
 import type { JsonObject } from '../../messages/json.ts';
-import {
-  endpointOf,
-  type HttpModelOptions,
-  httpOptions,
-  jsonObjectOption,
-  keyFromEnvironment,
-  withoutFields,
-} from '../http/options.ts';
+import { claudeLimits, claudeVersion, defaultMaxTokens } from '../claude.ts';
+import { type HttpModelOptions, httpOptions, jsonObjectOption, withoutFields } from '../http/options.ts';
 import { sessionsOver } from '../http/session.ts';
 import type { Model, ModelContext } from '../model.ts';
 import { checkToolNames, listOrNothing } from '../wire.ts';
 import { containerWriter } from './container.ts';
+import { baseURLOption, messagesEndpoint } from './endpoint.ts';
 import { MAX_NAME_LENGTH, messageWriter } from './request.ts';
 import { MessageReader } from './response.ts';
+import { UPDATES_BETA } from './updates.ts';
 
 /** The API's own `thinking` field. Claude 4.6 and later take `adaptive`, and 4.6 and earlier take `enabled`. */
 export type AnthropicThinking =
-  | { type: 'adaptive'; display?: 'summarized' | 'omitted' | null }
+  | { type: 'adaptive'; display?: 'summarized' | 'omitted' | 'updates' | null }
   | { type: 'enabled'; budget_tokens: number; display?: 'summarized' | 'omitted' | null }
   | { type: 'disabled' | 'between_tools' };
 
 /** What `anthropic` takes. */
 export interface AnthropicOptions extends HttpModelOptions {
-  /** Defaults to `ANTHROPIC_API_KEY`. */
+  /** Defaults to `ANTHROPIC_API_KEY` or `ANTHROPIC_AUTH_TOKEN`, which go only to Anthropic or to `ANTHROPIC_BASE_URL`. */
   apiKey?: string;
-  /** Without `/v1`. Defaults to `https://api.anthropic.com`. */
+  /** Without `/v1`. Defaults to `ANTHROPIC_BASE_URL`, and then to `https://api.anthropic.com`. */
   baseURL?: string;
+  /** Under `display: 'updates'` or `type: 'between_tools'`, Claude's notes between calls are published as its words. */
   thinking?: AnthropicThinking;
+  /** Whether a call's arguments are sent as they are written, not once they are whole. Defaults to true for Claude. */
+  eagerArguments?: boolean;
   /** Tools that Anthropic runs itself, as its API describes them. */
   serverTools?: readonly object[];
   /** How long the prompt cache lasts, or `false` for no cache markers. Defaults to `'5m'`. */
   cache?: '5m' | '1h' | false;
 }
 
-/** The default room for a response, beyond any thinking budget. */
-const ANSWER_TOKENS = 16_384;
-
 const optionsSchema = httpOptions
   .extend({
+    baseURL: baseURLOption,
+    eagerArguments: z.boolean().optional(),
     thinking: z
       .discriminatedUnion('type', [
         z.looseObject({ type: z.literal('enabled'), budget_tokens: z.int().min(1024) }),
@@ -50,7 +48,6 @@ const optionsSchema = httpOptions
     cache: z.literal(['5m', '1h', false]).default('5m'),
   })
   .superRefine(withoutFields('model', 'messages', 'system', 'tools', 'stream', 'max_tokens', 'thinking'))
-  .refine(({ baseURL = '' }) => !/\/v1(\/messages)?\/?$/.test(baseURL), { path: ['baseURL'], error: 'leave out /v1' })
   .refine(({ thinking, maxTokens = Infinity }) => thinking?.type !== 'enabled' || thinking.budget_tokens < maxTokens, {
     path: ['maxTokens'],
     error: 'must be more than thinking.budget_tokens',
@@ -61,41 +58,44 @@ type Settings = z.output<typeof optionsSchema>;
 /** A model behind Anthropic's streaming Messages API. */
 export function anthropic(options: AnthropicOptions): Model {
   const settings = parseOptions('anthropic', optionsSchema, options);
-  const { baseURL = 'https://api.anthropic.com', serverTools, cache } = settings;
-  const key = settings.apiKey || keyFromEnvironment('anthropic', 'ANTHROPIC_API_KEY');
-  const headers = { 'x-api-key': key, 'anthropic-version': '2023-06-01' };
+  const { model, thinking, serverTools, cache } = settings;
+  const displaysUpdates = thinking?.display === 'updates';
+  const thinkingIsUpdates = claudeVersion(model) > 0 && (displaysUpdates || thinking?.type === 'between_tools');
+  const endpoint = messagesEndpoint(settings, displaysUpdates ? UPDATES_BETA : undefined);
   const marker = cache ? { type: 'ephemeral', ...(cache === '1h' && { ttl: cache }) } : undefined;
   return {
     provider: 'anthropic',
-    id: settings.model,
+    id: model,
+    limits: claudeLimits(model),
     preamble: serverTools.length > 0 ? JSON.stringify(serverTools) : undefined,
     checkTools(tools) {
       checkToolNames('anthropic', tools, MAX_NAME_LENGTH);
       const taken = tools.find(({ name }) => serverTools.some((tool) => tool.name === name));
       if (taken) throw new TypeError(`anthropic: tools.${taken.name}: one of serverTools has the same name`);
     },
-    open: sessionsOver(endpointOf(baseURL, '/v1/messages', headers, settings), {
+    open: sessionsOver(endpoint, {
       head: (context) => headOf(settings, context, marker),
       writer(body) {
         const writers = [messageWriter(body, marker), containerWriter(body, settings.body?.container)];
         return (message) => writers.forEach((write) => write(message));
       },
-      reader: (sink) => new MessageReader(sink, maxTokensOf(settings)),
+      reader: (sink) => new MessageReader(sink, { maxTokens: maxTokensOf(settings), thinkingIsUpdates }),
     }),
   };
 }
 
-function maxTokensOf({ maxTokens, thinking }: Settings): number {
-  return maxTokens ?? ANSWER_TOKENS + (thinking?.type === 'enabled' ? thinking.budget_tokens : 0);
+function maxTokensOf({ model, maxTokens, thinking }: Settings): number {
+  return maxTokens ?? defaultMaxTokens(model, thinking?.type === 'enabled' ? thinking.budget_tokens : 0);
 }
 
 function headOf(settings: Settings, context: ModelContext, marker: object | undefined): JsonObject {
-  const { model, thinking, serverTools, body } = settings;
+  const { model, thinking, serverTools, body, eagerArguments = claudeVersion(model) > 0 } = settings;
   const system: JsonObject[] = context.system?.trim() ? [{ type: 'text', text: context.system }] : [];
   const tools = context.tools.map(({ name, description, inputSchema }): JsonObject => ({
     name,
     description,
     input_schema: inputSchema,
+    eager_input_streaming: eagerArguments || undefined,
   }));
   // The prompt runs tools, then system, so one marker at the end covers both.
   const last = system[0] ?? tools.at(-1);

@@ -3,6 +3,7 @@ import type { Message } from '../../messages/messages.ts';
 import type { RequestBody } from '../http/body.ts';
 import { isBlank, legalName, shownContent, withImagesAllowed, withoutLastThinking } from '../wire.ts';
 import { isContainer } from './container.ts';
+import { withUpdatesOnce } from './updates.ts';
 
 export const MAX_NAME_LENGTH = 128;
 
@@ -38,7 +39,7 @@ export function messageWriter(body: RequestBody, cacheControl: object | undefine
 function contentOf(message: Message): object[] {
   if (message.kind === 'results') return message.content.map(withImagesAllowed).map(wireBlock);
   if (message.kind !== 'response') return shownContent(message).map(wireBlock);
-  const blocks = message.content.filter((block) =>
+  const blocks = withUpdatesOnce(message.content).filter((block) =>
     block.type === 'thinking' ? block.signature : !isBlank(block) && !isContainer(block),
   );
   return withoutLastThinking(blocks).map(wireBlock);

@@ -1,11 +1,13 @@
-import type { ProviderBlock } from '../../messages/blocks.ts';
-import type { DraftBlock, ResponseStop, Usage } from '../../messages/draft.ts';
+import type { ProviderBlock, TextBlock, ThinkingBlock } from '../../messages/blocks.ts';
+import type { DraftBlock, DraftCall, ResponseStop, Usage } from '../../messages/draft.ts';
 import { isJsonObject, type JsonObject, parseJson } from '../../messages/json.ts';
+import { refusalCategoryIn } from '../claude.ts';
 import { eventError } from '../http/errors.ts';
 import { keptCounter, type ResponseReader } from '../http/exchange.ts';
 import type { ResponseEnd, ResponseSink } from '../model.ts';
 import { countsIn, outputLimitOf, stringIn, writtenBack } from '../wire.ts';
 import { containerBlock } from './container.ts';
+import { publishUpdate } from './updates.ts';
 
 const STOPS = new Map<string, ResponseStop>([
   ['end_turn', 'clean'],
@@ -39,22 +41,30 @@ interface Arriving {
   inputText: string;
 }
 
+/** What the request asked for. */
+interface Asked {
+  maxTokens: number;
+  /** No reasoning is shown, so any thinking that has text is a progress update. */
+  thinkingIsUpdates: boolean;
+}
+
 /** Reads one streamed message. */
 export class MessageReader implements ResponseReader {
   readonly #sink: ResponseSink;
-  readonly #maxTokens: number;
+  readonly #asked: Asked;
   readonly #blocks: Arriving[] = [];
   readonly #byIndex = new Map<number, Arriving>();
   readonly #keep = keptCounter();
   #inOrder = true;
   #stop: string | undefined;
   #stopSequence = '';
+  #refusalCategory: string | undefined;
   #container = '';
   #iterations: unknown;
 
-  constructor(sink: ResponseSink, maxTokens: number) {
+  constructor(sink: ResponseSink, asked: Asked) {
     this.#sink = sink;
-    this.#maxTokens = maxTokens;
+    this.#asked = asked;
   }
 
   read(data: string): boolean {
@@ -72,15 +82,9 @@ export class MessageReader implements ResponseReader {
         this.#keep(data.length);
         this.#start(event.index, event.content_block);
         break;
-      case 'content_block_stop': {
-        const block = this.#blockAt(event.index);
-        if (!block) break;
-        block.closed = true;
-        block.whole = !event.incomplete;
-        // An incomplete block gives up its index to the next one.
-        if (event.incomplete) this.#byIndex.delete(event.index);
+      case 'content_block_stop':
+        this.#close(event.index, !event.incomplete);
         break;
-      }
       case 'message_start':
         if (this.#blocks.length > 0) this.#inOrder = false;
         this.#container = stringIn(event.message.container?.id);
@@ -88,6 +92,7 @@ export class MessageReader implements ResponseReader {
         break;
       case 'message_delta':
         this.#stop = stringIn(event.delta.stop_reason) || this.#stop;
+        this.#refusalCategory ??= refusalCategoryIn(event.delta.stop_details);
         this.#stopSequence ||= stringIn(event.delta.stop_sequence);
         this.#container = stringIn(event.delta.container?.id) || this.#container;
         this.#iterations = event.usage?.iterations ?? this.#iterations;
@@ -97,6 +102,8 @@ export class MessageReader implements ResponseReader {
         return true;
       case 'error':
         throw eventError(event);
+      default:
+      // A ping, or an event we don't know, which may be one too.
     }
     return false;
   }
@@ -106,7 +113,8 @@ export class MessageReader implements ResponseReader {
     const finished = this.#blocks.filter((block) => this.#finish(block)).map(({ draft }) => draft);
     const blocks = withoutDeclined(finished);
     const end: ResponseEnd = { stop: STOPS.get(this.#stop) ?? 'unknown', providerStop: this.#stop };
-    end.outputLimit = outputLimitOf(this.#maxTokens, finished, this.#iterations);
+    end.outputLimit = outputLimitOf(this.#asked.maxTokens, finished, this.#iterations);
+    if (this.#refusalCategory) end.refusalCategory = this.#refusalCategory;
     if (this.#stopSequence) end.stopSequence = this.#stopSequence;
     if (this.#container && blocks.length > 0) end.blocks = [...blocks, containerBlock(this.#container)];
     else if (blocks.length < this.#blocks.length) end.blocks = blocks;
@@ -128,8 +136,29 @@ export class MessageReader implements ResponseReader {
     this.#byIndex.set(index, block);
     if (draft.type === 'text' || draft.type === 'thinking') {
       const opening = stringIn(start[draft.type]);
-      if (opening) this.#sink.append(draft, opening);
+      if (opening) this.#write(draft, opening);
     }
+  }
+
+  #close(index: number, whole: boolean): void {
+    const block = this.#blockAt(index);
+    if (!block || block.closed) return;
+    block.closed = true;
+    block.whole = whole;
+    // An incomplete block gives up its index to the next one.
+    if (!whole) this.#byIndex.delete(index);
+    else if (block.draft.type === 'thinking' && this.#asked.thinkingIsUpdates) {
+      const draft = publishUpdate(this.#sink, block.draft);
+      if (draft) this.#blocks.push({ ...block, draft });
+    }
+  }
+
+  /** An update is held back until it closes, so that listeners hear it once, as text. */
+  #write(draft: TextBlock | ThinkingBlock | DraftCall, part: string): void {
+    if (draft.type !== 'thinking' || !this.#asked.thinkingIsUpdates) return this.#sink.append(draft, part);
+    this.#keep(part.length);
+    draft.thinking += part;
+    this.#sink.progress();
   }
 
   /** Passes on text, thinking or arguments. Returns false for any other delta. */
@@ -144,7 +173,7 @@ export class MessageReader implements ResponseReader {
       this.#inOrder = false;
       return true;
     }
-    if (part) this.#sink.append(draft, part);
+    if (part) this.#write(draft, part);
     // Hidden thinking can come with a count in place of its text.
     else if (delta.estimated_tokens) this.#sink.progress();
     return true;
@@ -166,8 +195,8 @@ export class MessageReader implements ResponseReader {
 
 const STREAMED = new Set<unknown>(['text_delta', 'input_json_delta', 'thinking_delta']);
 
-function holdsSomething({ type: _, ...fields }: JsonObject): boolean {
-  return Object.values(fields).some(Boolean);
+function holdsSomething(delta: JsonObject): boolean {
+  return Object.entries(delta).some(([field, value]) => field !== 'type' && value);
 }
 
 function draftOf(start: JsonObject): DraftBlock {

@@ -10,14 +10,25 @@ export interface MembraneRequest {
   messages: MembraneMessage[];
   assistantParticipant?: string;
   system?: string;
-  config: { model: string; maxTokens: number };
+  config: { model: string; maxTokens: number; temperature?: number; thinking?: MembraneThinking };
   tools?: { name: string; description: string; inputSchema: { type: 'object' } }[];
   toolMode?: 'native' | 'xml';
   stopSequences?: string[];
+  cacheTtl?: '5m' | '1h';
+  providerParams?: JsonObject;
+}
+
+/** membrane's own `config.thinking`. */
+export interface MembraneThinking {
+  enabled: boolean;
+  budgetTokens?: number;
+  type?: 'enabled' | 'adaptive';
+  display?: 'summarized' | 'omitted';
 }
 
 interface MembraneStreamOptions {
   retry?: false;
+  idleTimeoutMs?: number;
   emitTokens?: boolean;
   emitToolInputDeltas?: boolean;
 }
@@ -81,10 +92,17 @@ export interface MembraneUsage {
 }
 
 /** A response has ended, and the stream waits for its results. */
-export interface ToolCallsEvent {
+interface ToolCallsEvent {
   type: 'tool-calls';
   calls: MembraneCall[];
   context: { accumulated: string; roundContent?: MembraneBlock[] };
+}
+
+/** XML mode: a response has ended in a block that membrane won't dispatch. It is about to answer that and go on. */
+interface ToolAttemptEvent {
+  type: 'tool-attempt';
+  rawXml: string;
+  context: { accumulated: string };
 }
 
 /** A response has ended, and the stream with it. Its content and text cover every round of the stream. */
@@ -95,15 +113,18 @@ export interface CompleteEvent {
     rawAssistantText: string;
     stopReason: string;
     details?: { stop?: { triggeredSequence?: string; providerReason?: string } };
-    raw?: { response?: { stop_reason?: string } };
+    raw?: {
+      response?: { stop_reason?: string; stop_details?: unknown; incomplete_details?: { reason?: string } | null };
+    };
   };
 }
+
+export type EndEvent = ToolCallsEvent | ToolAttemptEvent | CompleteEvent;
 
 export type MembraneEvent =
   | TokensEvent
   | BlockEvent
-  | ToolCallsEvent
-  | CompleteEvent
+  | EndEvent
   | { type: 'usage'; usage: MembraneUsage }
   | { type: 'aborted'; reason: string; message?: string }
   | { type: 'error'; error: unknown };

@@ -4,12 +4,11 @@ import type { ResponseEnd, ResponseSink } from '../model.ts';
 import { isBlank, withImagesAllowed } from '../wire.ts';
 import type {
   BlockEvent,
-  CompleteEvent,
+  EndEvent,
   MembraneContent,
   MembraneMessage,
   MembraneResult,
   TokensEvent,
-  ToolCallsEvent,
 } from './contract.ts';
 
 /** What differs between membrane's two tool modes. One instance serves one stream. */
@@ -26,7 +25,7 @@ export interface ToolMode {
 /** Reads one response. Tokens and block events are for display, and only the last event is complete. */
 export interface RoundReader {
   show(event: TokensEvent | BlockEvent): void;
-  end(event: ToolCallsEvent | CompleteEvent): ResponseEnd;
+  end(event: EndEvent): ResponseEnd;
 }
 
 export function membraneContent(content: readonly Content[]): MembraneContent[] {

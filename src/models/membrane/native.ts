@@ -3,6 +3,7 @@ import type { ProviderBlock, ResponseBlock } from '../../messages/blocks.ts';
 import type { DraftBlock, DraftCall } from '../../messages/draft.ts';
 import { copyJson, isJsonObject, type JsonObject } from '../../messages/json.ts';
 import type { Message, ResponseMessage } from '../../messages/messages.ts';
+import { ModelError } from '../model-error.ts';
 import type { ResponseSink } from '../model.ts';
 import { isBlank, legalName, withoutLastThinking } from '../wire.ts';
 import type { MembraneBlock, MembraneCall, MembraneMessage } from './contract.ts';
@@ -40,8 +41,11 @@ export function nativeMode(agent: string): ToolMode {
     end(event) {
       if (event.type === 'tool-calls') {
         held = event.context.roundContent ?? [];
-        return { stop: 'clean', providerStop: 'tool_use', blocks: held.map(draftOf) };
+        const blocks = held.map(draftOf);
+        if (held.some(isUnfinished)) return { stop: 'max_tokens', providerStop: 'incomplete', blocks };
+        return { stop: 'clean', providerStop: 'tool_use', blocks };
       }
+      if (event.type === 'tool-attempt') throw new ModelError('bad_call', "membrane couldn't read the model's call");
       const { content } = event.response;
       const lastRound = content.slice(content.findLastIndex(({ type }) => type === 'tool_result') + 1);
       return { ...stopOf(event), blocks: lastRound.map(draftOf) };
@@ -60,6 +64,17 @@ export function nativeMode(agent: string): ToolMode {
     result: membraneResult,
     injected: messagesOf,
   };
+}
+
+/** The provider's own item, which membrane's Responses adapter keeps on each block. */
+function rawItemOf(block: object): JsonObject {
+  return 'rawItem' in block && isJsonObject(block.rawItem) ? block.rawItem : {};
+}
+
+/** That adapter dispatches the calls of a response that was cut off, and only the items show the cut. */
+function isUnfinished(block: MembraneBlock): boolean {
+  const { status } = rawItemOf(block);
+  return status === 'incomplete' || status === 'in_progress';
 }
 
 /** Marks the end of the last two user turns: one writes the cache, and the other reads what the last request wrote. */
@@ -115,7 +130,10 @@ function draftOf(block: MembraneBlock): DraftBlock {
 function callOf({ type, id, name, input, unparseableInput, ...rest }: MembraneCall & { type: 'tool_use' }): DraftCall {
   const whole = unparseableInput === undefined;
   const { extra } = extraOf(rest);
-  return { type, id, name, arguments: unparseableInput ?? jsonOf(input), whole, extra: extra && { ...extra, id } };
+  // Where the model's own text is kept, `input` may be `{}` for text that didn't parse.
+  const { arguments: written } = rawItemOf(rest);
+  const text = unparseableInput ?? (typeof written === 'string' ? written : jsonOf(input));
+  return { type, id, name, arguments: text, whole, extra: extra && { ...extra, id } };
 }
 
 function extraOf(fields: object): { extra?: JsonObject } {

@@ -1,5 +1,6 @@
 import type { ResponseStop } from '../../messages/draft.ts';
 import { isJsonObject, type JsonObject, parseJson } from '../../messages/json.ts';
+import { refusalCategoryIn } from '../claude.ts';
 import { culpritsOf } from '../http/culprits.ts';
 import { eventError, statusError } from '../http/errors.ts';
 import type { ResponseHeaders } from '../http/transport.ts';
@@ -10,18 +11,20 @@ import type { CompleteEvent } from './contract.ts';
 /** membrane's words, and those of its providers that it reports as `end_turn`. */
 const WORDS: [ResponseStop, string[]][] = [
   ['clean', ['end_turn', 'tool_use', 'stop_sequence', 'stop', 'STOP', 'completed', 'tool_calls', 'eos']],
-  ['max_tokens', ['max_tokens']],
+  ['max_tokens', ['max_tokens', 'max_output_tokens']],
   ['context_window', ['model_context_window_exceeded']],
-  ['refusal', ['refusal', 'schema_enforcement_failed']],
+  ['refusal', ['refusal', 'schema_enforcement_failed', 'content_filter']],
   ['pause', ['pause_turn', 'compaction']],
 ];
 
 export function stopOf({ response: { stopReason, details, raw } }: CompleteEvent): ResponseEnd {
   // A reason that membrane doesn't know becomes `end_turn`, and calls must not run on that.
-  const original = details?.stop?.providerReason ?? raw?.response?.stop_reason;
+  const original =
+    raw?.response?.incomplete_details?.reason ?? details?.stop?.providerReason ?? raw?.response?.stop_reason;
   const providerStop = (stopReason === 'end_turn' && original) || stopReason;
   const stop = WORDS.find(([, words]) => words.includes(providerStop))?.[0] ?? 'unknown';
-  return { stop, providerStop, stopSequence: details?.stop?.triggeredSequence };
+  const refusalCategory = refusalCategoryIn(raw?.response?.stop_details);
+  return { stop, providerStop, refusalCategory, stopSequence: details?.stop?.triggeredSequence };
 }
 
 export function abortErrorOf({ reason, message }: { reason: string; message?: string }): ModelError {

@@ -15,8 +15,11 @@ import type {
 import type { ToolMode } from './mode.ts';
 import { abortErrorOf, modelErrorOf } from './outcome.ts';
 
-/** A slow model's pace. It bounds how long a call's arguments can take. */
+/** A slow model's pace. It bounds how long a call's arguments or hidden thinking can take. */
 const TOKENS_A_SECOND = 10;
+
+/** membrane's idle timer sees no pings, so it would end a long thought. This is the longest that a timer can wait. */
+const NEVER_MS = 2 ** 31 - 1;
 
 /** One yielding stream. */
 export class MembraneSession implements ModelSession {
@@ -64,7 +67,7 @@ export class MembraneSession implements ModelSession {
     this.#stream?.cancel();
   }
 
-  /** Native arguments yield no event as they arrive, so the silence after a call's start is no stall, up to a point. */
+  /** Native arguments and thinking can be held back until they are whole, so silence there is no stall, up to a point. */
   #allowSilence(sink: ResponseSink): void {
     let seconds = this.#request.config.maxTokens / TOKENS_A_SECOND;
     this.#silence = setInterval(() => seconds-- > 0 && sink.progress(), 1000);
@@ -77,9 +80,10 @@ export class MembraneSession implements ModelSession {
       this.#next = undefined;
       this.#stream?.provideToolResults(results, injectedMessages.length > 0 ? { injectedMessages } : undefined);
     }
-    // The engine owns retries. Deltas of arguments, where membrane has them, show that a long call hasn't stalled.
+    // The engine owns retries and timers. Deltas of arguments, where membrane has them, show that a call goes on.
     this.#stream ??= this.#membrane.streamYielding(this.#request, {
       retry: false,
+      idleTimeoutMs: NEVER_MS,
       emitTokens: true,
       emitToolInputDeltas: true,
     });
@@ -93,9 +97,10 @@ export class MembraneSession implements ModelSession {
     let earlierTokens = 0;
     for (let next = await events.next(); !next.done && !this.#closed; next = await events.next()) {
       const event = next.value as MembraneEvent;
+      if (event.type === 'tokens' && !event.content) continue;
       sink.progress();
       clearInterval(this.#silence);
-      if (this.#request.toolMode === 'native' && startsCall(event)) this.#allowSilence(sink);
+      if (this.#request.toolMode === 'native' && mayFallSilent(event)) this.#allowSilence(sink);
       switch (event.type) {
         case 'tokens':
         case 'block':
@@ -114,7 +119,10 @@ export class MembraneSession implements ModelSession {
           break;
         }
         case 'tool-calls':
+        case 'tool-attempt':
         case 'complete': {
+          // membrane would send another request by itself, with nothing stored and no stop heeded.
+          if (event.type === 'tool-attempt') this.close();
           this.#waiting = event.type === 'tool-calls';
           const end = reader.end(event);
           return {
@@ -132,6 +140,8 @@ export class MembraneSession implements ModelSession {
   }
 }
 
-function startsCall(event: MembraneEvent): boolean {
-  return event.type === 'block' && event.event.event === 'block_start' && event.event.block.type === 'tool_call';
+function mayFallSilent(event: MembraneEvent): boolean {
+  const opened = event.type === 'block' && event.event.event === 'block_start' && event.event.block.type;
+  const inside = event.type === 'tokens' ? event.meta.type : opened;
+  return inside === 'tool_call' || inside === 'thinking';
 }

@@ -11,15 +11,16 @@ import {
   type WrittenCalls,
 } from '../../messages/xml/write.ts';
 import type { ResponseEnd, ResponseSink, ToolSpec } from '../model.ts';
-import type { CompleteEvent, MembraneBlock, MembraneMessage, MembraneResult, ToolCallsEvent } from './contract.ts';
+import type { EndEvent, MembraneBlock, MembraneMessage, MembraneResult } from './contract.ts';
 import { membraneContent, membraneResult, type RoundReader, type ToolMode } from './mode.ts';
 import { stopOf } from './outcome.ts';
 import { participantOf, spokenContent } from './speakers.ts';
 
 const RESULTS_CLOSER = '</function_results>';
+const THINKING = '<thinking>';
 
 /** membrane writes the prompt. What a response means is read from its own text, never from membrane's parse of it. */
-export function xmlMode(agent: string, tools: readonly ToolSpec[]): ToolMode {
+export function xmlMode(agent: string, tools: readonly ToolSpec[], thinks: boolean): ToolMode {
   /** How much of the stream's text its earlier responses account for. */
   let read = 0;
   let held = { text: '', ids: '' };
@@ -28,19 +29,21 @@ export function xmlMode(agent: string, tools: readonly ToolSpec[]): ToolMode {
     const start = read === 0 ? 0 : all.indexOf(RESULTS_CLOSER, read) + RESULTS_CLOSER.length;
     // What follows a name's colon, or results, starts with a separator that is no part of the words.
     const text = all.slice(Math.max(start, read)).trimStart();
+    // membrane ends its prompt with the opener, so the first response's own text starts inside its thinking.
+    const opener = thinks && read === 0 && !text.startsWith(THINKING) ? THINKING : '';
     read = all.length;
-    return text;
+    return opener + text;
   }
 
-  function end(event: ToolCallsEvent | CompleteEvent): ResponseEnd {
-    const waiting = event.type === 'tool-calls';
-    const stop: ResponseEnd = waiting ? { stop: 'clean', providerStop: 'stop_sequence' } : stopOf(event);
-    const text = ownText(waiting ? event.context.accumulated : event.response.rawAssistantText);
-    const atCloser = waiting || stop.stopSequence === CLOSER;
+  function end(event: EndEvent): ResponseEnd {
+    const stop: ResponseEnd =
+      event.type === 'complete' ? stopOf(event) : { stop: 'clean', providerStop: 'stop_sequence' };
+    const text = ownText(streamedText(event));
+    const atCloser = event.type !== 'complete' || stop.stopSequence === CLOSER;
     const ending: XmlEnding = stop.stop !== 'clean' ? 'cut' : atCloser ? 'closer' : 'clean';
     const written = ending === 'closer' && text.endsWith(CLOSER) ? text.slice(0, -CLOSER.length) : text;
     const response = readXmlResponse([{ type: 'text', text: written }], ending, tools);
-    if (waiting) {
+    if (event.type === 'tool-calls') {
       const calls = response.blocks.filter((block) => block.type === 'tool_use');
       for (const [index, call] of calls.entries()) call.id = event.calls[index]?.id ?? '';
       held = { text, ids: event.calls.map(({ id }) => id).join() };
@@ -58,6 +61,14 @@ export function xmlMode(agent: string, tools: readonly ToolSpec[]): ToolMode {
     result: resultOf,
     injected: (messages) => (messages.length === 0 ? [] : undefined),
   };
+}
+
+/** The stream's text, up to where the model stopped writing. */
+function streamedText(event: EndEvent): string {
+  if (event.type === 'complete') return event.response.rawAssistantText;
+  const { accumulated } = event.context;
+  if (event.type === 'tool-calls') return accumulated;
+  return accumulated.slice(0, accumulated.lastIndexOf(event.rawXml) + event.rawXml.length);
 }
 
 /**

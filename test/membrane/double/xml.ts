@@ -66,7 +66,7 @@ export async function runXml(request, stream) {
       const calls = callsIn(rawText);
       if (calls.length > 0) {
         const { results } = await stream.toolCalls(calls, { rawText, accumulated: written });
-        write(resultsXml(results));
+        write(resultsXml(results) + (request.config.thinking?.enabled ? '\n<thinking>' : ''));
         for (const result of results) stream.tokens(textOf(result.content), 'tool_result');
         continue;
       }
@@ -166,6 +166,6 @@ function promptOf({ config, system, tools, messages, stopSequences = [], assista
   ];
   return {
     body: { model: config.model, max_tokens: config.maxTokens, system, messages: turns, stop_sequences: stops },
-    prefill: [...entries, `${assistantParticipant}:`].join('\n'),
+    prefill: [...entries, `${assistantParticipant}:${config.thinking?.enabled ? ' <thinking>' : ''}`].join('\n'),
   };
 }
