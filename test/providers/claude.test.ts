@@ -76,18 +76,17 @@ describe('a progress update', () => {
   async function wordsOf(options, ...scripts) {
     const api = await standIn(...scripts, { blocks: ['There.'] });
     const turn = agentOn(viaAnthropic(api, options)).agent.send('Go.');
-    const heard = { text: '', thinking: '' };
-    for (const type of ['text', 'thinking']) turn.on(type, ({ text }) => (heard[type] += text));
-    const { speech } = await turn.result;
-    return { api, speech, ...heard };
+    const heard = { text: '', thinking: '', speech: '' };
+    for (const type of Object.keys(heard)) turn.on(type, ({ text }) => (heard[type] += text));
+    await turn.result;
+    return { api, ...heard };
   }
 
   it.for([UPDATES, { thinking: { type: 'between_tools' } }])(
     'is published under %j, and goes back as the thinking that it was',
     async (options) => {
       const { api, ...heard } = await wordsOf(options, round({}));
-      expect(heard).toMatchObject({ text: 'Going east.There.', thinking: '' });
-      expect(heard.speech).toContain('Going east.');
+      expect(heard).toMatchObject({ text: 'Going east.There.', speech: 'Going east.There.', thinking: '' });
       expect(lastSent(api)[1].content).toMatchObject([{ thinking: '' }, { thinking: 'Going east.' }, { name: 'move' }]);
     },
   );

@@ -1,6 +1,6 @@
 import { manualClock } from 'turnwright/testing';
 import { describe, expect, it, vi } from 'vitest';
-import { aiSdkModels, claudes } from '../ai-sdk/models.ts';
+import { aiSdkModels, claudes, compatible } from '../ai-sdk/models.ts';
 import { membraneModels } from '../membrane/factory.ts';
 import { standIn } from '../stand-in/start.ts';
 import { agentOn, viaAnthropic } from './setup.ts';
@@ -42,6 +42,16 @@ it.for(claudes)('through $name, the limit includes the thinking budget that the 
   const { send, ran } = agentOn(via(api, { model: 'claude-haiku-4-5', maxTokens: 50, providerOptions }));
   await send();
   expect([api.requests[0].body.max_tokens, ran]).toEqual([2050, [{}]]);
+});
+
+it.for([
+  [50, 'max_tokens'],
+  [60, 'end_turn'],
+  [90, 'max_tokens'],
+])('through the AI SDK, %i tokens with 40 of reasoning end as %s under a limit of 50', async ([tokens, stopReason]) => {
+  const usage = { prompt_tokens: 1, completion_tokens: tokens, completion_tokens_details: { reasoning_tokens: 40 } };
+  const api = await standIn({ chunks: [{ choices: [{ delta: { content: 'Off.' }, finish_reason: 'stop' }], usage }] });
+  expect(await agentOn(compatible.via(api, { maxTokens: 50 })).send()).toMatchObject({ stopReason });
 });
 
 it("a compaction's tokens are counted, and are no sign of a cut", async () => {

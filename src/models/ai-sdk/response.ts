@@ -199,6 +199,8 @@ export class PartReader {
     const stop = RAW_STOPS.get(raw) ?? UNIFIED_STOPS.get(unified) ?? 'unknown';
     const end: ResponseEnd = { stop, providerStop: raw ?? unified, refusalCategory: this.#refusalCategory };
     end.outputLimit = outputLimitOf(this.#sentLimit, this.#blocks, usage.raw?.iterations);
+    // A count past the limit shows a provider, such as xAI, whose limit leaves out reasoning.
+    if (end.outputLimit && (outputTokens.total ?? 0) > end.outputLimit) end.outputLimit += outputTokens.reasoning ?? 0;
     // Declined calls must not run, and the API won't take them or the thinking beside them back.
     if (this.#declined > 0) end.blocks = this.#blocks.filter(({ type }, at) => at >= this.#declined || type === 'text');
     return end;

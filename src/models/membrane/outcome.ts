@@ -72,7 +72,7 @@ function answerIn({ message, httpStatus, rawError }: JsonObject): ModelError {
   const said = typeof message === 'string' ? message : '';
   const [, quotedStatus, body = said] = ANSWER.exec(said) ?? [];
   const { status: rawStatus, headers = {} }: JsonObject = isJsonObject(rawError) ? rawError : {};
-  const status = Number(httpStatus ?? rawStatus ?? quotedStatus);
+  const status = Number(rawStatus ?? httpStatus ?? quotedStatus);
   if (!(status >= 400)) {
     const event = parseJson(body);
     return eventError(isJsonObject(event) ? event : { message: said });
