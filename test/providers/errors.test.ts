@@ -194,6 +194,12 @@ it("Gemini's stop for a malformed call is a bad call", async () => {
   expect(await errorOf(via, {})).toMatchObject({ failure: 'bad_call' });
 });
 
+it("the stand-in's refusal of a stale signature is recognised", async () => {
+  const content = [{ type: 'thinking', thinking: 'Hm.', signature: 'stale' }, text('Off.')];
+  const messages = [input(text('Go.')), { role: 'assistant', kind: 'response', content }, input(text('Again.'))];
+  expect(await errorOf(viaAnthropic, {}, messages)).toMatchObject({ failure: 'thinking_rejected' });
+});
+
 it('a code or a request id holds no key, and nothing but a name', async () => {
   const echo = await errorOf(viaAnthropic, { ...saying(401, 'No.', { code: KEY }), headers: { 'request-id': KEY } });
   expect(JSON.stringify([echo, echo.message])).not.toContain(KEY);

@@ -38,7 +38,10 @@ const WORDINGS: [ModelFailure, RegExp][] = [
   ],
   [
     'thinking_rejected',
-    /invalid .(signature|data). in .(redacted_)?thinking|thinking. blocks in the latest|invalid_encrypted_content|bound to a different conversation/i,
+    anyOf(
+      /invalid .?(signature|data).? in .{0,2}(redacted_)?thinking|thinking. blocks in the latest/,
+      /bound to a different conversation|invalid_encrypted_content/,
+    ),
   ],
   [
     'fatal',

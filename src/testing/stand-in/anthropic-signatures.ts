@@ -12,10 +12,10 @@ function digest(...parts: unknown[]): string {
   return createHash('sha256').update(JSON.stringify(parts)).digest('base64');
 }
 
-/** Neither cache markers nor the order of a block's fields reach the model. */
+/** Cache markers, how arguments are streamed and the order of a block's fields are taken not to reach the model. */
 export function asRead(part: JsonObject): unknown {
   return Object.entries(part)
-    .filter(([field]) => field !== 'cache_control')
+    .filter(([field]) => field !== 'cache_control' && field !== 'eager_input_streaming')
     .sort(([a], [b]) => (a < b ? -1 : 1));
 }
 
