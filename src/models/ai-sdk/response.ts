@@ -2,11 +2,12 @@ import type { LanguageModelV3StreamPart as Part, SharedV3ProviderMetadata as Met
 import type { ProviderBlock, TextBlock, ThinkingBlock } from '../../messages/blocks.ts';
 import type { DraftBlock, DraftCall, ResponseStop } from '../../messages/draft.ts';
 import { isJsonObject, type JsonObject, parseJson } from '../../messages/json.ts';
+import { refusalCategoryIn } from '../claude.ts';
 import { keptCounter } from '../http/exchange.ts';
 import { ModelError } from '../model-error.ts';
 import type { ResponseEnd, ResponseSink } from '../model.ts';
-import { countsIn } from '../wire.ts';
-import { argumentsIn, isHandover, isIncomplete } from './raw.ts';
+import { countsIn, outputLimitOf } from '../wire.ts';
+import { argumentsIn, isHandover, isIncomplete, stopDetailsIn } from './raw.ts';
 
 type PartOf<Type extends Part['type']> = Extract<Part, { type: Type }>;
 
@@ -35,6 +36,7 @@ const REPLAYED = new Set(['file', 'reasoning-file', 'custom']);
 /** Reads one stream of parts. */
 export class PartReader {
   readonly #sink: ResponseSink;
+  readonly #sentLimit: unknown;
   readonly #keep = keptCounter();
   readonly #blocks: DraftBlock[] = [];
   readonly #texts = new Map<string, TextBlock>();
@@ -49,9 +51,11 @@ export class PartReader {
   #inOrder = true;
   /** How many of the blocks came from a model that then declined. */
   #declined = 0;
+  #refusalCategory: string | undefined;
 
-  constructor(sink: ResponseSink) {
+  constructor(sink: ResponseSink, sentLimit: unknown) {
     this.#sink = sink;
+    this.#sentLimit = sentLimit;
   }
 
   /** Returns the response's end once that has come. */
@@ -59,6 +63,7 @@ export class PartReader {
     switch (part.type) {
       case 'raw':
         this.#owed += argumentsIn(part.rawValue);
+        this.#refusalCategory ??= refusalCategoryIn(stopDetailsIn(part.rawValue));
         if (isIncomplete(part.rawValue)) this.#inOrder = false;
         if (isHandover(part.rawValue)) this.#declined = this.#blocks.length;
         break;
@@ -80,8 +85,9 @@ export class PartReader {
         const call = this.#arriving.get(part.id);
         this.#owed -= part.delta.length;
         if (call) this.#sink.append(call, part.delta);
+        else if (!part.delta) break;
         else if (call === null) this.#sink.progress();
-        else if (part.delta) this.#inOrder = false;
+        else this.#inOrder = false;
         break;
       }
       case 'tool-call':
@@ -174,7 +180,8 @@ export class PartReader {
     this.#open({ type: 'provider', block: JSON.parse(json) as JsonObject, ...link });
   }
 
-  #finish({ finishReason: { unified, raw }, usage: { inputTokens, outputTokens } }: PartOf<'finish'>): ResponseEnd {
+  #finish({ finishReason: { unified, raw }, usage }: PartOf<'finish'>): ResponseEnd {
+    const { inputTokens, outputTokens } = usage;
     const { total = Number.NaN, cacheRead = 0, cacheWrite = 0, noCache = total - cacheRead - cacheWrite } = inputTokens;
     this.#sink.usage(
       countsIn({
@@ -184,11 +191,16 @@ export class PartReader {
         cacheWriteTokens: cacheWrite,
       }),
     );
+    if (raw === 'MALFORMED_FUNCTION_CALL')
+      throw new ModelError('bad_call', "The provider couldn't read the model's call", { code: raw });
     if (unified === 'error') throw new ModelError('transient', 'The provider gave up on its response', { detail: raw });
     if (UNFINISHED.has(unified) && !raw) throw new ModelError('transient', 'The response ended with no stop reason');
     for (const call of this.#complete) call.whole = this.#inOrder && this.#owed <= 0;
     const stop = RAW_STOPS.get(raw) ?? UNIFIED_STOPS.get(unified) ?? 'unknown';
-    const end: ResponseEnd = { stop, providerStop: raw ?? unified };
+    const end: ResponseEnd = { stop, providerStop: raw ?? unified, refusalCategory: this.#refusalCategory };
+    end.outputLimit = outputLimitOf(this.#sentLimit, this.#blocks, usage.raw?.iterations);
+    // A count past the limit shows a provider, such as xAI, whose limit leaves out reasoning.
+    if (end.outputLimit && (outputTokens.total ?? 0) > end.outputLimit) end.outputLimit += outputTokens.reasoning ?? 0;
     // Declined calls must not run, and the API won't take them or the thinking beside them back.
     if (this.#declined > 0) end.blocks = this.#blocks.filter(({ type }, at) => at >= this.#declined || type === 'text');
     return end;

@@ -1,11 +1,13 @@
-import type { ProviderBlock } from '../../messages/blocks.ts';
-import type { DraftBlock, ResponseStop, Usage } from '../../messages/draft.ts';
+import type { ProviderBlock, TextBlock, ThinkingBlock } from '../../messages/blocks.ts';
+import type { DraftBlock, DraftCall, ResponseStop, Usage } from '../../messages/draft.ts';
 import { isJsonObject, type JsonObject, parseJson } from '../../messages/json.ts';
+import { refusalCategoryIn } from '../claude.ts';
 import { eventError } from '../http/errors.ts';
 import { keptCounter, type ResponseReader } from '../http/exchange.ts';
 import type { ResponseEnd, ResponseSink } from '../model.ts';
-import { countsIn, stringIn, writtenBack } from '../wire.ts';
+import { countsIn, outputLimitOf, stringIn, writtenBack } from '../wire.ts';
 import { containerBlock } from './container.ts';
+import { publishUpdate } from './updates.ts';
 
 const STOPS = new Map<string, ResponseStop>([
   ['end_turn', 'clean'],
@@ -29,8 +31,8 @@ type StreamEvent =
   | { type: 'message_stop' | 'ping' | 'error' };
 
 interface Arriving {
-  index: number;
   draft: DraftBlock;
+  closed: boolean;
   /** It closed, and was not called incomplete. */
   whole: boolean;
   /** The `input` that a call's start event carried. */
@@ -39,21 +41,30 @@ interface Arriving {
   inputText: string;
 }
 
+/** What the request asked for. */
+interface Asked {
+  maxTokens: number;
+  /** No reasoning is shown, so any thinking that has text is a progress update. */
+  thinkingIsUpdates: boolean;
+}
+
 /** Reads one streamed message. */
 export class MessageReader implements ResponseReader {
   readonly #sink: ResponseSink;
+  readonly #asked: Asked;
   readonly #blocks: Arriving[] = [];
   readonly #byIndex = new Map<number, Arriving>();
   readonly #keep = keptCounter();
-  #open: Arriving | undefined;
-  #nextIndex = 0;
   #inOrder = true;
   #stop: string | undefined;
   #stopSequence = '';
+  #refusalCategory: string | undefined;
   #container = '';
+  #iterations: unknown;
 
-  constructor(sink: ResponseSink) {
+  constructor(sink: ResponseSink, asked: Asked) {
     this.#sink = sink;
+    this.#asked = asked;
   }
 
   read(data: string): boolean {
@@ -61,25 +72,19 @@ export class MessageReader implements ResponseReader {
     switch (event.type) {
       case 'content_block_delta': {
         const block = this.#blockAt(event.index);
-        if (!block) return false;
-        if (this.#append(block.draft, event.delta)) return false;
+        if (!block || this.#append(block.draft, event.delta)) break;
         this.#keep(data.length);
         amend(block, event.delta);
+        if (holdsSomething(event.delta)) this.#sink.progress();
         break;
       }
       case 'content_block_start':
         this.#keep(data.length);
         this.#start(event.index, event.content_block);
         break;
-      case 'content_block_stop': {
-        const block = this.#blockAt(event.index);
-        if (!block) return false;
-        block.whole = !event.incomplete;
-        this.#open = undefined;
-        // An incomplete block gives up its index to the next one.
-        if (event.incomplete) this.#nextIndex = event.index;
+      case 'content_block_stop':
+        this.#close(event.index, !event.incomplete);
         break;
-      }
       case 'message_start':
         if (this.#blocks.length > 0) this.#inOrder = false;
         this.#container = stringIn(event.message.container?.id);
@@ -87,8 +92,10 @@ export class MessageReader implements ResponseReader {
         break;
       case 'message_delta':
         this.#stop = stringIn(event.delta.stop_reason) || this.#stop;
+        this.#refusalCategory ??= refusalCategoryIn(event.delta.stop_details);
         this.#stopSequence ||= stringIn(event.delta.stop_sequence);
         this.#container = stringIn(event.delta.container?.id) || this.#container;
+        this.#iterations = event.usage?.iterations ?? this.#iterations;
         if (event.usage) this.#sink.usage(usageOf(event.usage));
         break;
       case 'message_stop':
@@ -96,10 +103,8 @@ export class MessageReader implements ResponseReader {
       case 'error':
         throw eventError(event);
       default:
-        // A ping, or an event we don't know, which may be one too.
-        return false;
+      // A ping, or an event we don't know, which may be one too.
     }
-    this.#sink.progress();
     return false;
   }
 
@@ -108,29 +113,52 @@ export class MessageReader implements ResponseReader {
     const finished = this.#blocks.filter((block) => this.#finish(block)).map(({ draft }) => draft);
     const blocks = withoutDeclined(finished);
     const end: ResponseEnd = { stop: STOPS.get(this.#stop) ?? 'unknown', providerStop: this.#stop };
+    end.outputLimit = outputLimitOf(this.#asked.maxTokens, finished, this.#iterations);
+    if (this.#refusalCategory) end.refusalCategory = this.#refusalCategory;
     if (this.#stopSequence) end.stopSequence = this.#stopSequence;
     if (this.#container && blocks.length > 0) end.blocks = [...blocks, containerBlock(this.#container)];
     else if (blocks.length < this.#blocks.length) end.blocks = blocks;
     return end;
   }
 
+  /** Any number of blocks may be open at once, as they are from llama.cpp. */
   #blockAt(index: number): Arriving | undefined {
-    if (this.#open?.index === index && this.#stop === undefined) return this.#open;
-    this.#inOrder = false;
-    return this.#byIndex.get(index);
+    const block = this.#byIndex.get(index);
+    if (!block || block.closed || this.#stop !== undefined) this.#inOrder = false;
+    return block;
   }
 
   #start(index: number, start: JsonObject): void {
-    if (!(index >= this.#nextIndex) || this.#stop !== undefined) this.#inOrder = false;
+    if (!(index >= 0) || this.#byIndex.has(index) || this.#stop !== undefined) this.#inOrder = false;
     const draft = this.#sink.open(draftOf(start));
-    this.#open = { index, draft, whole: false, startInput: start.input, inputText: '' };
-    this.#blocks.push(this.#open);
-    this.#byIndex.set(index, this.#open);
-    this.#nextIndex = index + 1;
+    const block = { draft, closed: false, whole: false, startInput: start.input, inputText: '' };
+    this.#blocks.push(block);
+    this.#byIndex.set(index, block);
     if (draft.type === 'text' || draft.type === 'thinking') {
       const opening = stringIn(start[draft.type]);
-      if (opening) this.#sink.append(draft, opening);
+      if (opening) this.#write(draft, opening);
     }
+  }
+
+  #close(index: number, whole: boolean): void {
+    const block = this.#blockAt(index);
+    if (!block || block.closed) return;
+    block.closed = true;
+    block.whole = whole;
+    // An incomplete block gives up its index to the next one.
+    if (!whole) this.#byIndex.delete(index);
+    else if (block.draft.type === 'thinking' && this.#asked.thinkingIsUpdates) {
+      const draft = publishUpdate(this.#sink, block.draft);
+      if (draft) this.#blocks.push({ ...block, draft });
+    }
+  }
+
+  /** An update is held back until it closes, so that listeners hear it once, as text. */
+  #write(draft: TextBlock | ThinkingBlock | DraftCall, part: string): void {
+    if (draft.type !== 'thinking' || !this.#asked.thinkingIsUpdates) return this.#sink.append(draft, part);
+    this.#keep(part.length);
+    draft.thinking += part;
+    this.#sink.progress();
   }
 
   /** Passes on text, thinking or arguments. Returns false for any other delta. */
@@ -145,8 +173,9 @@ export class MessageReader implements ResponseReader {
       this.#inOrder = false;
       return true;
     }
-    if (part) this.#sink.append(draft, part);
-    else this.#sink.progress();
+    if (part) this.#write(draft, part);
+    // Hidden thinking can come with a count in place of its text.
+    else if (delta.estimated_tokens) this.#sink.progress();
     return true;
   }
 
@@ -165,6 +194,10 @@ export class MessageReader implements ResponseReader {
 }
 
 const STREAMED = new Set<unknown>(['text_delta', 'input_json_delta', 'thinking_delta']);
+
+function holdsSomething(delta: JsonObject): boolean {
+  return Object.entries(delta).some(([field, value]) => field !== 'type' && value);
+}
 
 function draftOf(start: JsonObject): DraftBlock {
   const { type } = start;
@@ -237,11 +270,16 @@ function withoutDeclined(blocks: DraftBlock[]): DraftBlock[] {
   });
 }
 
+/** A compaction's tokens are listed only among the iterations. */
 function usageOf(usage: JsonObject): Partial<Usage> {
+  const iterations = Array.isArray(usage.iterations) ? (usage.iterations as JsonObject[]) : [];
+  const compactions = iterations.filter(({ type }) => type === 'compaction');
+  const total = (field: string): number =>
+    compactions.reduce((sum, each) => sum + Number(each[field] ?? 0), Number(usage[field] ?? Number.NaN));
   return countsIn({
-    inputTokens: usage.input_tokens,
-    outputTokens: usage.output_tokens,
-    cacheReadTokens: usage.cache_read_input_tokens,
-    cacheWriteTokens: usage.cache_creation_input_tokens,
+    inputTokens: total('input_tokens'),
+    outputTokens: total('output_tokens'),
+    cacheReadTokens: total('cache_read_input_tokens'),
+    cacheWriteTokens: total('cache_creation_input_tokens'),
   });
 }
