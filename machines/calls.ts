@@ -30,19 +30,40 @@ export function startable(calls: readonly CallState[], concurrency: number): Cal
   const working = calls.filter(({ id }) => !callers.has(id));
   const first = nextInLine(nested, working, concurrency);
   const aloneIsDue = nested.some(({ alone, status }) => alone && (status === 'queued' || status === 'running'));
-  return aloneIsDue ? first : [...first, ...nextInLine(own, own, concurrency)];
+  return aloneIsDue ? first : [...first, ...nextInLine(own, own, concurrency, [...first, ...nested.filter(isRunning)])];
 }
 
-/** Calls start in written order. Only one that awaits approval may be overtaken. */
-function nextInLine(line: readonly CallState[], rivals: readonly CallState[], concurrency: number): CallState[] {
-  const running = rivals.filter(({ status }) => status === 'running');
+/**
+ * Calls start in written order. Only one that awaits approval or its lane may be overtaken.
+ * `elsewhere` are running calls that hold their lanes and take up none of this line's room.
+ */
+function nextInLine(
+  line: readonly CallState[],
+  rivals: readonly CallState[],
+  concurrency: number,
+  elsewhere: readonly CallState[] = [],
+): CallState[] {
+  const running = rivals.filter(isRunning);
+  const inLanes = line.filter((call) => call.lane !== undefined && isOpen(call));
   const starting: CallState[] = [];
   for (const call of line) {
     if (call.status === 'judging') break;
     if (call.status !== 'queued') continue;
+    if (call.lane !== undefined && waitsForLane(call, inLanes, [...running, ...elsewhere])) continue;
     if (running.length >= (call.alone ? 1 : concurrency) || running.some(({ alone }) => alone)) break;
     running.push(call);
     starting.push(call);
   }
   return starting;
+}
+
+/** Order holds only among one caller's calls: waiting behind another's could mean waiting for one's own caller. */
+function waitsForLane(call: CallState, open: readonly CallState[], running: readonly CallState[]): boolean {
+  const clashes = (other: CallState): boolean => other.lane === call.lane && !(other.sharesLane && call.sharesLane);
+  const first = open.find((other) => other === call || (other.parent === call.parent && clashes(other)));
+  return first !== call || running.some(clashes);
+}
+
+function isRunning({ status }: CallState): boolean {
+  return status === 'running';
 }

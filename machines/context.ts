@@ -50,6 +50,8 @@ export interface CallFacts {
   role?: Role;
   marker?: MarkerKind;
   alone?: boolean;
+  lane?: string;
+  sharesLane?: boolean;
   idempotent?: boolean;
   /** The call that made it, when the model didn't. */
   parent?: string;

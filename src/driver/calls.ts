@@ -55,6 +55,8 @@ export class Calls {
     const tool = this.#scope.settings.toolbox.byName.get(call.name)?.definition;
     if (tool?.role) facts.role = tool.role;
     if (tool?.alone) facts.alone = true;
+    if (tool?.lane) facts.lane = tool.lane;
+    if (tool?.sharesLane) facts.sharesLane = true;
     if (tool?.idempotent) facts.idempotent = true;
     if (call.unparseableInput !== undefined) facts.marker = markerKind(call.unparseableInput);
     if (parent !== undefined) facts.parent = parent;

@@ -51,6 +51,10 @@ export interface Tool<Input = unknown> {
   idempotent?: boolean;
   /** No other call runs while this one does. */
   alone?: boolean;
+  /** A round's calls in one lane run one at a time, in written order. Other calls run beside them. */
+  lane?: string;
+  /** Its calls may run beside others that share the lane, as reads may. They still take turns with the rest. */
+  sharesLane?: boolean;
   timeoutMs?: number;
 }
 

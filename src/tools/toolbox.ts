@@ -41,6 +41,8 @@ const toolOptions = z.strictObject({
   needsApproval: z.union([z.boolean(), functionOption()]).optional(),
   idempotent: z.boolean().optional(),
   alone: z.boolean().optional(),
+  lane: z.string().min(1).optional(),
+  sharesLane: z.boolean().optional(),
   timeoutMs: z.number().positive().optional(),
 });
 
