@@ -1,5 +1,5 @@
 import type { ToolCall } from '../messages/blocks.ts';
-import { copyJson } from '../messages/json.ts';
+import { copyJson, exactJson } from '../messages/json.ts';
 import { readArguments } from '../messages/markers.ts';
 import type { Outcome } from './outcome.ts';
 import type { CallRequest, CallResult } from './tool.ts';
@@ -16,7 +16,7 @@ export function toCall(id: string, request: string | CallRequest, input: unknown
 
 function argumentText(input: unknown): string {
   try {
-    return JSON.stringify(input) ?? '';
+    return exactJson(input) ?? '';
   } catch {
     return '(a value that JSON cannot hold)';
   }

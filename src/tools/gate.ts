@@ -51,11 +51,8 @@ export async function judge(toolbox: Toolbox, call: ToolCall, { shown, decision 
   }
 }
 
-async function judgeInput(
-  { definition, schema }: CheckedTool,
-  call: ToolCall,
-  { shown, decision }: Approval,
-): Promise<Verdict> {
+async function judgeInput(tool: CheckedTool, call: ToolCall, { shown, decision }: Approval): Promise<Verdict> {
+  const { definition, schema } = tool;
   const { name, inexact = [] } = call;
   // The one marker that gets this far is `null`, which means no arguments.
   const written = call.unparseableInput === undefined ? call.input : {};
@@ -70,15 +67,22 @@ async function judgeInput(
 
   if (decision && !decision.approved) return { refusal: texts.deniedRefusal(name, decision.reason) };
   // After a restart the schema or its defaults may have changed.
-  if (shown !== undefined && shown !== shownInput(input)) return { refusal: texts.approvalOutdatedRefusal(name) };
-  const { needsApproval = false } = definition;
-  const asks =
-    !decision &&
-    (shown !== undefined || (typeof needsApproval === 'function' ? await needsApproval(input) : needsApproval));
-  return { tool: definition, input, shown: asks ? shownInput(input) : undefined };
+  if (shown !== undefined && shown !== shownInput(input, written))
+    return { refusal: texts.approvalOutdatedRefusal(name) };
+  const asks = !decision && (shown !== undefined || (await needsApproval(tool, written)));
+  return { tool: definition, input, shown: asks ? shownInput(input, written) : undefined };
 }
 
-/** A validated input as a person is shown it. */
-function shownInput(input: unknown): string {
-  return showJson(input) ?? 'null';
+/** The check gets an input of its own. Only the schema can make one, since it may yield instances of any class. */
+async function needsApproval({ definition, schema }: CheckedTool, written: unknown): Promise<boolean> {
+  const { needsApproval: check = false } = definition;
+  if (typeof check !== 'function') return check;
+  const own = await schema.check(copyJson(written));
+  return own.problems ? true : check(own.value);
+}
+
+/** A validated input as a person is shown it. If the schema made something that can't be shown, they see its source. */
+function shownInput(input: unknown, written: unknown): string {
+  const { text = 'null', opaque } = showJson(input);
+  return opaque.length > 0 ? JSON.stringify(written) : text;
 }

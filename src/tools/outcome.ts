@@ -1,7 +1,8 @@
 import type { Content } from '../messages/blocks.ts';
 import { readImage } from '../messages/images.ts';
 import { isJsonObject, showJson } from '../messages/json.ts';
-import { NO_OUTPUT, unusableImageText } from '../messages/texts/results.ts';
+import type { Opaque } from '../messages/json.ts';
+import { NO_OUTPUT, opaqueText, unusableImageText } from '../messages/texts/results.ts';
 
 /** What a result can say beyond its content. */
 export interface ResultOptions {
@@ -38,26 +39,34 @@ export function errored(text: string): Outcome {
   return { content: text, isError: true };
 }
 
-/** Throws if the value can't be written as JSON. */
+/** Throws if the value holds a cycle. */
 export function outcomeOf(returned: unknown): Outcome {
-  if (!isJsonObject(returned) || !(OPTIONS in returned)) return { content: contentOf(returned) };
+  if (!isJsonObject(returned) || !(OPTIONS in returned)) return shown(returned);
   const { isError, endTurn, postedTo, wakeInSeconds } = returned[OPTIONS] as ResultOptions;
   return {
-    content: contentOf(returned.content),
     isError,
     endTurn,
     postedTo: postedTo ? String(postedTo) : undefined,
     wakeInSeconds,
+    ...shown(returned.content),
   };
 }
 
-function contentOf(value: unknown): string | Content[] {
+function shown(value: unknown): Outcome {
   if (Array.isArray(value) && value.length > 0 && value.every(isContent)) {
     const blocks = value.flatMap(usable);
-    return blocks.length > 0 ? blocks : NO_OUTPUT;
+    return { content: blocks.length > 0 ? blocks : NO_OUTPUT };
   }
-  const text = typeof value === 'string' ? value : showJson(value);
-  return text?.trim() ? text : NO_OUTPUT;
+  const { text, opaque } = typeof value === 'string' ? { text: value, opaque: [] } : showJson(value);
+  // Nothing else will await these, and one that rejected unheard would end the process.
+  for (const each of opaque) if (each.value instanceof Promise) each.value.catch(() => {});
+  const [first] = opaque;
+  if (first) return errored(opaqueText(first.key, kindOf(first)));
+  return { content: text?.trim() ? text : NO_OUTPUT };
+}
+
+function kindOf({ value }: Opaque): string {
+  return String(Reflect.get(value, Symbol.toStringTag) ?? value.constructor?.name);
 }
 
 /** Records that merely have a `type` and a `text` among other fields are JSON, and keep those fields. */

@@ -1,5 +1,5 @@
 /** What the model reads when a call started but has no ordinary result to show. */
-import { label, quote } from '../quote.ts';
+import { clip, label, quote } from '../quote.ts';
 
 export const NO_OUTPUT = '(no output)';
 
@@ -10,6 +10,11 @@ export const READ_RESULT = 'read_result';
 
 export function threwText(tool: string, error: string): string {
   return `${label(tool)} failed, and may have taken effect. Its error: ${quote(error, 8000)}`;
+}
+
+export function opaqueText(key: string, kind: string): string {
+  const what = `${key ? quote(key, 100) : 'it'} is an instance of ${clip(kind, 100)}`;
+  return `The call may have taken effect, but its result can't be shown: ${what}. A tool must await or read such a value, and return text or JSON.`;
 }
 
 export function timedOutText(tool: string, timeoutMs: number): string {
