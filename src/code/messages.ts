@@ -11,13 +11,14 @@ export interface ScriptLimits {
 export const RESULT_CHARACTERS_PER_MB = 1_000_000;
 
 export type Ending =
-  | { how: 'returned' }
+  /** `early` is while calls were open, so code that it didn't await went on. */
+  | { how: 'returned'; early: boolean }
   | { how: 'threw'; error: string }
   /** The thread itself failed. */
   | { how: 'broke'; error: string }
   /** It awaits something that nothing will ever settle. */
   | { how: 'stuck' }
-  | { how: 'limit'; limit: 'time' | 'memory' | 'calls' | 'arguments' | 'results' };
+  | { how: 'limit'; limit: 'time' | 'memory' | 'calls' | 'arguments' | 'values' | 'results' };
 
 export type FromThread =
   | { type: 'ready' }

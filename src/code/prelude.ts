@@ -8,7 +8,7 @@ export const PRELUDE = String.raw`(print, call, settle) => {
 
   const readable = (key, value) => {
     if (value instanceof Map || value instanceof Set) return [...value];
-    const opaque = typeof value === 'number' ? !Number.isFinite(value) : /BigInt|Error|Promise|RegExp/.test(kindOf(value));
+    const opaque = typeof value === 'number' ? !Number.isFinite(value) : /BigInt|Error|Promise|RegExp|Iterator|Generator|Buffer|Weak/.test(kindOf(value));
     return opaque ? String(value) : value;
   };
   const show = (value) => {

@@ -1,11 +1,14 @@
 /** What the model reads of a script's run. */
 import { RESPONSE_LIMITS } from '../messages/limits.ts';
 import { label, quote } from '../messages/quote.ts';
+import { MOST_VALUES } from '../tools/input-size.ts';
 import { RESULT_CHARACTERS_PER_MB } from './messages.ts';
 import type { Ending, ScriptLimits } from './messages.ts';
 import type { ScriptCall, ScriptRun } from './run.ts';
 
 const MOST_LISTED = 50;
+
+const UNAWAITED = "The script returned before its calls ended. If code that it didn't await threw, that is not shown.";
 
 const FATES: Record<ScriptCall['status'], string> = {
   finished: 'finished',
@@ -18,7 +21,7 @@ const FATES: Record<ScriptCall['status'], string> = {
 export function reportOf({ ending, output, outputCut, calls }: ScriptRun, limits: ScriptLimits): string {
   const troubled = ending.how !== 'returned' || calls.some(({ status }) => status !== 'finished');
   const notes = [
-    failureOf(ending, limits),
+    noteOn(ending, limits),
     troubled && calls.length > 0 && `Its calls, in order: ${listed(calls)}.`,
     outputCut && `Its output was cut at ${limits.outputCharacters} characters.`,
   ].filter(Boolean);
@@ -26,10 +29,11 @@ export function reportOf({ ending, output, outputCut, calls }: ScriptRun, limits
   return [notes.length > 0 && `[${notes.join(' ')}]`, printed].filter(Boolean).join('\n');
 }
 
-function failureOf(ending: Ending, { timeMs, memoryMb, calls }: ScriptLimits): string | undefined {
+function noteOn(ending: Ending, { timeMs, memoryMb, calls }: ScriptLimits): string | undefined {
   switch (ending.how) {
     case 'returned':
-      return undefined;
+      // QuickJS doesn't tell its host of a rejection that nothing handles.
+      return ending.early ? UNAWAITED : undefined;
     case 'threw':
       return `The script threw ${quote(ending.error, 2000)}.`;
     case 'broke':
@@ -42,6 +46,7 @@ function failureOf(ending: Ending, { timeMs, memoryMb, calls }: ScriptLimits): s
         memory: `${memoryMb} MB of memory`,
         calls: `${calls} tool calls`,
         arguments: `${RESPONSE_LIMITS.characters} characters of tool arguments`,
+        values: `${MOST_VALUES} values in one call's arguments`,
         results: `${memoryMb * RESULT_CHARACTERS_PER_MB} characters of tool results`,
       }[ending.limit];
       return `The script was ended at its limit of ${limit}.`;

@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
+import { setImmediate } from 'node:timers/promises';
 import { Worker } from 'node:worker_threads';
 import { systemClock } from '../clock.ts';
 import { parseJson } from '../messages/json.ts';
@@ -49,6 +50,8 @@ export function runScript(code: string, limits: ScriptLimits, { signal, callTool
   });
   const send = (message: ToThread): void => thread.postMessage(message);
   const run: Omit<ScriptRun, 'ending'> = { output: '', outputCut: false, calls: [] };
+  let released = false;
+  let backlog = Promise.resolve();
   let stopWatching = (): void => {};
   let resultsLeft = limits.memoryMb * RESULT_CHARACTERS_PER_MB;
 
@@ -56,7 +59,7 @@ export function runScript(code: string, limits: ScriptLimits, { signal, callTool
     const release = (): void => {
       stopWatching();
       signal.removeEventListener('abort', abort);
-      thread.off('message', hear);
+      released = true;
       void thread.terminate();
     };
     const abort = (): void => (release(), reject(signal.reason));
@@ -89,7 +92,13 @@ export function runScript(code: string, limits: ScriptLimits, { signal, callTool
       }
     };
     signal.addEventListener('abort', abort);
-    thread.on('message', hear);
+    // Node hands over a thread's messages in one go. Checking a call can be slow, so the host gets a turn after each.
+    thread.on('message', (message: FromThread) => {
+      backlog = backlog.then(async () => {
+        if (!released) hear(message);
+        if (message.type === 'call') await setImmediate();
+      });
+    });
     thread.on('error', ({ message }) => end({ how: 'broke', error: message }));
   });
 }

@@ -4,6 +4,7 @@ import type { MessagePort } from 'node:worker_threads';
 import { newQuickJSWASMModule, newVariant, RELEASE_SYNC } from 'quickjs-emscripten';
 import type { QuickJSHandle } from 'quickjs-emscripten';
 import { RESPONSE_LIMITS } from '../messages/limits.ts';
+import { MOST_VALUES } from '../tools/input-size.ts';
 import type { Ending, FromThread, ScriptLimits, ToThread } from './messages.ts';
 import { PRELUDE } from './prelude.ts';
 
@@ -19,15 +20,15 @@ let outputLeft = limits.outputCharacters;
 let argumentsLeft: number = RESPONSE_LIMITS.characters;
 let callsMade = 0;
 let callsAnswered = 0;
-let returned = false;
+let ending: Ending = { how: 'stuck' };
 
 function post(message: FromThread): void {
   port.postMessage(message);
 }
 
 /** In a thread, `exit` ends only that thread. A script can't catch it, as it could an error. */
-function end(ending: Ending): never {
-  post({ type: 'ended', ending });
+function end(how: Ending): never {
+  post({ type: 'ended', ending: how });
   process.exit();
 }
 
@@ -45,6 +46,12 @@ function textIn(json: QuickJSHandle): string {
   return String(JSON.parse(vm.getString(json)));
 }
 
+/** Parsed, it would take many times its length, so its values are counted by the marks between its strings. */
+function holdsTooMuch(json: string): boolean {
+  const structure = json.replace(/\\./g, '').replace(/"[^"]*"/g, '');
+  return structure.split(/[,[{]/, MOST_VALUES + 1).length > MOST_VALUES;
+}
+
 const print = vm.newFunction('print', (json) => {
   if (outputLeft < 0) return;
   const text = textIn(json);
@@ -56,13 +63,14 @@ const call = vm.newFunction('call', (nameJson, inputJson) => {
   if (callsMade === limits.calls) end({ how: 'limit', limit: 'calls' });
   const [name, input] = [textIn(nameJson), vm.getString(inputJson)];
   if ((argumentsLeft -= name.length + input.length) < 0) end({ how: 'limit', limit: 'arguments' });
+  if (holdsTooMuch(input)) end({ how: 'limit', limit: 'values' });
   post({ type: 'call', id: callsMade, name, input });
   return vm.newNumber(callsMade++);
 });
 
 const settle = vm.newFunction('settle', (error?: QuickJSHandle) => {
   if (error) end({ how: 'threw', error: textIn(error).slice(0, LONGEST_ERROR) });
-  returned = true;
+  ending = { how: 'returned', early: callsAnswered < callsMade };
 });
 
 const prelude = vm
@@ -86,7 +94,7 @@ port.on('message', (message: ToThread) => {
   const { error } = runtime.executePendingJobs();
   if (error) tell('fail', error);
   // A script has no timers, so only a call can wake it. One that it didn't await still gets to finish.
-  if (callsAnswered === callsMade) end({ how: returned ? 'returned' : 'stuck' });
+  if (callsAnswered === callsMade) end(ending);
 });
 
 post({ type: 'ready' });

@@ -1,8 +1,6 @@
 /** What it takes to read the JSON Schemas that hosts and servers really write. */
-import type { SchemaDraft } from '@cfworker/json-schema';
 import { isJsonObject } from '../messages/json.ts';
 import type { JsonObject } from '../messages/json.ts';
-import type { Problem } from '../messages/texts/refusals.ts';
 
 /** Follows a reference of the form `#/a/b`. Throws if it leads nowhere. */
 export function follow(root: JsonObject, reference: string): unknown {
@@ -16,10 +14,17 @@ export function follow(root: JsonObject, reference: string): unknown {
 }
 
 const HOLDS_DATA = new Set(['const', 'enum', 'default', 'examples']);
-const HOLDS_NAMES = new Set(['properties', 'patternProperties', 'dependentSchemas', '$defs', 'definitions']);
+const HOLDS_NAMES = new Set([
+  'properties',
+  'patternProperties',
+  'dependentSchemas',
+  'dependencies',
+  '$defs',
+  'definitions',
+]);
 
 /** A schema and every schema inside it. */
-function* nodesOf(node: unknown): Generator<JsonObject> {
+export function* nodesOf(node: unknown): Generator<JsonObject> {
   if (Array.isArray(node)) for (const inner of node) yield* nodesOf(inner);
   if (!isJsonObject(node)) return;
   yield node;
@@ -31,9 +36,10 @@ function* nodesOf(node: unknown): Generator<JsonObject> {
 /** Throws for what would make every check fail. */
 export function assertUsable(schema: JsonObject): void {
   const ids = new Set<unknown>();
-  for (const { $ref, $id, pattern } of nodesOf(schema)) {
+  for (const node of nodesOf(schema)) {
+    const { $ref, $id } = node;
     if (typeof $ref === 'string' && $ref.startsWith('#/')) follow(schema, $ref);
-    if (typeof pattern === 'string' && !compilesAsUnicode(pattern)) RegExp(pattern);
+    for (const pattern of patternsOf(node)) regExpOf(pattern);
     if (ids.has($id)) throw new Error(`the id ${JSON.stringify($id)} is used twice`);
     if ($id !== undefined) ids.add($id);
   }
@@ -60,44 +66,21 @@ export function offered(whole: JsonObject): JsonObject {
   return schema;
 }
 
-/** Errors that only say that something inside them failed. */
-const WRAPPERS = new Set(['properties', 'items', 'prefixItems', 'allOf', '$ref', 'false']);
-
-let library: Promise<typeof import('@cfworker/json-schema')> | undefined;
-
-/** The validator is loaded on first use, since most hosts bring schemas that validate themselves. */
-export async function validatorFor(schema: JsonObject, dialect: unknown): Promise<(value: unknown) => Problem[]> {
-  const { Validator, format } = await (library ??= import('@cfworker/json-schema'));
-  const copy = structuredClone(schema);
-  for (const node of nodesOf(copy)) {
-    // A format is a hint. Asserting it would refuse a local time, or a URL on localhost.
-    delete node.format;
-    const { pattern } = node;
-    if (typeof pattern !== 'string' || compilesAsUnicode(pattern)) continue;
-    // The validator compiles patterns strictly, and many in use, such as `[\w-.]`, are legal only in the lenient syntax.
-    format[(node.format = `pattern ${pattern}`)] = (text) => new RegExp(pattern).test(text);
-    delete node.pattern;
-  }
-  const validator = new Validator(copy, draftOf(String(dialect)), false);
-  return (value) => {
-    const { errors } = validator.validate(value);
-    const telling = errors.filter(({ keyword }) => !WRAPPERS.has(keyword));
-    return (telling.length > 0 ? telling : errors).map(({ instanceLocation, error }) => ({
-      path: decodeURI(instanceLocation).split('/').slice(1).join('.'),
-      message: error,
-    }));
-  };
-}
-
-function draftOf(dialect: string): SchemaDraft {
-  if (dialect.includes('draft-04')) return '4';
-  return /draft-0[67]/.test(dialect) ? '7' : '2020-12';
-}
-
-function compilesAsUnicode(pattern: string): boolean {
+/** Many patterns in use, such as `[\w-.]`, are legal only in the lenient syntax. Throws if it is legal in neither. */
+export function regExpOf(pattern: string): RegExp {
   try {
-    return RegExp(pattern, 'u').unicode;
+    return RegExp(pattern, 'u');
   } catch {
-    return false;
+    return RegExp(pattern);
   }
+}
+
+export function patternsOf({ pattern, patternProperties }: JsonObject): string[] {
+  return [...(typeof pattern === 'string' ? [pattern] : []), ...Object.keys(patternProperties ?? {})];
+}
+
+export function withoutPatterns(schema: JsonObject): JsonObject {
+  const copy = structuredClone(schema);
+  for (const node of nodesOf(copy)) delete node.pattern;
+  return copy;
 }

@@ -3,8 +3,10 @@ import { copyJson, isJsonObject, wellFormed } from '../messages/json.ts';
 import type { JsonObject } from '../messages/json.ts';
 import { messageOf } from '../messages/quote.ts';
 import type { Problem } from '../messages/texts/refusals.ts';
-import { assertUsable, follow, offered, validatorFor } from './json-schema.ts';
+import { countValues, MANY_VALUES } from './input-size.ts';
+import { assertUsable, follow, offered, withoutPatterns } from './json-schema.ts';
 import type { Schema } from './tool.ts';
+import type { Validate } from './validator.ts';
 
 type Standard = StandardSchemaV1 & StandardJSONSchemaV1;
 
@@ -15,6 +17,7 @@ export interface CompiledSchema {
   json: JsonObject;
   /** The same, in the form that providers take for a tool. */
   offered: JsonObject;
+  /** Rejects if the value would cost too much to check. */
   check(value: unknown): Promise<Checked>;
 }
 
@@ -37,10 +40,18 @@ export function compileSchema(field: string, schema: Schema): CompiledSchema {
 function fromStandard({ '~standard': standard }: Standard): CompiledSchema {
   if (!isJsonObject(standard.jsonSchema)) throw new Error(`this ${standard.vendor} schema can't give JSON Schema`);
   const json = normalised(standard.jsonSchema.input({ target: 'draft-2020-12' }));
+  let validateShape: Validate | undefined;
   return {
     json,
     offered: offered(json),
     async check(value) {
+      const values = countValues(value);
+      // A Standard Schema can't be told to stop at the first problem. Its patterns have lost their flags in `json`.
+      if (values > MANY_VALUES) {
+        validateShape ??= await validatorFor(withoutPatterns(json));
+        const problems = validateShape(value, values);
+        if (problems.length > 0) return { problems };
+      }
       const result = await standard.validate(value);
       if (!result.issues) return { value: result.value };
       const problems = result.issues.map(({ path = [], message }) => ({
@@ -55,15 +66,24 @@ function fromStandard({ '~standard': standard }: Standard): CompiledSchema {
 function fromJsonSchema(schema: JsonObject): CompiledSchema {
   const json = normalised(schema);
   assertUsable(json);
-  let validator: ReturnType<typeof validatorFor> | undefined;
+  let validator: Promise<Validate> | undefined;
   return {
     json,
     offered: offered(json),
     async check(value) {
-      const problems = (await (validator ??= validatorFor(json, schema.$schema)))(value);
+      const values = countValues(value);
+      const validate = await (validator ??= validatorFor(json, schema.$schema));
+      const problems = validate(value, values);
       return problems.length > 0 ? { problems } : { value };
     },
   };
+}
+
+let library: Promise<typeof import('./validator.ts')> | undefined;
+
+/** It is loaded on first use, since most hosts bring schemas that validate themselves. */
+async function validatorFor(schema: JsonObject, dialect?: unknown): Promise<Validate> {
+  return (await (library ??= import('./validator.ts'))).createValidator(schema, String(dialect));
 }
 
 /** Plain JSON, with a root that only points at a definition replaced by that definition. */

@@ -15,9 +15,15 @@ test.each([
   ['const all = []; for (;;) try { all.push(new ArrayBuffer(1e6)) } catch {}', { memoryMb: 16 }, '16 MB of memory'],
   ['for (;;) tools.move()', { calls: 0 }, '0 tool calls'],
   ['tools.move({ path: "x".repeat(17e6) })', { memoryMb: 256 }, '16000000 characters of tool arguments'],
+  ['tools.move({ path: Array(250_000).fill(1) })', {}, "250000 values in one call's arguments"],
 ])('%s is ended at its limit', async (code, limits, limit) => {
   const { run } = await withCode([], { limits });
   expect(await run(code)).toMatchObject({ isError: true, content: `[The script was ended at its limit of ${limit}.]` });
+});
+
+test('what is inside a string counts as one value', async () => {
+  const { run } = await withCode([]);
+  expect((await run(`return tools.move({ steps: 1, path: '",'.repeat(600_000) })`)).content).toBe('moved 1');
 });
 
 test('memory that a script has let go of can be used again', async () => {

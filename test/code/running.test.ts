@@ -67,7 +67,7 @@ test('a script that fails reports its error, its line, its output and each call 
 test('a call that was not awaited still finishes, and its failure is not hidden', async () => {
   const host = await withCode([]);
   const { content } = await host.run('tools.move({ steps: 1 }).then(() => tools.mov()); return "done"');
-  expect(content).toBe('[Its calls, in order: move finished; mov refused.]\ndone');
+  expect(content).toMatch(/Its calls, in order: move finished; mov refused\.\]\ndone$/);
 });
 
 test.each([
@@ -96,4 +96,16 @@ test("a script's call waits for approval, and a denial is thrown to it", async (
   turn.deny((await next(turn, 'approval')).callId, 'Not today.');
   await turn.result;
   expect(resultsOf(await host.agent.history())[0].content).toContain('was denied approval: "Not today."');
+});
+
+test('what a script shows is never an empty object in place of its content', async () => {
+  const { run } = await withCode([]);
+  expect((await run('return { keys: new Map([[1, 2]]).keys() }')).content).toBe('{"keys":"[object Map Iterator]"}');
+});
+
+test("the model is told when code that wasn't awaited may have failed unseen", async () => {
+  const { run } = await withCode([]);
+  const main = 'async function main() { await tools.move(); null.west }';
+  expect((await run(`${main}; main()`)).content).toContain('returned before its calls ended');
+  expect((await run(`${main}; await main()`)).content).toContain('threw');
 });
