@@ -1,6 +1,6 @@
-import { access, readFile } from 'node:fs/promises';
+import { access } from 'node:fs/promises';
 import { pathToFileURL } from 'node:url';
-import type { Mcp, McpServers } from '../mcp/index.ts';
+import type { Mcp } from '../mcp/index.ts';
 import { isJsonObject } from '../messages/json.ts';
 import { messageOf } from '../messages/quote.ts';
 import type { Tools } from '../tools/toolbox.ts';
@@ -19,30 +19,17 @@ export function loadTools(file: string): Promise<Tools> {
 
 export function loadMcp(file: string): Promise<Mcp> {
   return naming(`--mcp ${file}`, async () => {
-    const servers = serversIn(new TextDecoder().decode(await readFile(file)));
     const { connectMcp } = await import('../mcp/index.ts').catch((error: unknown) => {
       throw messageOf(error).includes(`'${MCP_CLIENT}'`) ? new Error(`first run: npm install ${MCP_CLIENT}`) : error;
     });
-    return connectMcp(servers, { needsApproval: true });
+    return connectMcp(file, { needsApproval: true });
   });
-}
-
-function serversIn(text: string): McpServers {
-  let config: unknown;
-  try {
-    config = JSON.parse(text);
-  } catch (error) {
-    // The parser's own message quotes the file, which may hold keys.
-    throw new Error(`it is not JSON in UTF-8${/ at position \d+/.exec(messageOf(error))?.[0] ?? ''}`);
-  }
-  if (!isJsonObject(config) || !isJsonObject(config.mcpServers)) throw new Error('it has no "mcpServers" object');
-  return config.mcpServers as McpServers;
 }
 
 async function naming<Value>(flag: string, load: () => Promise<Value>): Promise<Value> {
   try {
     return await load();
   } catch (error) {
-    throw new Error(`${flag}: ${messageOf(error)}`, { cause: error });
+    throw new Error(`${flag}: ${messageOf(error).replace(/^connectMcp: /, '')}`, { cause: error });
   }
 }

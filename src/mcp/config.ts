@@ -1,101 +1,178 @@
+import { readFile } from 'node:fs/promises';
+import { resolve } from 'node:path';
+import { parseEnv } from 'node:util';
+import type { AuthProvider, OAuthClientProvider } from '@modelcontextprotocol/client';
+import { distance } from 'fastest-levenshtein';
 import { z } from 'zod';
+import { isJsonObject } from '../messages/json.ts';
+import type { JsonObject } from '../messages/json.ts';
+import { label } from '../messages/quote.ts';
 import { parseOptions } from '../options.ts';
+import { Secrets } from './secrets.ts';
+import { PLACEHOLDER, textSchemas } from './variables.ts';
+import type { Scope } from './variables.ts';
+
+interface Server {
+  disabled?: boolean;
+  /** Only these tools are offered, by the server's own names. */
+  includeTools?: readonly string[];
+  excludeTools?: readonly string[];
+}
 
 /** A program that is started here and spoken to over its standard input and output. */
-export interface StdioServer {
-  type?: 'stdio';
+export interface StdioServer extends Server {
+  type?: 'stdio' | 'local';
   command: string;
   args?: readonly string[];
   /** Beside these it gets only the likes of `PATH` and `HOME`. */
-  env?: Record<string, string>;
+  env?: Record<string, string | number | boolean>;
+  /** A `.env` file with more of them. */
+  envFile?: string;
   cwd?: string;
-  disabled?: boolean;
 }
 
-/** A server that speaks streamable HTTP. */
-export interface HttpServer {
-  type?: 'http' | 'streamable-http' | 'streamableHttp';
+/** A server that speaks streamable HTTP, or the older HTTP with SSE. */
+export interface HttpServer extends Server {
+  type?: 'http' | 'streamable-http' | 'streamableHttp' | 'sse';
   url: string;
   headers?: Record<string, string>;
-  disabled?: boolean;
+  /** Supplies and refreshes tokens. It is passed to the official client. */
+  authProvider?: AuthProvider | OAuthClientProvider;
 }
 
 /** The usual `mcpServers` object: each server under a name of the host's choosing. */
 export type McpServers = Record<string, StdioServer | HttpServer>;
 
+export interface StdioAddress {
+  command: string;
+  args: string[];
+  env: Record<string, string>;
+  cwd: string;
+}
+
+export type HttpAddress = Pick<HttpServer, 'url' | 'headers' | 'authProvider'> & { type?: string };
+
 export interface ServerSettings {
   name: string;
-  address: StdioServer | HttpServer;
-  /** Puts a name in place of each configured value that may be a key, since servers quote the keys that they refuse. */
-  mask: (text: string) => string;
+  address: StdioAddress | HttpAddress;
+  allows: (tool: string) => boolean;
+  secrets: Secrets;
 }
 
-/** Masking anything shorter would only garble messages. */
-const SHORTEST_SECRET = 8;
-const VARIABLE = /\$\{(?:env:)?(\w+)(?::-([^}]*))?\}/g;
+/** What other hosts call our fields. */
+const ALIASES = new Map([
+  ['serverUrl', 'url'],
+  ['httpUrl', 'url'],
+  ['environment', 'env'],
+  ['tools', 'includeTools'],
+  ['enabledTools', 'includeTools'],
+  ['disabledTools', 'excludeTools'],
+]);
+const FIELDS = 'type command args env envFile cwd url headers authProvider disabled enabled includeTools excludeTools';
+/** Other hosts' fields are ignored, but not one that may be there to hold the server back. */
+const RESTRICTS = /tools$|sandbox/i;
 
-/** Other programs' fields that are safe to ignore. One that hides tools is not, so unknown fields are refused. */
-const common = {
+const common = z.object({
   disabled: z.literal(false).optional(),
-  description: z.unknown().optional(),
-  timeout: z.unknown().optional(),
-  autoApprove: z.unknown().optional(),
-  alwaysAllow: z.unknown().optional(),
-};
+  enabled: z.literal(true).optional(),
+  includeTools: z.array(z.string()).default(['*']),
+  excludeTools: z.array(z.string()).default([]),
+});
 
-const serversSchema = z.record(z.string().min(1), z.looseObject({}));
+export const authProviderOption = z.custom<HttpServer['authProvider']>(
+  (value) => isJsonObject(value) && typeof (value.token ?? value.tokens) === 'function',
+  "expected one of the MCP client's auth providers",
+);
 
-export function readServers(given: unknown): ServerSettings[] {
-  const servers = parseOptions('connectMcp', z.object({ mcpServers: serversSchema }), { mcpServers: given }).mcpServers;
-  if (Object.hasOwn(servers, 'mcpServers')) {
-    throw new TypeError("connectMcp: mcpServers: expected the file's mcpServers field, not the whole file");
+export function isEnabled(entry: unknown): boolean {
+  return !isJsonObject(entry) || (entry.disabled !== true && entry.enabled !== false);
+}
+
+/** Rejects, with the server's name and none of its values, if the entry can't be used. */
+export async function readServer(name: string, entry: unknown, scope: Scope): Promise<ServerSettings> {
+  const owner = label(name);
+  if (!isJsonObject(entry)) throw new TypeError(`${owner}: expected an object`);
+  const fields = ownFields(owner, entry);
+  const { includeTools, excludeTools } = parseOptions(owner, common, fields);
+  const secrets = new Secrets();
+  const address = await ('url' in fields ? httpAddress : stdioAddress)(owner, fields, scope, secrets);
+  const allows = (tool: string): boolean => isAmong(includeTools, tool) && !isAmong(excludeTools, tool);
+  return { name, address, allows, secrets };
+}
+
+function isAmong(names: readonly string[], tool: string): boolean {
+  return names.some((name) => (name.endsWith('*') ? tool.startsWith(name.slice(0, -1)) : tool === name));
+}
+
+function ownFields(owner: string, entry: JsonObject): JsonObject {
+  const known = FIELDS.split(' ');
+  const fields: JsonObject = {};
+  for (const [written, value] of Object.entries(entry)) {
+    if (value == null) continue;
+    const field = ALIASES.get(written) ?? written;
+    const meant = known.find((each) => distance(each.toLowerCase(), field.toLowerCase()) <= 1);
+    const wrong = (problem: string): Error => new TypeError(`${owner}: ${label(written)}: ${problem}`);
+    if (Object.hasOwn(fields, field)) throw wrong(`${field} is given twice`);
+    if (field === meant) fields[field] = value;
+    else if (meant) throw wrong(`did you mean ${meant}?`);
+    else if (RESTRICTS.test(field) && value !== false) throw wrong("this restriction can't be kept here");
   }
-  return Object.entries(servers).flatMap(([name, server]) =>
-    server.disabled === true ? [] : readServer(name, server),
-  );
+  return fields;
 }
 
-function readServer(name: string, server: object): ServerSettings {
-  const secrets = new Map<string, string>();
-  const text = z.string().transform((template, context) =>
-    template.replace(VARIABLE, (written, variable: string, fallback: string | undefined) => {
-      const value = process.env[variable];
-      if (value) secrets.set(value, variable);
-      else if ((value ?? fallback) === undefined) context.addIssue(`the environment variable ${variable} is not set`);
-      return value || (fallback ?? value ?? written);
-    }),
-  );
-  const address = parseOptions(`connectMcp: ${name}`, 'url' in server ? httpSchema(text) : stdioSchema(text), server);
-  const named = 'url' in address ? [...new URL(address.url).searchParams] : [];
-  named.push(...Object.entries(('url' in address ? address.headers : address.env) ?? {}));
-  for (const [field, value] of named) secrets.set(value.replace(/^(Bearer|Basic) /i, ''), field);
-
-  const longestFirst = [...secrets]
-    .filter(([secret]) => secret.length >= SHORTEST_SECRET)
-    .sort(([a], [b]) => b.length - a.length);
-  const mask = (said: string): string =>
-    longestFirst.reduce((masked, [secret, field]) => masked.replaceAll(secret, () => `[${field}]`), said);
-  return { name, address, mask };
-}
-
-function stdioSchema(text: z.ZodType<string, string>): z.ZodType<StdioServer> {
-  return z.strictObject({
-    ...common,
-    type: z.literal('stdio').optional(),
-    command: z.string('expected a command, or else a url').min(1).pipe(text),
-    args: z.array(text).optional(),
-    env: z.record(z.string(), text).optional(),
-    cwd: text.optional(),
+async function stdioAddress(owner: string, fields: JsonObject, scope: Scope, secrets: Secrets): Promise<StdioAddress> {
+  const { text, setting } = textSchemas(scope, secrets);
+  const path = text.transform((given) => resolve(scope.workspaceFolder, given));
+  const schema = z.object({
+    type: z.enum(['stdio', 'local'], 'expected stdio, or else a url').optional(),
+    command: z
+      .custom((given) => typeof given === 'string' && given !== '', 'expected a command, or else a url')
+      .pipe(text),
+    rest: z.array(text),
+    args: z.array(text).default([]),
+    env: z.record(z.string(), setting.nullable()).default({}),
+    envFile: path.optional(),
+    cwd: path.default(scope.workspaceFolder),
   });
+  // Some hosts write the arguments after the command.
+  const [program, ...more] = [fields.command].flat();
+  const {
+    command,
+    rest,
+    args,
+    cwd,
+    envFile,
+    env: given,
+  } = parseOptions(owner, schema, { ...fields, command: program, rest: more });
+  const saved = envFile === undefined ? {} : await readEnvFile(owner, envFile);
+  const env: Record<string, string> = {};
+  for (const [variable, value] of Object.entries({ ...saved, ...given }))
+    if (value != null) secrets.add(variable, (env[variable] = value));
+  return { command, args: [...rest, ...args], cwd, env };
 }
 
-function httpSchema(text: z.ZodType<string, string>): z.ZodType<HttpServer> {
-  return z.strictObject({
-    ...common,
-    type: z.enum(['http', 'streamable-http', 'streamableHttp'], 'only streamable HTTP is spoken at a url').optional(),
-    url: text
+async function readEnvFile(owner: string, path: string): Promise<Record<string, string>> {
+  const bytes = await readFile(path).catch(({ message }: Error) => {
+    throw new Error(`${owner}: envFile: ${message}`);
+  });
+  const saved = Object.entries(parseEnv(new TextDecoder().decode(bytes)) as Record<string, string>);
+  // Other programs share the file, so a blank that nobody filled in may be no concern of this server's.
+  return Object.fromEntries(saved.filter(([, value]) => !PLACEHOLDER.test(value)));
+}
+
+async function httpAddress(owner: string, fields: JsonObject, scope: Scope, secrets: Secrets): Promise<HttpAddress> {
+  const { setting } = textSchemas(scope, secrets);
+  const schema = z.object({
+    type: z.enum(['http', 'streamable-http', 'streamableHttp', 'sse', 'remote'], 'expected http or sse').optional(),
+    command: z.never('expected a command or a url, not both').optional(),
+    url: setting
       .pipe(z.url({ protocol: /^https?$/, error: 'expected an http or https URL', abort: true }))
       .refine((url) => !URL.parse(url)?.username && !URL.parse(url)?.password, 'put credentials in headers'),
-    headers: z.record(z.string(), text.pipe(z.string().regex(/^[ -~]*$/, 'expected one line of ASCII'))).optional(),
+    headers: z.record(z.string(), setting.pipe(z.string().regex(/^[ -~]*$/, 'expected one line of ASCII'))).default({}),
+    authProvider: authProviderOption.optional(),
   });
+  const address = parseOptions(owner, schema, fields);
+  for (const [name, value] of [...new URL(address.url).searchParams, ...Object.entries(address.headers)])
+    secrets.add(name, value);
+  return address;
 }

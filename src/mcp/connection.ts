@@ -10,9 +10,10 @@ import {
 import type { CallToolResult, Tool as ListedTool, Transport } from '@modelcontextprotocol/client';
 import { LONGEST_DELAY_MS } from '../clock.ts';
 import type { JsonObject } from '../messages/json.ts';
-import { clip, messageOf, quote } from '../messages/quote.ts';
+import { clip, label, messageOf, quote } from '../messages/quote.ts';
 import type { ServerSettings } from './config.ts';
-import { OVER_THE_LIMIT, overHttp, overStdio } from './transports.ts';
+import { Lock } from './lock.ts';
+import { MOST_BYTES, OVER_THE_LIMIT, overHttp, overSse, overStdio, withBoundedAnswers } from './transports.ts';
 
 const { version } = createRequire(import.meta.url)('turnwright/package.json') as { version: string };
 
@@ -22,14 +23,23 @@ const STDERR_SHOWN = 1000;
 /** How long an HTTP server gets to hear that its session is over. */
 const GOODBYE_MS = 2000;
 
+type Mode = 'auto' | 'legacy';
+
 export interface ConnectionOptions {
   connectTimeoutMs: number;
   stderr?: Pick<Writable, 'write'>;
 }
 
+export interface Listing {
+  tools: ListedTool[];
+  instructions: string | undefined;
+}
+
 /** One server. If it exits or forgets its session, the next call connects again. Its errors hold none of its keys. */
 export class Connection {
   readonly server: ServerSettings;
+  /** A lane orders one round's calls. This orders those of every agent that shares the connection, and the host's. */
+  readonly lock = new Lock();
   readonly #options: ConnectionOptions;
   readonly #closing = new AbortController();
   readonly #inFlight = new Set<Promise<unknown>>();
@@ -43,38 +53,39 @@ export class Connection {
     this.#options = options;
   }
 
-  async list(): Promise<ListedTool[]> {
+  async list(): Promise<Listing> {
     try {
       const client = await this.#connected();
-      return (await client.listTools(undefined, { timeout: this.#options.connectTimeoutMs })).tools;
+      return { tools: await listTools(client, this.#options.connectTimeoutMs), instructions: client.getInstructions() };
     } catch (error) {
-      const wrote = this.server.mask(this.#stderr).trim().slice(-STDERR_SHOWN);
+      const wrote = this.server.secrets.maskAll(this.#stderr).trim().slice(-STDERR_SHOWN);
       const stderr = wrote && ` It wrote: ${quote(wrote, STDERR_SHOWN)}`;
-      throw new Error(`connectMcp: ${this.server.name}: could not connect: ${this.#describe(error)}.${stderr}`);
+      throw new Error(`${label(this.server.name)}: could not connect: ${this.#describe(error)}.${stderr}`);
     }
   }
 
   /** Aborting `signal` tells the server to cancel. The engine keeps the time. */
   async call(tool: ListedTool, input: JsonObject, signal: AbortSignal): Promise<CallToolResult> {
     const send = (client: Client): Promise<CallToolResult> => {
-      const options = { signal, timeout: LONGEST_DELAY_MS, toolDefinition: tool };
-      const result = client.callTool({ name: tool.name, arguments: input }, options);
-      this.#inFlight.add(result);
-      return result.finally(() => this.#inFlight.delete(result));
+      signal.throwIfAborted();
+      // The client would check the output with no bound on its time.
+      const options = { signal, timeout: LONGEST_DELAY_MS, toolDefinition: { ...tool, outputSchema: undefined } };
+      return client.callTool({ name: tool.name, arguments: input }, options);
     };
     const oversized = this.#oversized;
     try {
       const session = this.#connected();
       const client = await session;
-      const sessionId = client.transport?.sessionId;
-      return await send(client).catch(async (error: unknown) => {
-        // This is how a server says that it doesn't know the session, so the call has not run.
-        if (!(error instanceof SdkHttpError && error.status === 404 && sessionId)) throw error;
+      const sent = send(client).catch(async (error: unknown) => {
+        if (!(error instanceof SdkHttpError && (await hasLostSession(client, error, signal)))) throw error;
         this.#forget(session);
         // The session's other calls are about to hear the same.
         void Promise.allSettled(this.#inFlight).then(() => client.close());
-        return send(await this.#connected());
+        // Only a call that was turned away is sent again. This one may have run.
+        if (error.status >= 500) throw error;
       });
+      this.#inFlight.add(sent);
+      return (await sent.finally(() => this.#inFlight.delete(sent))) ?? (await send(await this.#connected()));
     } catch (error) {
       throw new Error(
         this.#oversized > oversized ? `a message from its server ${OVER_THE_LIMIT}` : this.#describe(error),
@@ -94,11 +105,7 @@ export class Connection {
   #connected(): Promise<Client> {
     if (this.#closing.signal.aborted) throw new Error('the connection to its MCP server has been closed');
     if (this.#session) return this.#session;
-    // Asking a program which revision it speaks means starting it twice, so that waits until it turns the older down.
-    const session = this.#connect('url' in this.server.address ? 'auto' : 'legacy').catch((error: unknown) => {
-      if (error instanceof UnsupportedProtocolVersionError) return this.#connect('auto');
-      throw error;
-    });
+    const session = this.#open();
     const forget = (): void => this.#forget(session);
     session.then((client) => (client.onclose = forget), forget);
     return (this.#session = session);
@@ -108,7 +115,26 @@ export class Connection {
     if (this.#session === session) this.#session = undefined;
   }
 
-  async #connect(mode: 'auto' | 'legacy'): Promise<Client> {
+  #open(): Promise<Client> {
+    const { address, secrets } = this.server;
+    if ('command' in address) {
+      const start = (mode: Mode): Promise<Client> => this.#connect(overStdio(address, this.#log), mode);
+      // Asking a program which revision it speaks means starting it twice, so that waits until it turns the older down.
+      return start('legacy').catch((error: unknown) =>
+        error instanceof UnsupportedProtocolVersionError ? start('auto') : Promise.reject(error),
+      );
+    }
+    const older = (): Promise<Client> => this.#connect(overSse(address, secrets), 'legacy');
+    if (address.type === 'sse') return older();
+    // Files often don't say which transport a URL is for. A server of the older one turns down the first POST.
+    return this.#connect(overHttp(address, secrets), 'auto').catch((error: unknown) =>
+      error instanceof SdkHttpError && [400, 404, 405].includes(error.status)
+        ? older().catch(() => Promise.reject(error))
+        : Promise.reject(error),
+    );
+  }
+
+  async #connect(transport: Transport, mode: Mode): Promise<Client> {
     const client = new Client(
       { name: 'turnwright', version },
       { versionNegotiation: { mode }, listMaxPages: MOST_PAGES, logger: {} },
@@ -116,30 +142,62 @@ export class Connection {
     client.onerror = ({ message }) => {
       if (message.includes(OVER_THE_LIMIT)) this.#oversized++;
     };
-    const transport = this.#transport();
+    const { connectTimeoutMs: timeout } = this.#options;
+    const { signal } = this.#closing;
+    const settled = new AbortController();
+    // The client's own timeout doesn't cover the wait for an SSE server's first event.
+    const late = sleep(timeout, 0, { signal: AbortSignal.any([signal, settled.signal]) }).then(() => {
+      throw new Error('Request timed out');
+    });
     try {
-      await client.connect(transport, { timeout: this.#options.connectTimeoutMs, signal: this.#closing.signal });
+      const connecting = client.connect(withBoundedAnswers(transport), { timeout, signal });
+      await Promise.race([connecting, late]);
       return client;
     } catch (error) {
       await transport.close();
       throw error;
+    } finally {
+      settled.abort();
     }
   }
 
-  #transport(): Transport {
-    const { address } = this.server;
-    if ('url' in address) return overHttp(address);
-    return overStdio(address, (text) => {
-      this.#stderr = (this.#stderr + text).slice(-STDERR_KEPT);
-      this.#options.stderr?.write(text);
-    });
-  }
+  readonly #log = (text: string): void => {
+    this.#stderr = (this.#stderr + text).slice(-STDERR_KEPT);
+    this.#options.stderr?.write(text);
+  };
 
   #describe(error: unknown): string {
     const status = error instanceof SdkHttpError ? `HTTP ${error.status}: ` : '';
     let cause = error;
     while (cause instanceof Error && cause.cause instanceof Error) cause = cause.cause;
     const said = status + messageOf(error) + (cause === error ? '' : ` (${messageOf(cause)})`);
-    return clip(this.server.mask(said), 2000).replace(/\p{Cc}+/gu, ' ');
+    return clip(this.server.secrets.maskAll(said), 2000).replace(/\p{Cc}+/gu, ' ');
   }
+}
+
+/** The client keeps every page, so together they may be no larger than one message. */
+async function listTools(client: Client, timeout: number): Promise<ListedTool[]> {
+  const { transport } = client;
+  if (!transport) throw new Error('Connection closed');
+  const { onmessage } = transport;
+  const tooLarge = new AbortController();
+  let size = 0;
+  transport.onmessage = (message, extra) => {
+    if ('result' in message && (size += JSON.stringify(message).length) > MOST_BYTES)
+      tooLarge.abort(`its list of tools ${OVER_THE_LIMIT}`);
+    else onmessage?.(message, extra);
+  };
+  try {
+    return (await client.listTools(undefined, { timeout, signal: tooLarge.signal })).tools;
+  } finally {
+    transport.onmessage = onmessage;
+  }
+}
+
+/** The protocol says 404, but servers answer 400 or 500 too, as they do for other faults. A ping tells those apart. */
+async function hasLostSession(client: Client, { status }: SdkHttpError, signal: AbortSignal): Promise<boolean> {
+  if (!client.transport?.sessionId) return false;
+  if (status !== 400 && status !== 500) return status === 404;
+  const answer = await client.ping({ signal }).catch((error: unknown) => error);
+  return answer instanceof SdkHttpError && answer.status === status;
 }

@@ -1,57 +1,101 @@
 import { isJsonObject } from '../messages/json.ts';
 import type { JsonObject } from '../messages/json.ts';
+import { closestNames } from '../tools/dropped-keys.ts';
+import { follow } from '../tools/json-schema.ts';
 import { compileSchema } from '../tools/schema.ts';
 import type { Schema } from '../tools/tool.ts';
 
-/** Each of these can admit a key that `properties` doesn't list. */
-const ADMITS_MORE =
-  /^((additional|pattern|unevaluated)Properties|propertyNames|(all|any|one)Of|if|dependen(cies|tSchemas)|\$ref)$/;
-
-/** A server's schema as a tool's `input`. Throws if it can't be compiled. */
-export function inputOf(listed: JsonObject): Schema {
-  const schema = closed(combinesObjects(listed) ? listed : withClosedDefinitions(listed));
-  compileSchema('inputSchema', schema);
-  return schema;
+interface Issue {
+  path: string[];
+  message: string;
 }
 
+/** Each of these can admit a key that `properties` doesn't list. */
+const ADMITS_MORE = ['additionalProperties', 'patternProperties', 'unevaluatedProperties', 'propertyNames'];
+/** The model is told of no more than this. */
+const MOST_ISSUES = 50;
+
 /**
+ * A server's schema as a tool's `input`. Throws if it can't be compiled.
  * Most servers list their parameters and silently drop any other, so `dry_run` for `dryRun` would make a real edit.
  * An object that lists its keys and says nothing of others is therefore taken to have no others.
  */
-function closed<Node>(node: Node): Node {
-  if (!isJsonObject(node)) return node;
-  if (isJsonObject(node.items)) return { ...node, items: closed(node.items) };
-  if (isNullable(node)) return { ...node, anyOf: node.anyOf.map(closed) };
-  if (!isJsonObject(node.properties)) return node;
-  const listed = node.properties;
-  const open =
-    Object.keys(listed).length === 0 ||
-    Object.keys(node).some((keyword) => ADMITS_MORE.test(keyword)) ||
-    (Array.isArray(node.required) && node.required.some((key: string) => !Object.hasOwn(listed, key)));
-  return { ...node, properties: eachClosed(listed), ...(!open && { additionalProperties: false }) };
+export function inputOf(listed: JsonObject): Schema {
+  const compiled = compileSchema('inputSchema', listed);
+  const validate = async (value: unknown): Promise<{ value: unknown } | { issues: Issue[] }> => {
+    const { problems = [] } = await compiled.check(value);
+    const issues = problems.map(({ path, message }) => ({ path: [path], message }));
+    for (const issue of unknownKeys(value, [listed], listed, [])) if (issues.push(issue) > MOST_ISSUES) break;
+    return issues.length > 0 ? { issues } : { value };
+  };
+  return { '~standard': { version: 1, vendor: 'turnwright', validate, jsonSchema: { input: () => compiled.json } } };
 }
 
-function eachClosed(schemas: JsonObject): JsonObject {
-  return Object.fromEntries(Object.entries(schemas).map(([name, schema]) => [name, closed(schema)]));
+/** `nodes` are all the schemas that may describe the value. A key is known if any part of any of them has room for it. */
+function* unknownKeys(value: unknown, nodes: readonly unknown[], root: JsonObject, path: string[]): Generator<Issue> {
+  if (typeof value !== 'object' || value === null) return;
+  const type = Array.isArray(value) ? 'array' : 'object';
+  const parts = [...partsOf(nodes, root)].filter((part) => admits(part, type));
+  const forms = [nodes, ...parts.map(({ anyOf = [], oneOf = [] }) => [anyOf, oneOf].flat())].flat();
+  if (parts.length === 0 || forms.some((form) => isFree(form, type, root))) return;
+
+  const known = parts.flatMap(({ properties }) => Object.keys(properties ?? {}));
+  const isClosed =
+    type === 'object' &&
+    known.length > 0 &&
+    !parts.some((part) => ADMITS_MORE.some((keyword) => part[keyword])) &&
+    parts.flatMap(({ required }) => (Array.isArray(required) ? required : [])).every((key) => known.includes(key));
+  for (const [key, inner] of Object.entries(value)) {
+    if (isClosed && !known.includes(key))
+      yield { path: [...path, key], message: `there is no such key (did you mean ${closestNames(key, known, 1)[0]}?)` };
+    else
+      yield* unknownKeys(
+        inner,
+        parts.flatMap((part) => schemaAt(part, type, key) || []),
+        root,
+        [...path, key],
+      );
+  }
 }
 
-/** Python servers put every nested object here. */
-function withClosedDefinitions(root: JsonObject): JsonObject {
-  return isJsonObject(root.$defs) ? { ...root, $defs: eachClosed(root.$defs) } : root;
+/** The schemas, and those that they refer to or are combined from. */
+function partsOf(nodes: readonly unknown[], root: JsonObject): Set<JsonObject> {
+  const parts = new Set(nodes.filter(isJsonObject));
+  for (const {
+    $ref,
+    allOf,
+    anyOf,
+    oneOf,
+    if: condition,
+    then,
+    else: otherwise,
+    dependentSchemas,
+    dependencies,
+  } of parts) {
+    const target = typeof $ref === 'string' && /^#(\/|$)/.test($ref) && follow(root, $ref);
+    const dependent = Object.values({ ...(dependencies as object), ...(dependentSchemas as object) });
+    for (const part of [target, allOf, anyOf, oneOf, condition, then, otherwise, dependent].flat())
+      if (isJsonObject(part)) parts.add(part);
+  }
+  return parts;
 }
 
-/** One form or `null`, as generators write an optional value. */
-function isNullable(node: JsonObject): node is { anyOf: unknown[] } {
-  const { anyOf, properties } = node;
-  return !properties && Array.isArray(anyOf) && anyOf.filter((form) => form?.type !== 'null').length === 1;
+function admits({ type: types }: JsonObject, type: string): boolean {
+  return types === undefined || [types].flat().includes(type);
 }
 
-/** Whether two parts of a schema may describe one object, so that a definition needn't list all of its keys. */
-function combinesObjects(node: unknown): boolean {
-  if (Array.isArray(node)) return node.some(combinesObjects);
-  if (!isJsonObject(node)) return false;
-  const { properties, $ref, allOf, anyOf, oneOf, not, if: condition, dependentSchemas } = node;
-  if (allOf || not || condition || dependentSchemas || (properties && ($ref || anyOf || oneOf))) return true;
-  const forms = [anyOf, oneOf].flat().filter(isJsonObject);
-  return forms.filter((form) => form.$ref || form.properties).length > 1 || Object.values(node).some(combinesObjects);
+/** It takes any object or array at all, as `{}` does. */
+function isFree(form: unknown, type: string, root: JsonObject): boolean {
+  const describes = (part: JsonObject): boolean =>
+    !admits(part, type) ||
+    Object.keys(part.properties ?? {}).length > 0 ||
+    ['required', 'items', 'prefixItems', 'enum', 'const'].some((keyword) => keyword in part) ||
+    isJsonObject(part.additionalProperties);
+  return form !== false && ![...partsOf([form], root)].some(describes);
+}
+
+function schemaAt(part: JsonObject, type: string, key: string): unknown {
+  const { properties, additionalProperties, items, prefixItems = items } = part;
+  if (type === 'array') return Array.isArray(prefixItems) ? prefixItems[Number(key)] : items;
+  return isJsonObject(properties) && Object.hasOwn(properties, key) ? properties[key] : additionalProperties;
 }

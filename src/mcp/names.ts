@@ -18,6 +18,14 @@ export function exposedName(server: string, tool: string): string {
   const hash = createHash('sha256')
     .update(JSON.stringify([server, tool]))
     .digest('hex');
-  const likeness = `${server.slice(0, SERVER_SHARE)}__${tool}`.replace(/[^\w-]/g, '_').replace(/^[\d-]/, '_$&');
-  return `${likeness.slice(0, LONGEST_NAME - HASH_LENGTH - 1)}_${hash.slice(0, HASH_LENGTH)}`;
+  return `${likenessOf(server, tool).slice(0, LONGEST_NAME - HASH_LENGTH - 1)}_${hash.slice(0, HASH_LENGTH)}`;
+}
+
+/** Whether one of a server's tools could have this name. */
+export function mayBelongTo(server: string, name: string): boolean {
+  return name.startsWith(`${server}__`) || name.startsWith(likenessOf(server, ''));
+}
+
+function likenessOf(server: string, tool: string): string {
+  return `${server.slice(0, SERVER_SHARE)}__${tool}`.replace(/[^\w-]/g, '_').replace(/^[\d-]/, '_$&');
 }

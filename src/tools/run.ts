@@ -13,7 +13,7 @@ export interface RunningCall {
   abort(): void;
 }
 
-export interface RunOptions extends Omit<ToolContext, 'signal'> {
+export interface RunOptions extends Omit<ToolContext, 'signal' | 'untimed'> {
   name: string;
   clock: Clock;
   /** Called with the tool's outcome. After a timeout it is called with that, and again if the tool ever returns. */
@@ -39,10 +39,14 @@ export async function runTool({ tool, input }: Pass, options: RunOptions): Promi
       controller.abort();
     },
   });
+  const untimed: ToolContext['untimed'] = (waiting) => {
+    stopwatch?.pause();
+    return waiting.finally(() => stopwatch?.resume());
+  };
   let outcome: Outcome;
   try {
     outcome = outcomeOf(
-      await tool.run(input, { signal: controller.signal, callId, key, insideScript, savedResult, callTool }),
+      await tool.run(input, { signal: controller.signal, callId, key, insideScript, savedResult, untimed, callTool }),
     );
   } catch (error) {
     outcome = errored(threwText(name, messageOf(error)));

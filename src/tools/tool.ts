@@ -32,6 +32,8 @@ export interface ToolContext {
   insideScript: boolean;
   /** The whole text of an earlier call's result that passed the inline cap. */
   savedResult: (callId: string) => Promise<string | undefined>;
+  /** Awaits something, such as a turn at a shared resource, without using up `timeoutMs`. */
+  untimed: <Value>(waiting: Promise<Value>) => Promise<Value>;
   /** Calls another of the agent's tools through the gate. It never rejects. */
   callTool: (call: string | CallRequest, input?: object) => Promise<CallResult>;
 }

@@ -38,7 +38,7 @@ const FILES = {
   'named.mjs': 'export const tools = {}; setInterval(() => {}, 1000);',
   'comma.json': `{ "mcpServers": { "a": { "env": { "TOKEN": "${KEY}" } }, } }`,
   'bare.json': `{ "mcpServers": { "a": { "env": { "TOKEN": ${KEY} } } } }`,
-  'other.json': '{ "servers": {} }',
+  'other.json': '{ "theme": {} }',
   'notes.txt': 'Not a store, but long enough to be looked at as one.',
 };
 
@@ -51,9 +51,9 @@ test.each([
   [['--tools', 'absent.mjs'], '--tools absent.mjs: ENOENT'],
   [['--tools', 'named.mjs'], '--tools named.mjs: expected its default export to be an object of tools'],
   [['--allow', 'pya'], '--allow: there is no tool named pya'],
-  [['--mcp', 'comma.json'], '--mcp comma.json: it is not JSON in UTF-8 at position'],
+  [['--mcp', 'comma.json'], '--mcp comma.json: a: command: expected a command'],
   [['--mcp', 'bare.json'], '--mcp bare.json: it is not JSON'],
-  [['--mcp', 'other.json'], '--mcp other.json: it has no "mcpServers" object'],
+  [['--mcp', 'other.json'], '--mcp other.json: it has no "mcpServers" or "servers" object'],
   [['--store', 'notes.txt'], 'the file is not a turnwright store'],
 ])('%j is refused by name, and nothing is sent, made or shown', async (args, message) => {
   const { chat, api, cwd } = await chatting();

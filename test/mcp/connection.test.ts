@@ -1,8 +1,7 @@
 import { connectMcp } from 'turnwright/mcp';
 import { describe, expect, test } from 'vitest';
-import { latch } from '../harness.ts';
 import { scriptedServer } from './scripted-server.mjs';
-import { connected, isRunning, listen, node, SCRIPTED, scripted, withSessions } from './servers.ts';
+import { connected, EVENTS, isRunning, withSse, listen, node, SCRIPTED, scripted, withSessions } from './servers.ts';
 
 const KEY = 'key-0123456789abcdef';
 const PATIENTLY = { timeout: 30_000 };
@@ -42,15 +41,38 @@ test('a server that exits fails that call and is started again for the next, and
   expect(isRunning(second)).toBe(false);
 });
 
-test('calls that meet a forgotten session share a new one, and close() ends that', async () => {
-  const { url, sessions } = await withSessions(scriptedServer);
-  const { call, mcp } = await connected({ s: { url } });
+test.each([404, 400])(
+  'calls that meet a forgotten session, as a %i, share a new one, and close() ends that',
+  async (lost) => {
+    const { url, sessions } = await withSessions(scriptedServer, lost);
+    const { call, mcp } = await connected({ s: { url } }, { parallel: true });
+    sessions.clear();
+    const results = await Promise.all([call('s__pid'), call('s__pid'), call('s__pid')]);
+    expect(results.map(({ content }) => content)).toEqual(Array(3).fill(String(process.pid)));
+    expect(sessions.size).toBe(1);
+    await mcp.close();
+    expect(sessions.size).toBe(0);
+  },
+);
+
+test("after a 500 for a forgotten session the call isn't repeated, and the next one has a new session", async () => {
+  const { url, sessions } = await withSessions(scriptedServer, 500);
+  const { call } = await connected({ s: { url } });
   sessions.clear();
-  const results = await Promise.all([call('s__pid'), call('s__pid'), call('s__pid')]);
-  expect(results.map(({ content }) => content)).toEqual(Array(3).fill(String(process.pid)));
-  expect(sessions.size).toBe(1);
-  await mcp.close();
-  expect(sessions.size).toBe(0);
+  expect([(await call('s__pid')).isError, (await call('s__pid')).isError]).toEqual([true, false]);
+});
+
+test('the older transport is found without a type, fails a call when its stream ends, and connects again', async () => {
+  const waits = { started: 0, cancelled: 0 };
+  const { url, drop } = await withSse(() => scriptedServer({ waits }));
+  const { call } = await connected({ s: { url } });
+  const result = call('s__wait');
+  await expect.poll(() => waits.started, PATIENTLY).toBe(1);
+  drop();
+  expect(await result).toMatchObject({ isError: true, content: expect.stringContaining('may have taken effect') });
+  // Together these pass the limit on one message.
+  const content = [{ type: 'text', text: 'x'.repeat(3.9e6) }];
+  for (const _ of [1, 2, 3]) expect((await call('s__reply', { content })).content.slice(0, 200)).toMatch(/^x+$/);
 });
 
 test('an HTTP server that goes away during a call fails it', async () => {
@@ -70,13 +92,27 @@ describe('a server that does not start', () => {
     expect(await failureOf({ notes: { command: 'no-such-program' } })).toContain('no-such-program ENOENT');
   });
 
-  test('takes the others with it, even one that is still starting', async () => {
-    const started = latch();
-    const silent = node('-e', 'console.error(process.pid); process.stdin.resume()');
-    const { url } = await listen(() => started.opened.then(() => new Response('Down', { status: 503 })));
-    const message = await failureOf({ silent, down: { url } }, { stderr: { write: started.open } });
-    expect(message).toMatch(/^connectMcp: down: .*503/);
-    expect(isRunning(await started.opened)).toBe(false);
+  test('is left out, and the others and their guards stay', async () => {
+    const { url } = await listen(() => new Response('Down', { status: 503 }));
+    const warned = [];
+    const { mcp, call } = await connected(
+      { up: scripted(), down: { url }, 'no good': { args: [] } },
+      {
+        needsApproval: ['up__exit', 'down__write', 'no_good__x_0123abcd'],
+        logger: { warn: (line) => warned.push(line) },
+      },
+    );
+    expect(mcp.failed).toEqual([
+      { server: 'down', reason: expect.stringContaining('503') },
+      { server: 'no good', reason: expect.stringContaining('expected a command') },
+    ]);
+    expect(warned).toEqual(mcp.failed.map(({ reason }) => expect.stringContaining(reason)));
+    expect([(await call('up__pid')).isError, (await call('up__exit')).refused]).toEqual([false, true]);
+  });
+
+  test("is given up on when it never sends the older transport's first event", async () => {
+    const { url } = await listen(() => new Response(new ReadableStream(), { headers: EVENTS }));
+    expect(await failureOf({ s: { type: 'sse', url } }, { connectTimeoutMs: 1 })).toContain('timed out');
   });
 
   test('is given up on when it stays silent', async () => {
@@ -100,25 +136,27 @@ test('headers are sent, and a key that a server quotes is masked', async () => {
   expect([...seen]).toEqual([`Bearer ${KEY}`]);
 });
 
-test.each([
-  [{ s: {} }, 'connectMcp: s: command: expected a command, or else a url'],
-  [{ s: { command: 'x', args: 'y' } }, 'connectMcp: s: args: '],
-  [{ s: { command: 'x', disabledTools: ['rm'] } }, 'disabledTools'],
-  [
-    { s: { command: 'x', env: { A: '${NEVER_SET_ANYWHERE}' } } },
-    'env.A: the environment variable NEVER_SET_ANYWHERE is not',
-  ],
-  [{ s: { type: 'sse', url: 'http://127.0.0.1/' } }, 'connectMcp: s: type: only streamable HTTP'],
-  [{ s: { url: 'notes' } }, 'connectMcp: s: url: expected an http or https URL'],
-  [{ s: { url: 'http://ada:secret@127.0.0.1/' } }, 'connectMcp: s: url: put credentials in headers'],
-  [{ mcpServers: { s: { command: 'x' } } }, "expected the file's mcpServers field"],
-  [undefined, 'connectMcp: mcpServers: '],
-])('wrong settings are refused before anything starts: %j', async (servers, message) => {
-  expect(await failureOf(servers)).toContain(message);
+test("an auth provider's token is sent, refreshed when it is refused, and masked", async () => {
+  const { handle } = await withSessions(scriptedServer);
+  const { url } = await listen((request) =>
+    request.headers.get('authorization') === `Bearer ${KEY}` ? handle(request) : new Response(null, { status: 401 }),
+  );
+  const provider = (token = 'expired') => ({
+    token: async () => token,
+    onUnauthorized: async () => void (token = KEY),
+  });
+  const { call } = await connected(
+    { a: { url, authProvider: provider() }, b: { url } },
+    { authProviders: { b: provider() } },
+  );
+  for (const name of ['a__throw', 'b__throw'])
+    expect((await call(name, { message: KEY })).content).toContain('[Authorization]');
+  expect(await failureOf({ a: { url } }, { authProviders: { b: provider() } })).toContain('no server named "b"');
 });
 
-test("a disabled server is left alone, and other programs' harmless fields are ignored", async () => {
-  const servers = { off: { command: 'no-such-program', disabled: true }, on: { ...scripted(), autoApprove: ['pid'] } };
-  const { call } = await connected(servers, { needsApproval: true });
-  expect((await call('on__pid')).content).toContain('needs approval');
+test('a successful result keeps a configured path or short password, but not a credential', async () => {
+  const env = { API_KEY: KEY, KEY_PATH: '/home/ada/keys/one.pem', PASSWORD: 'postgres' };
+  const { call } = await connected({ s: { ...scripted(), env } });
+  const { content } = await call('s__reply', { content: [{ type: 'text', text: Object.values(env).join(' ') }] });
+  expect(content).toBe('[API_KEY] /home/ada/keys/one.pem postgres');
 });

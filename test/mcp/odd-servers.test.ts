@@ -29,6 +29,55 @@ test('a server that pages for ever is given up on', async () => {
   await expect(connectMcp({ s })).rejects.toThrow(/^connectMcp: s: .*pag/i);
 });
 
+test('so is one whose pages are together too large', async () => {
+  let page = 0;
+  const s = await answering(() => ({ ...listing(`${++page}`.repeat(2e6)), nextCursor: String(page) }));
+  await expect(connectMcp({ s })).rejects.toThrow(/its list of tools exceeded/);
+  expect(page).toBe(6);
+});
+
+test('a server that pings faster than it listens gets one answer at a time, and its call still works', async () => {
+  const pings = Array.from({ length: 3000 }, (_, id) => ({ jsonrpc: '2.0', id: `ping-${id}`, method: 'ping' }));
+  const { handle } = await withSessions(scriptedServer);
+  let answers = 0;
+  const { url } = await listen(async (request) => {
+    const { id, method } = request.method === 'POST' ? await request.clone().json() : {};
+    if (String(id).startsWith('ping')) return new Promise(() => answers++);
+    return method === 'tools/call'
+      ? Response.json([...pings, { jsonrpc: '2.0', id, result: { content: [] } }])
+      : handle(request);
+  });
+  const { call } = await connected({ s: { url } });
+  expect([(await call('s__pid')).isError, (await call('s__pid')).isError]).toEqual([false, false]);
+  await expect.poll(() => answers, { timeout: 30_000 }).toBe(1);
+});
+
+test('a call that gets a 400 in a live session is not sent again', async () => {
+  const { handle, sessions } = await withSessions(scriptedServer);
+  let calls = 0;
+  const { url } = await listen(async (request) =>
+    (await request.clone().text()).includes('tools/call')
+      ? (calls++, new Response('No', { status: 400 }))
+      : handle(request),
+  );
+  const { call } = await connected({ s: { url } });
+  expect([(await call('s__pid')).isError, calls, sessions.size]).toEqual([true, 1, 1]);
+});
+
+test("output is checked against the tool's own schema, without backtracking", async () => {
+  const outputSchema = { type: 'object', properties: { s: { pattern: '^(\\w+\\s?)*$' } } };
+  const results = [{ s: 'fine' }, { s: `${'word'.repeat(20)}!` }, undefined];
+  const s = await answering((method) =>
+    method === 'tools/list'
+      ? { tools: [{ ...listing('t').tools[0], outputSchema }] }
+      : { content: [], structuredContent: results.shift() },
+  );
+  const { call } = await connected({ s });
+  expect((await call('s__t')).content).toBe('{"s":"fine"}');
+  expect((await call('s__t')).content).toContain("doesn't match its own schema");
+  expect((await call('s__t')).content).toContain('no structured content');
+});
+
 test('a server with no tools adds none', async () => {
   const { mcp } = await connected({ s: await answering(() => undefined, { prompts: {} }) });
   expect(mcp.tools).toEqual({});
@@ -85,6 +134,16 @@ describe('a key that the server would drop is refused', () => {
 
   test.each([
     ['in a definition', { properties: { edit: { $ref: '#/$defs/Edit' } }, $defs: { Edit: edit } }],
+    ['in a form of a union', { properties: { edit: { anyOf: [edit, { properties: { path: {} } }] } } }],
+    [
+      'in a combined definition',
+      { properties: { edit: { allOf: [{ $ref: '#/$defs/Edit' }] } }, $defs: { Edit: edit } },
+    ],
+    [
+      'inside a form of a union',
+      { anyOf: [{ properties: { edit } }, { properties: { path: {} }, required: ['path'] }] },
+    ],
+    ['in the values of a record', { additionalProperties: edit }],
     ['in an object that may be null', { properties: { edit: { anyOf: [edit, { type: 'null' }] } } }],
   ])('%s', async (_, schema) => {
     const { call } = await serving(schema);
@@ -94,6 +153,7 @@ describe('a key that the server would drop is refused', () => {
 
   test.each([
     { allOf: [{ $ref: '#/$defs/Edit' }, { properties: { path: {} } }] },
+    { anyOf: [{ $ref: '#/$defs/Edit' }, { type: 'object' }] },
     { $ref: '#/$defs/Edit', properties: { path: {} } },
     { anyOf: [{ $ref: '#/$defs/Edit' }, { properties: { path: {} } }] },
   ])('but not one that another part of the schema lists: %j', async (both) => {

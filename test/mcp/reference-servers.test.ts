@@ -30,6 +30,7 @@ describe.each([
     expect(links.content[1].text).toMatch(/^\[Link to a resource: \{"uri":"demo:/);
     expect(wrong).toMatchObject({ refused: true, content: expect.stringContaining('its schema rejects. a: ') });
     expect(sent(await followUp(), 'tool_result')[1].content[1].source.media_type).toBe('image/png');
+    expect(mcp.instructions.all).toMatch(/^# Everything Server/);
     expect(mcp.skipped).toMatchObject([{ tool: 'simulate-research-query', reason: expect.stringContaining('task') }]);
   });
 });
@@ -73,6 +74,27 @@ describe('the filesystem server', () => {
     await turn.result;
     expect(await read()).toBe('new words');
     await followUp();
+  });
+
+  test('two edits in one response both land, and a read after them sees both', async () => {
+    const { path, servers } = await notes();
+    const edit = (oldText) => ({
+      call: 'fs__edit_file',
+      input: { path, edits: [{ oldText, newText: oldText.toUpperCase() }] },
+    });
+    const blocks = [edit('old'), edit('words'), { call: 'fs__read_text_file', input: { path } }];
+    const { agent, send } = await connected(servers, { scripts: [{ blocks }] });
+    await send().result;
+    expect(resultsOf(await agent.history()).at(-1).content).toBe('OLD WORDS');
+  });
+
+  test('so do edits by two agents that share the connection', async () => {
+    const { path, servers, read } = await notes();
+    const { agent, another } = await connected(servers);
+    const edit = (by, oldText) =>
+      by.callTool('fs__edit_file', { path, edits: [{ oldText, newText: oldText.toUpperCase() }] });
+    await Promise.all([edit(agent, 'old'), edit(another(), 'words')]);
+    expect(await read()).toBe('OLD WORDS');
   });
 
   test('a misspelt parameter, which the server would drop, is refused, and an error is an error result', async () => {

@@ -4,7 +4,10 @@ import { Server } from '@modelcontextprotocol/server';
 import { serveStdio } from '@modelcontextprotocol/server/stdio';
 
 const PAGE = 3;
-const OWN_TOOLS = ['reply', 'throw', 'wait', 'waits', 'pid', 'exit', 'flood'].map((name) => ({ name }));
+const OWN_TOOLS = ['reply', 'throw', 'wait', 'waits', 'pid', 'exit', 'flood'].map((name) => ({
+  name,
+  annotations: { readOnlyHint: name.startsWith('wait') },
+}));
 
 export function scriptedServer({ tools = OWN_TOOLS, waits = { started: 0, cancelled: 0 } } = {}) {
   const server = new Server({ name: 'scripted', version: '1.0.0' }, { capabilities: { tools: {} } });

@@ -34,7 +34,13 @@ export async function listen(handle) {
     outgoing.once('close', () => gone.abort());
     const { method, headers } = incoming;
     const body = method === 'POST' ? Readable.toWeb(incoming) : undefined;
-    const request = new Request(url, { method, headers, body, duplex: 'half', signal: gone.signal });
+    const request = new Request(new URL(incoming.url, url), {
+      method,
+      headers,
+      body,
+      duplex: 'half',
+      signal: gone.signal,
+    });
     const answer = async () => {
       const response = await handle(request);
       outgoing.writeHead(response.status, Object.fromEntries(response.headers)).flushHeaders();
@@ -50,11 +56,11 @@ export async function listen(handle) {
 }
 
 /** Streamable HTTP with sessions, as revisions up to 2025 have it. */
-export async function withSessions(newServer) {
+export async function withSessions(newServer, lost = 404) {
   const sessions = new Map();
-  const listener = await listen(async (request) => {
+  const handle = async (request) => {
     const id = request.headers.get('mcp-session-id');
-    if (id) return sessions.get(id)?.handleRequest(request) ?? new Response('No such session', { status: 404 });
+    if (id) return sessions.get(id)?.handleRequest(request) ?? new Response('No such session', { status: lost });
     const transport = new WebStandardStreamableHTTPServerTransport({
       sessionIdGenerator: randomUUID,
       onsessioninitialized: (opened) => void sessions.set(opened, transport),
@@ -62,8 +68,31 @@ export async function withSessions(newServer) {
     });
     await newServer().connect(transport);
     return transport.handleRequest(request);
+  };
+  return { ...(await listen(handle)), sessions, handle };
+}
+
+export const EVENTS = { 'content-type': 'text/event-stream' };
+
+/** The older HTTP transport, in which one stream carries every answer. */
+export async function withSse(newServer) {
+  let stream, transport;
+  const write = (event, data) => stream.enqueue(Buffer.from(`event: ${event}\ndata: ${data}\n\n`));
+  const listener = await listen(async (request) => {
+    if (request.url.endsWith('/messages'))
+      return (transport.onmessage(await request.json()), new Response(null, { status: 202 }));
+    if (request.method !== 'GET') return new Response(null, { status: 405 });
+    const body = new ReadableStream({ start: (controller) => (stream = controller) });
+    transport = {
+      async start() {},
+      async close() {},
+      send: async (message) => write('message', JSON.stringify(message)),
+    };
+    await newServer().connect(transport);
+    write('endpoint', '/messages');
+    return new Response(body, { headers: EVENTS });
   });
-  return { ...listener, sessions };
+  return { ...listener, drop: () => stream.close() };
 }
 
 /** The reference server's own HTTP entry listens on every interface, so its server is mounted on loopback here. */
@@ -83,6 +112,7 @@ export const SCRIPTED = {
   stdio: () => scripted(),
   'stdio, 2026 revision only': () => scripted({ legacy: 'reject' }),
   'HTTP with sessions': async () => ({ url: (await withSessions(sharing())).url }),
+  'HTTP with SSE': async () => ({ type: 'sse', url: (await withSse(sharing())).url }),
   'HTTP, 2026 revision only': async () => ({
     type: 'http',
     url: (await listen(createMcpHandler(sharing(), { legacy: 'reject' }).fetch)).url,
@@ -95,5 +125,5 @@ export async function connected(servers, { scripts = [], via = viaAnthropic, ...
   onTestFinished(mcp.close);
   const host = await setUp(scripts, { tools: mcp.tools, via });
   const call = (name, input = {}) => host.agent.callTool(name, input);
-  return { agent: host.agent, send: host.send, followUp: () => host.followUp(), mcp, call };
+  return { agent: host.agent, another: host.another, send: host.send, followUp: () => host.followUp(), mcp, call };
 }

@@ -37,6 +37,15 @@ describe('names', () => {
   });
 });
 
+test("a tool that is only for the server's UI is not offered", async () => {
+  const tools = [['app'], ['model', 'app']].map((visibility) => ({
+    name: visibility[0],
+    _meta: { ui: { visibility } },
+  }));
+  const { mcp } = await connected({ s: await serving(tools) });
+  expect([Object.keys(mcp.tools), mcp.skipped[0].reason]).toEqual([['s__model'], expect.stringContaining('UI')]);
+});
+
 describe('input', () => {
   test('a union at the top is not sent to the provider, and is still enforced', async () => {
     const by = (key) => ({ properties: { [key]: { type: 'string' } }, required: [key] });
