@@ -22,40 +22,65 @@ const MOST_ISSUES = 50;
  */
 export function inputOf(listed: JsonObject): Schema {
   const compiled = compileSchema('inputSchema', listed);
+  const shapeOf = shapesIn(listed);
   const validate = async (value: unknown): Promise<{ value: unknown } | { issues: Issue[] }> => {
     const { problems = [] } = await compiled.check(value);
     const issues = problems.map(({ path, message }) => ({ path: [path], message }));
-    for (const issue of unknownKeys(value, [listed], listed, [])) if (issues.push(issue) > MOST_ISSUES) break;
+    for (const issue of unknownKeys(value, [listed], shapeOf, [])) if (issues.push(issue) > MOST_ISSUES) break;
     return issues.length > 0 ? { issues } : { value };
   };
   return { '~standard': { version: 1, vendor: 'turnwright', validate, jsonSchema: { input: () => compiled.json } } };
 }
 
-/** `nodes` are all the schemas that may describe the value. A key is known if any part of any of them has room for it. */
-function* unknownKeys(value: unknown, nodes: readonly unknown[], root: JsonObject, path: string[]): Generator<Issue> {
-  if (typeof value !== 'object' || value === null) return;
+/** What the schemas that may describe an object or array say of it together. */
+interface Shape {
+  parts: JsonObject[];
+  /** Set if there are no others. */
+  keys?: Set<string>;
+}
+
+type ShapeOf = (nodes: readonly unknown[], type: string) => Shape;
+
+function* unknownKeys(value: unknown, nodes: readonly unknown[], shapeOf: ShapeOf, path: string[]): Generator<Issue> {
+  if (typeof value !== 'object' || value === null || nodes.length === 0) return;
   const type = Array.isArray(value) ? 'array' : 'object';
+  const { parts, keys } = shapeOf(nodes, type);
+  for (const [key, inner] of Object.entries(value)) {
+    if (keys?.has(key) === false) {
+      const [near] = closestNames(key, [...keys], 1);
+      yield { path: [...path, key], message: `there is no such key (did you mean ${near}?)` };
+    } else if (typeof inner === 'object') {
+      const within = parts.flatMap((part) => schemaAt(part, type, key) || []);
+      yield* unknownKeys(inner, within, shapeOf, [...path, key]);
+    }
+  }
+}
+
+/** Each shape is worked out once, since a long list has the same one for every item. */
+function shapesIn(root: JsonObject): ShapeOf {
+  const ids = new Map<unknown, number>();
+  const shapes = new Map<string, Shape>();
+  const idOf = (node: unknown): number => ids.get(node) ?? ids.set(node, ids.size).size - 1;
+  return (nodes, type) => {
+    const id = `${type} ${nodes.map(idOf).join()}`;
+    const shape = shapes.get(id) ?? combined(nodes, type, root);
+    shapes.set(id, shape);
+    return shape;
+  };
+}
+
+/** A key is known if any part of any of the schemas has room for it. */
+function combined(nodes: readonly unknown[], type: string, root: JsonObject): Shape {
   const parts = [...partsOf(nodes, root)].filter((part) => admits(part, type));
   const forms = [nodes, ...parts.map(({ anyOf = [], oneOf = [] }) => [anyOf, oneOf].flat())].flat();
-  if (parts.length === 0 || forms.some((form) => isFree(form, type, root))) return;
-
-  const known = parts.flatMap(({ properties }) => Object.keys(properties ?? {}));
+  if (forms.some((form) => isFree(form, type, root))) return { parts: [] };
+  const keys = new Set(parts.flatMap(({ properties }) => Object.keys(properties ?? {})));
   const isClosed =
     type === 'object' &&
-    known.length > 0 &&
+    keys.size > 0 &&
     !parts.some((part) => ADMITS_MORE.some((keyword) => part[keyword])) &&
-    parts.flatMap(({ required }) => (Array.isArray(required) ? required : [])).every((key) => known.includes(key));
-  for (const [key, inner] of Object.entries(value)) {
-    if (isClosed && !known.includes(key))
-      yield { path: [...path, key], message: `there is no such key (did you mean ${closestNames(key, known, 1)[0]}?)` };
-    else
-      yield* unknownKeys(
-        inner,
-        parts.flatMap((part) => schemaAt(part, type, key) || []),
-        root,
-        [...path, key],
-      );
-  }
+    parts.flatMap(({ required }) => (Array.isArray(required) ? required : [])).every((key) => keys.has(key));
+  return isClosed ? { parts, keys } : { parts };
 }
 
 /** The schemas, and those that they refer to or are combined from. */
