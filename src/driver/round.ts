@@ -61,6 +61,8 @@ export class Round {
     const tool = toolbox.byName.get(call.name)?.definition;
     if (tool?.role) facts.role = tool.role;
     if (tool?.alone) facts.alone = true;
+    if (tool?.lane) facts.lane = tool.lane;
+    if (tool?.sharesLane) facts.sharesLane = true;
     if (tool?.idempotent) facts.idempotent = true;
     if (call.unparseableInput !== undefined) facts.marker = markerKind(call.unparseableInput);
     if (parent !== undefined) facts.parent = parent;

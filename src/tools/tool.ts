@@ -32,6 +32,8 @@ export interface ToolContext {
   insideScript: boolean;
   /** The whole text of an earlier call's result that passed the inline cap. */
   savedResult: (callId: string) => Promise<string | undefined>;
+  /** Awaits something, such as a turn at a shared resource, without using up `timeoutMs`. */
+  untimed: <Value>(waiting: Promise<Value>) => Promise<Value>;
   /** Calls another of the agent's tools through the gate. It never rejects. */
   callTool: (call: string | CallRequest, input?: object) => Promise<CallResult>;
 }
@@ -51,6 +53,10 @@ export interface Tool<Input = unknown> {
   idempotent?: boolean;
   /** No other call runs while this one does. */
   alone?: boolean;
+  /** A round's calls in one lane run one at a time, in written order. Other calls run beside them. */
+  lane?: string;
+  /** Its calls may run beside others that share the lane, as reads may. They still take turns with the rest. */
+  sharesLane?: boolean;
   timeoutMs?: number;
 }
 
