@@ -1,5 +1,5 @@
 // A chat bot on membrane. Each channel is a conversation of its own, so nothing said in one can be repeated in another.
-import { createAgent, skipReply, think } from 'turnwright';
+import { createAgent, skipReply } from 'turnwright';
 import { fromMembrane } from 'turnwright/membrane';
 
 /**
@@ -7,7 +7,7 @@ import { fromMembrane } from 'turnwright/membrane';
  * Call `hear` with each message from someone else.
  */
 export function createBot({ membrane, store, post }) {
-  const model = fromMembrane(membrane, { model: 'claude-sonnet-5-5' });
+  const model = fromMembrane(membrane, { model: 'claude-sonnet-5-5', thinking: { enabled: true, type: 'adaptive' } });
   const agents = new Map();
 
   const agentFor = (channel) =>
@@ -17,9 +17,9 @@ export function createBot({ membrane, store, post }) {
       store,
       conversation: channel,
       system: 'You are Wren, in a group chat. What you write is posted. Call skip_reply if a message is not for you.',
-      tools: { skip_reply: skipReply(), think: think() },
+      tools: { skip_reply: skipReply() },
       // With the default routing, words go to the channel that started the turn.
-      speech: { thinkText: 'private', channels: { publish: post } },
+      speech: { channels: { publish: post } },
     });
 
   return {

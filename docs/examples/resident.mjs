@@ -1,13 +1,17 @@
 // A resident agent in two channels. Its model is scripted, so it needs no key: node docs/examples/resident.mjs
-import { createAgent, skipReply, think, tool } from 'turnwright';
+import { createAgent, skipReply, tool } from 'turnwright';
 import { anthropic } from 'turnwright/anthropic';
 import { startStandIn } from 'turnwright/testing';
 
 const api = await startStandIn();
 api.play(
   { blocks: ['Let me check.', { call: 'build_status' }] },
-  { blocks: ['Bo broke it again, I bet.', { call: 'think', input: { thought: 'Be tactful.' } }] },
-  { blocks: ['It is red. I have told the developers.\n>>>#dev The build fails in parser.test.ts.'] },
+  {
+    blocks: [
+      { thinking: 'Bo broke it again, I bet.' },
+      'It is red. I have told the developers.\n>>>#dev The build fails in parser.test.ts.',
+    ],
+  },
   { blocks: ['That was not meant for me.', { call: 'skip_reply' }] },
 );
 
@@ -23,12 +27,10 @@ const agent = createAgent({
   system: 'You live in #general and #dev. Your words go where you were spoken to, or after >>>#channel, there.',
   tools: {
     build_status: tool({ description: 'How the last build went.', run: () => 'red: parser.test.ts' }),
-    think: think(),
     skip_reply: skipReply(),
   },
   speech: {
     routing: 'hybrid',
-    thinkText: 'private',
     channels: {
       resolve: (target) => channels.get(target),
       publish: (channel, text) => console.log(`#${channel} <resident> ${text}`),

@@ -5,7 +5,7 @@ import { readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { text as readText } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { createAgent, think, tool } from 'turnwright';
+import { createAgent, tool } from 'turnwright';
 import { anthropic } from 'turnwright/anthropic';
 import { startStandIn } from 'turnwright/testing';
 
@@ -51,8 +51,7 @@ function stream(turn, response) {
 
 if (process.argv[1] === import.meta.filename) {
   const script = [
-    { blocks: ['They will not like this.', { call: 'think', input: { thought: 'Check first.' } }] },
-    { blocks: ['Let me check.', { call: 'forecast' }] },
+    { blocks: [{ thinking: 'They will not like this.' }, 'Let me check.', { call: 'forecast' }] },
     { blocks: ['<b>Rain</b>, all week.'] },
   ];
   const api = await startStandIn({ otherwise: () => script[(api.requests.length - 1) % script.length] });
@@ -60,8 +59,7 @@ if (process.argv[1] === import.meta.filename) {
   const agent = createAgent({
     // For a real model, leave out apiKey and baseURL, and set ANTHROPIC_API_KEY.
     model: anthropic({ model: 'claude-sonnet-5-5', apiKey: 'none', baseURL: api.url }),
-    tools: { forecast, think: think() },
-    speech: { thinkText: 'private' },
+    tools: { forecast },
   });
   console.log((await serve(agent)).url);
 }

@@ -45,14 +45,25 @@ export function assertUsable(schema: JsonObject): void {
   }
 }
 
+/** A schema, and each that describes the same value through its unions and references. */
+function branchesOf(root: JsonObject): Set<JsonObject> {
+  const branches = new Set([root]);
+  for (const { $ref, allOf, anyOf, oneOf } of branches) {
+    const target = typeof $ref === 'string' && $ref.startsWith('#/') ? follow(root, $ref) : undefined;
+    for (const branch of [target, allOf, anyOf, oneOf].flat().filter(isJsonObject)) branches.add(branch);
+  }
+  return branches;
+}
+
 /**
  * A tool's schema as the model is shown it; calls are checked against the schema as it was. Providers reject a whole
  * request for one schema with a union at its top, with no `properties`, or with a tuple in an older draft's form.
  */
 export function offered(whole: JsonObject): JsonObject {
-  const { allOf, anyOf, oneOf, not: _, ...schema } = structuredClone(whole);
+  const copy = structuredClone(whole);
+  const { allOf: _all, anyOf: _any, oneOf: _one, not: _not, ...schema } = copy;
   const forms = new Map<string, unknown[]>();
-  for (const { properties } of [schema, allOf, anyOf, oneOf].flat().filter(isJsonObject)) {
+  for (const { properties } of branchesOf(copy)) {
     for (const [key, form] of Object.entries(properties ?? {})) forms.set(key, [...(forms.get(key) ?? []), form]);
   }
   schema.properties = Object.fromEntries(

@@ -62,7 +62,7 @@ export function scriptOf(workload) {
     words,
     toolNames,
     result: `Tidied:${filler.repeat(1017)}`,
-    imageData: Array.from({ length: shape.images }, () => 'iVBORw0K'.padEnd(2 ** 20, 'A')),
+    imageData: Array.from({ length: shape.images }, () => 'iVBORw0KGgoAAAANSUhEUgAAAAEAAAAB'.padEnd(2 ** 20, 'A')),
     message: (turn) => `[turn ${turn}] Tidy up.`,
     /** The calls of one response. Their ids start with `id`. */
     callsIn: (round, id) =>

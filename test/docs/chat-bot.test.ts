@@ -16,8 +16,7 @@ describe.each(membranes)('the chat bot example, on $name', ({ create }) => {
   test('answers where it was spoken to, and posts nothing that it thought or skipped', async () => {
     const { api, posts, newBot } = await start();
     api.play(
-      { blocks: ['She asks this daily.', { call: 'think', input: { thought: 'Be kind.' } }] },
-      { blocks: ['At noon.'] },
+      { blocks: [{ thinking: 'She asks this daily.' }, 'At noon.'] },
       { blocks: ['Not for me.', { call: 'skip_reply' }] },
     );
     const bot = newBot();

@@ -29,7 +29,7 @@ test("the docs' example runs on two workers, and every process ends by itself", 
   const env = {
     DATABASE_URL: databaseUrl,
     TEMPORAL_ADDRESS: inject('temporalAddress'),
-    MODEL_URL: api.url,
+    ANTHROPIC_BASE_URL: api.url,
     ANTHROPIC_API_KEY: 'test-key-0123456789',
   };
 

@@ -5,7 +5,7 @@ import { z } from 'zod';
 
 export const store = postgresStore(process.env.DATABASE_URL);
 
-const model = anthropic({ model: 'claude-sonnet-5-5', baseURL: process.env.MODEL_URL });
+const model = anthropic({ model: 'claude-sonnet-5-5' });
 
 const move = tool({
   description: 'Move the robot.',
