@@ -1,4 +1,4 @@
-import { spawn } from 'node:child_process';
+import { spawn, spawnSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { once } from 'node:events';
 import { mkdtempSync, readdirSync, readFileSync, realpathSync, rmSync } from 'node:fs';
@@ -9,6 +9,8 @@ import { fileURLToPath } from 'node:url';
 import Database from 'libsql';
 import { sqliteStore } from 'turnwright/sqlite';
 import { onTestFinished } from 'vitest';
+
+const JOBS = fileURLToPath(new URL('jobs.mjs', import.meta.url));
 
 /** A path in an empty folder that lasts for one test. */
 export function newPath(name = 'agent.db') {
@@ -61,10 +63,16 @@ export function digestsBeside(path) {
   return filesBeside(path).map((name) => (name.endsWith('-shm') ? name : `${name} ${digest(name)}`));
 }
 
+/** Runs a job to its end while this thread stands still, as it may in the middle of a transaction. Gives its report. */
+export const meanwhile = (job, ...args) =>
+  JSON.parse(
+    spawnSync(process.execPath, ['--expose-gc', JOBS, job, ...args], { encoding: 'utf8', timeout: 50_000 }).stdout ||
+      'null',
+  );
+
 /** Starts a job of jobs.mjs in another process, which loads the built package. */
 export function start(job, args, { fileBlocks = 'unlimited' } = {}) {
-  const jobs = fileURLToPath(new URL('jobs.mjs', import.meta.url));
-  const command = ['-c', `ulimit -f ${fileBlocks} && exec "$@"`, 'sh', process.execPath, jobs, job, ...args];
+  const command = ['-c', `ulimit -f ${fileBlocks} && exec "$@"`, 'sh', process.execPath, JOBS, job, ...args];
   const child = spawn('sh', command, { stdio: ['pipe', 'pipe', 'inherit'] });
   const ended = once(child, 'close');
   const lines = createInterface(child.stdout)[Symbol.asyncIterator]();

@@ -1,6 +1,9 @@
 // What the tests run in other processes. Each job reports in lines of JSON.
-import { writeSync } from 'node:fs';
+import { once } from 'node:events';
+import { existsSync, writeSync } from 'node:fs';
 import { createInterface } from 'node:readline';
+import { setImmediate } from 'node:timers/promises';
+import { Worker } from 'node:worker_threads';
 import Database from 'libsql';
 import { sqliteStore } from 'turnwright/sqlite';
 
@@ -20,6 +23,33 @@ const jobs = {
       report(count);
     }
     await store.close();
+  },
+
+  /** Opens, writes and closes again and again, while another thread never stops opening and closing the files. */
+  async writeWhileReading(path, name, visits) {
+    const reading = `for (;;) for (const end of ['', '-wal', '-shm'])
+      try { fs.closeSync(fs.openSync(${JSON.stringify(path)} + end)) } catch {}`;
+    const reader = new Worker(`const fs = require('node:fs'); ${reading}`, { eval: true });
+    await once(reader, 'online');
+    for (let visit = 0; visit < Number(visits); visit++) await jobs.write(path, name, 10, 20_000);
+    await reader.terminate();
+  },
+
+  /** Claims a conversation if that takes no waiting, and ends without closing the store. */
+  async claimAtOnce(path) {
+    report((await sqliteStore(path, { lockTimeoutMs: 0 }).claim('other')).owner);
+  },
+
+  /** Drops an open store, and reports once the collector has had it closed. */
+  async abandon(path) {
+    await sqliteStore(path).claim('main');
+    while (existsSync(`${path}-wal`)) await setImmediate(globalThis.gc());
+    report('closed');
+  },
+
+  /** Reads as another program would, and closes the file. */
+  look(path) {
+    new Database(path).exec('SELECT * FROM conversations');
   },
 
   /** Opens each path that it is told, claims the conversation and writes its owner number. */

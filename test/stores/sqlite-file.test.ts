@@ -219,18 +219,17 @@ describe('a read-only store', () => {
     expect(filesBeside(path)).toEqual([basename(path)]);
   });
 
-  test('reads again if a writer arrives in the middle of a read', async () => {
+  test('reads again if another program writes in the middle of a read', async () => {
     const path = await newStoreFile();
     let arrival;
     // The store serialises the name once its read has begun.
     const name = {
       toJSON() {
-        arrival ??= open(path).write('main', { owner: 1, serial: 2, messages: [said('second')] });
+        arrival ??= outsider(path, `INSERT INTO messages VALUES (1, 1, '${JSON.stringify(said('second'))}')`);
         return 'main';
       },
     };
     expect(await textsIn(open(path, { readOnly: true }), name)).toEqual(['first', 'second']);
-    await expect(arrival).resolves.toBeUndefined();
   });
 
   test('needs no right to write, where a writer does', async () => {

@@ -2,6 +2,7 @@ import { accessSync, chmodSync, constants, existsSync, realpathSync, statSync, w
 import { Connection } from './connection.ts';
 import { SqliteStoreError } from './errors.ts';
 import { APPLICATION_ID, FORMAT, SCHEMA } from './format.ts';
+import { Locks } from './locks.ts';
 
 const PRIVATE = 0o600;
 
@@ -11,19 +12,20 @@ const LOG_BYTES = 4 * 2 ** 20;
 /** On Linux, asking for the log's length makes its next fsync dearer by half. */
 const WRITES_PER_LOG_CHECK = 16;
 
-/**
- * Creates, recognises and opens a store's file. Nothing here waits: a lock is an error, and the caller tries again.
- *
- * Only SQLite may open a file that exists. Closing a descriptor of our own would drop every POSIX lock that this
- * process holds on the file, those of other stores included.
- */
+/** A file that is open for writing. */
+interface Opened {
+  /** With links followed. */
+  path: string;
+  inode: bigint;
+  locks: Locks;
+}
+
+/** Creates, recognises and opens a store's file. Nothing here waits: a lock is an error, and the caller tries again. */
 export class StoreFile {
   readonly #connection: Connection;
   readonly #path: string;
   readonly #synchronous: string;
-  /** The real path, while the file is open for writing. */
-  #opened: string | undefined;
-  #inode = 0n;
+  #opened: Opened | undefined;
   #doorkeeper: Connection | undefined;
   #writes = 0;
 
@@ -35,53 +37,72 @@ export class StoreFile {
 
   /** Runs a transaction on the file, which is created if need be and then stays open. */
   transact<T>(kind: 'read' | 'write', work: () => T): T {
-    this.#opened ??= this.#openForWriting();
-    if (kind === 'write') {
-      this.#checkStillThere(this.#opened);
-      this.#tendLog(this.#opened);
-    }
-    return this.#connection.transaction(kind, () => {
-      // A newer version in another process may have upgraded the file since it was opened.
-      this.#knownFormat();
-      return work();
+    const opened = (this.#opened ??= this.#openForWriting());
+    return opened.locks.withTurn(kind, () => {
+      if (kind === 'write') {
+        this.#checkStillThere(opened);
+        this.#tendLog(opened.path);
+      }
+      return this.#connection.transaction(kind, () => {
+        // A newer version in another process may have upgraded the file since it was opened.
+        this.#knownFormat();
+        return work();
+      });
     });
   }
 
   /** Reads the store without creating or changing anything, and lets go of it again. */
   visit<T>(read: () => T): T {
-    return this.#look(() => {
+    const path = this.#locate(constants.R_OK);
+    const locks = new Locks(this.#path, path, 'read');
+    const readStore = (): T => {
       if (this.#knownFormat() === 0) throw new SqliteStoreError(this.#path, 'not_a_store', 'it is empty');
       return read();
-    });
+    };
+    try {
+      return locks.withTurn('read', () => this.#look(path, readStore));
+    } finally {
+      locks.close();
+    }
   }
 
   close(): void {
-    if (this.#opened) this.#connection.detach();
+    this.#opened?.locks.close(() => this.#connection.detach());
     this.#opened = undefined;
     this.#connection.close();
     this.#doorkeeper?.close();
   }
 
-  #openForWriting(): string {
+  #openForWriting(): Opened {
     createIfAbsent(this.#path);
     const path = this.#locate(constants.R_OK | constants.W_OK);
+    const locks = new Locks(this.#path, path, 'write');
+    try {
+      return locks.withTurn('write', () => this.#attach(path, locks));
+    } catch (error) {
+      locks.close();
+      throw error;
+    }
+  }
+
+  #attach(path: string, locks: Locks): Opened {
     const { size, ino } = statSync(path, { bigint: true });
-    this.#inode = ino;
     // SQLite gives the log and its index the file's own mode.
     if (size === 0n) chmodSync(path, PRIVATE);
     // A connection that may write would fold the log into a file that we are about to refuse.
-    else this.#look(() => this.#knownFormat());
+    else this.#look(path, () => this.#knownFormat());
     this.#connection.attach(path, 'mode=rw');
     try {
       this.#setUp();
+      locks.stay(`${path}-shm`);
     } catch (error) {
       this.#connection.detach();
       throw error;
     }
-    return path;
+    return { path, inode: ino, locks };
   }
 
-  /** Each step is atomic and may be repeated, so a creation that another process is at, or died in, is finished. */
+  /** Each step is atomic and may be repeated, so a creation that another process died in is finished. */
   #setUp(): void {
     const connection = this.#connection;
     const isUnset = (field: HeaderField): boolean => connection.transaction('read', () => this.#header(field) === 0);
@@ -100,9 +121,9 @@ export class StoreFile {
   }
 
   /** SQLite would go on acknowledging writes to a store that has been deleted, moved or replaced. */
-  #checkStillThere(path: string): void {
+  #checkStillThere({ path, inode }: Opened): void {
     accessSync(`${path}-wal`);
-    if (statSync(path, { bigint: true }).ino !== this.#inode)
+    if (statSync(path, { bigint: true }).ino !== inode)
       throw new SqliteStoreError(this.#path, 'missing', 'another file has taken its place');
   }
 
@@ -129,8 +150,7 @@ export class StoreFile {
    * Even a read-only connection creates a log where there is none. But with no log there is no writer either,
    * so the file is read without locks, and the result counts only if no writer came meanwhile.
    */
-  #look<T>(read: () => T): T {
-    const path = this.#locate(constants.R_OK);
+  #look<T>(path: string, read: () => T): T {
     const before = stampAtRest(path);
     if (before === undefined) return this.#readOnce(path, 'mode=ro', read);
     const checkUndisturbed = (): void => {

@@ -8,6 +8,7 @@ import { explained, isLocked, SqliteStoreError } from './errors.ts';
 import { StoreFile } from './file.ts';
 import { LockQueue } from './lock-queue.ts';
 import { Tables } from './tables.ts';
+import { closerOf } from './unclosed.ts';
 
 export { SqliteStoreError } from './errors.ts';
 export type { SqliteStoreErrorCode } from './errors.ts';
@@ -48,6 +49,7 @@ export function sqliteStore(path: string, options: SqliteStoreOptions = {}): Sto
   const file = new StoreFile(connection, absolute, synchronous);
   const tables = new Tables(connection, absolute);
   const queue = new LockQueue(lockTimeoutMs);
+  const closeFile = closerOf(file, tables);
   let closed = false;
 
   function attempt<T>(kind: 'read' | 'write', work: () => T): T {
@@ -68,7 +70,7 @@ export function sqliteStore(path: string, options: SqliteStoreOptions = {}): Sto
     attempt('read', () => {});
   } catch (error) {
     if (!isLocked(error)) {
-      file.close();
+      closeFile();
       throw error;
     }
   }
@@ -86,7 +88,7 @@ export function sqliteStore(path: string, options: SqliteStoreOptions = {}): Sto
     conversations: () => perform('read', () => tables.conversations()),
     async close() {
       closed = true;
-      await queue.run(() => file.close());
+      await queue.run(closeFile);
     },
   };
 }
