@@ -17,7 +17,7 @@ const ENDINGS: Partial<Record<TurnResult['stopReason'], string>> = {
   parked: 'A call still waits for approval. Run the same command again to answer.',
 };
 
-/** The model's words go to standard output and all else to standard error, so that the answer can be redirected. */
+/** The model's published words go to standard output and all else to standard error, so that the answer can be redirected. */
 export class Screen {
   /** The stream whose last line has not been ended. */
   #open: NodeJS.WriteStream | undefined;
@@ -27,20 +27,14 @@ export class Screen {
   readonly note = (text: string): void => this.#line('dim', text);
   readonly warn = (text: string): void => this.#line('yellow', text);
 
-  /** Shows a turn as it goes. */
-  follow(turn: Turn): void {
-    let streamed = false;
+  /** Standard output has words that were later withdrawn, and no person was there to read the note that says so. */
+  spoiled = false;
+
+  /** Shows a turn as it goes. Its words are shown `live` as they arrive, or else once they are published. */
+  follow(turn: Turn, live: boolean): void {
+    if (live) this.#streamWords(turn);
+    else this.#showDecidedWords(turn);
     turn.on('thinking', ({ text }) => this.#stream(process.stderr, text));
-    turn.on('text', ({ text }) => {
-      streamed = true;
-      this.#stream(process.stdout, text);
-    });
-    turn.on('response', ({ message }) => {
-      // A response that comes from the journal has no deltas.
-      if (!streamed) this.#stream(process.stdout, segmentsOf(message.content).join('\n'));
-      streamed = false;
-      this.endLine();
-    });
     turn.on('retry', ({ error }) => this.warn(`${error?.message ?? 'The response was discarded'}. Trying again.`));
     turn.on('tool:started', ({ name, input }) => this.note(`→ ${name} ${brief(JSON.stringify(input))}`));
     turn.on('tool:completed', ({ name, content }) => this.note(`← ${name}: ${brief(textOf(content))}`));
@@ -78,6 +72,33 @@ export class Screen {
   /** The user has ended the prompt's line. */
   entered(): void {
     this.#open = undefined;
+  }
+
+  #streamWords(turn: Turn): void {
+    let streamed = false;
+    turn.on('text', ({ text }) => {
+      streamed = true;
+      this.#stream(process.stdout, text);
+    });
+    turn.on('response', ({ message }) => {
+      // A response that comes from the journal has no deltas.
+      if (!streamed) this.#stream(process.stdout, segmentsOf(message.content).join('\n'));
+      streamed = false;
+      this.endLine();
+    });
+    turn.on('thought', ({ text, disposition }) => {
+      if (disposition !== 'suppressed' || process.stdout.isTTY) return;
+      this.spoiled = true;
+      this.warn(`Standard output has words that were withdrawn: ${quote(text, SHOWN)}`);
+    });
+  }
+
+  #showDecidedWords(turn: Turn): void {
+    turn.on('speech', ({ text }) => {
+      this.#stream(process.stdout, `${text}\n`);
+      this.#afterNote?.();
+    });
+    turn.on('thought', ({ text, disposition }) => this.note(`(${disposition}) ${text}`));
   }
 
   #stream(stream: NodeJS.WriteStream, text: string): void {

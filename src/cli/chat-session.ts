@@ -1,3 +1,4 @@
+import { constants } from 'node:os';
 import { createInterface } from 'node:readline';
 import type { Interface } from 'node:readline';
 import { isOpen } from '../../machines/calls.ts';
@@ -5,10 +6,21 @@ import type { Agent } from '../agent/agent.ts';
 import type { PendingApproval } from '../agent/events.ts';
 import type { Turn } from '../agent/turn.ts';
 import type { Screen } from './chat-screen.ts';
+import { whenOutputIsLost } from './terminal.ts';
 
 const YES = /^\s*y(es)?\s*$/i;
 const NO = /^\s*no?\s*$/i;
-const INTERRUPTED = 130;
+
+/** As a shell reports a process that this signal ended. */
+const exitCodeFor = (signal: NodeJS.Signals): number => 128 + constants.signals[signal];
+const INTERRUPTED = exitCodeFor('SIGINT');
+
+interface SessionOptions {
+  /** Tools whose calls are approved without asking. */
+  allowed: readonly string[];
+  /** Whether words are shown as they arrive. */
+  live: boolean;
+}
 
 interface Question {
   answer(line: string): void;
@@ -23,7 +35,7 @@ interface Question {
 export class Session {
   readonly #agent: Agent;
   readonly #screen: Screen;
-  readonly #allowed: readonly string[];
+  readonly #options: SessionOptions;
   /** A person is typing. Otherwise the input is a script, one message to a line. */
   readonly #typed = process.stdin.isTTY === true;
   readonly #input: Interface;
@@ -41,10 +53,10 @@ export class Session {
   #exit: ((code: number) => void) | undefined;
   #fail: (error: unknown) => void = () => {};
 
-  constructor(agent: Agent, screen: Screen, allowed: readonly string[]) {
+  constructor(agent: Agent, screen: Screen, options: SessionOptions) {
     this.#agent = agent;
     this.#screen = screen;
-    this.#allowed = allowed;
+    this.#options = options;
     this.#input = createInterface({ input: process.stdin, output: this.#typed ? process.stderr : undefined });
   }
 
@@ -59,7 +71,8 @@ export class Session {
       this.#withdraw();
       this.#advanceSoon();
     });
-    process.on('SIGINT', this.#interrupt);
+    process.on('SIGINT', this.#interrupt).on('SIGTERM', this.#leave).on('SIGHUP', this.#leave);
+    whenOutputIsLost((error) => (error.code === 'EPIPE' ? this.#leave('SIGPIPE') : this.#fail(error)));
     try {
       return await new Promise((resolve, reject) => {
         [this.#exit, this.#fail] = [resolve, reject];
@@ -68,8 +81,8 @@ export class Session {
       });
     } finally {
       this.#exit = undefined;
-      // From here Ctrl-C kills the process, should closing take too long.
-      process.off('SIGINT', this.#interrupt);
+      // From here a signal kills the process, should closing take too long.
+      process.off('SIGINT', this.#interrupt).off('SIGTERM', this.#leave).off('SIGHUP', this.#leave);
       this.#input.close();
       this.#screen.endLine();
       this.#screen.unsent(this.#lines);
@@ -89,6 +102,9 @@ export class Session {
     this.#advanceSoon();
   }
 
+  /** Leaving closes the agent, which stops its turn, so that no later run finds it unfinished. */
+  readonly #leave = (signal: NodeJS.Signals): void => this.#exit?.(exitCodeFor(signal));
+
   readonly #interrupt = (): void => {
     if (this.#interrupted) return this.#exit?.(INTERRUPTED);
     this.#interrupted = true;
@@ -104,7 +120,7 @@ export class Session {
   #follow(turn: Turn): void {
     if (this.#turns.has(turn)) return;
     this.#turns.add(turn);
-    this.#screen.follow(turn);
+    this.#screen.follow(turn, this.#options.live);
     turn.on('approval', () => this.#advanceSoon());
     // A call that ends may make a question pointless, or leave the turn with nothing to do but wait.
     turn.subscribe(() => (this.#question || turn.approvals().length > 0) && this.#advanceSoon());
@@ -127,7 +143,8 @@ export class Session {
     if (this.#question) this.#withdraw();
     const [turn] = this.#turns;
     if (turn) this.#seekApprovals(turn);
-    else if (this.#unfinished) this.#offerToResume();
+    else if (this.#unfinished && this.#typed) this.#offerToResume();
+    else if (this.#unfinished) this.#resumeIfMeant();
     else if (this.#lines.length > 0) this.#send();
     else if (this.#inputEnded) this.#exit(this.#interrupted && !this.#typed ? INTERRUPTED : 0);
     else if (this.#typed) this.#awaitMessage();
@@ -144,24 +161,35 @@ export class Session {
     this.#follow(this.#agent.send(text));
   }
 
+  #resume(): void {
+    this.#unfinished = false;
+    this.#resuming = true;
+    this.#screen.note('Continuing the unfinished turn.');
+    this.#agent.resume().then((turn) => {
+      this.#resuming = false;
+      if (turn) this.#follow(turn);
+      if (this.#interrupted) turn?.stop();
+      this.#advanceSoon();
+    }, this.#fail);
+  }
+
+  /** A script that begins with a message of its own wasn't written for the turn that some other run left. */
+  #resumeIfMeant(): void {
+    const [line] = this.#lines;
+    if (this.#interrupted) return this.#exit?.(INTERRUPTED);
+    if (line === undefined && !this.#inputEnded) return;
+    if (line === undefined || YES.test(line) || NO.test(line)) return this.#resume();
+    this.#unfinished = false;
+    this.#screen.note('A turn was left unfinished. This message closes it, and runs none of its calls.');
+    this.#send();
+  }
+
   #offerToResume(): void {
-    const resume = (): void => {
-      this.#unfinished = false;
-      this.#resuming = true;
-      this.#screen.note('Continuing the unfinished turn.');
-      this.#agent.resume().then((turn) => {
-        this.#resuming = false;
-        if (turn) this.#follow(turn);
-        if (this.#interrupted) turn?.stop();
-        this.#advanceSoon();
-      }, this.#fail);
-    };
-    if (!this.#typed) return resume();
     if (this.#inputEnded) return this.#exit?.(0);
     this.#draft += this.#takeHalfLine();
     this.#screen.warn('A turn was left unfinished, or another process is running it.');
     const answer = (line: string): void => {
-      if (YES.test(line) || !line.trim()) return resume();
+      if (YES.test(line) || !line.trim()) return this.#resume();
       this.#unfinished = false;
       this.#screen.note('Your next message will close it, and run none of its calls.');
       if (!NO.test(line)) this.#lines.push(line);
@@ -174,7 +202,7 @@ export class Session {
     if (!turn.getSnapshot().matches('waiting_for_tools')) return;
     for (const approval of turn.approvals()) {
       const { callId, name, parent } = approval;
-      if (this.#allowed.includes(name)) {
+      if (this.#options.allowed.includes(name)) {
         turn.approve(callId);
         continue;
       }

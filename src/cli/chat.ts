@@ -1,10 +1,13 @@
+import { fstatSync } from 'node:fs';
 import { createAgent } from '../agent/agent.ts';
 import { summarize } from '../conversation/strategies.ts';
 import type { Mcp } from '../mcp/index.ts';
 import { label } from '../messages/quote.ts';
 import { sqliteStore } from '../stores/sqlite/index.ts';
-import { modelFor, readFlags, USAGE } from './chat-flags.ts';
+import type { Tools } from '../tools/toolbox.ts';
+import { readFlags, USAGE } from './chat-flags.ts';
 import type { Flags } from './chat-flags.ts';
+import { modelFor } from './chat-model.ts';
 import { Screen } from './chat-screen.ts';
 import { Session } from './chat-session.ts';
 import { loadMcp, loadTools } from './chat-tools.ts';
@@ -23,7 +26,7 @@ export async function run(args: string[]): Promise<void> {
 async function chat(flags: Flags): Promise<number> {
   const { conversation, system, allow } = flags;
   const screen = new Screen();
-  const model = modelFor(flags);
+  const model = await modelFor(flags);
   const tools = await Promise.all(flags.tools.map(loadTools));
   const connected: Mcp[] = [];
   try {
@@ -43,11 +46,19 @@ async function chat(flags: Flags): Promise<number> {
       const agent = createAgent({ model, system, tools, store, conversation, context, logger });
       const { length, journal } = await store.peek(conversation);
       screen.note(`${model.id} · conversation ${label(conversation)} in ${flags.store} · ${length} earlier message(s)`);
-      return await new Session(agent, screen, allow).run({ unfinished: journal.length > 0 });
+      const live = canStream(tools);
+      const code = await new Session(agent, screen, { allowed: allow, live }).run({ unfinished: journal.length > 0 });
+      return code || Number(screen.spoiled);
     } finally {
       await store.close();
     }
   } finally {
     await Promise.all(connected.map((mcp) => mcp.close()));
   }
+}
+
+/** A `skip` call makes private the words before it. And nobody waits on a file, so it can have just the words that stand. */
+function canStream(tools: Tools[]): boolean {
+  const canSkip = tools.some((set) => Object.values(set).some(({ role }) => role === 'skip'));
+  return !canSkip && !fstatSync(process.stdout.fd).isFile();
 }

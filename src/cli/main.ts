@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import { createRequire } from 'node:module';
 import { messageOf } from '../messages/quote.ts';
-import { printable } from './terminal.ts';
+import { printable, whenOutputIsLost } from './terminal.ts';
 
 interface Command {
   summary: string;
@@ -30,8 +30,7 @@ async function main([name = '--help', ...args]: string[]): Promise<void> {
   await (await command.load()).run(args);
 }
 
-// A reader such as `head` may leave before we have finished.
-process.stdout.on('error', (error: NodeJS.ErrnoException) => process.exit(error.code === 'EPIPE' ? 0 : 1));
+whenOutputIsLost(({ code }) => process.exit(code === 'EPIPE' ? 0 : 1));
 
 try {
   await main(process.argv.slice(2));

@@ -6,6 +6,14 @@ const UNPRINTABLE = /[^\P{Cc}\t\n]|[\u202a-\u202e\u2066-\u2069]/gu;
 /** What a terminal draws as nothing, or as an ordinary space. */
 const INVISIBLE = /[\p{Cf}\p{Default_Ignorable_Code_Point}]|[^\P{Z} ]/gu;
 
+let outputLost: (error: NodeJS.ErrnoException) => void = () => {};
+
+/** Says what to do, from now on, when the output can't be written: a reader such as `head` has left, or the disk is full. */
+export function whenOutputIsLost(handler: typeof outputLost): void {
+  for (const stream of [process.stdout, process.stderr]) stream.off('error', outputLost).on('error', handler);
+  outputLost = handler;
+}
+
 /** Text from a model, tool or store, with whatever a terminal would obey written as an escape. */
 export function printable(text: string): string {
   return text.replace(UNPRINTABLE, escaped);

@@ -1,8 +1,12 @@
+import { once } from 'node:events';
 import { readdirSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { createServer } from 'node:http';
+import { dirname, join } from 'node:path';
+import { json } from 'node:stream/consumers';
 import { fileURLToPath } from 'node:url';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { resultsOf } from '../harness.ts';
+import { newPath } from '../stores/fixtures.ts';
 import { chatting, KEY, turnwright } from './chat-process.ts';
 
 describe.each([
@@ -32,6 +36,36 @@ test('--base-url is not used until the provider is named', async () => {
     env: { ANTHROPIC_API_KEY: KEY },
   }).end('Hi.\n');
   expect([code, stderr, api.requests]).toEqual([1, expect.stringContaining('--base-url needs --provider'), []]);
+});
+
+describe('a --base-url that ends in /v1', () => {
+  /** A server that lists these models, and refuses every chat. */
+  async function chatWithServer(names) {
+    const asked = [];
+    const server = createServer(async (request, response) => {
+      if (request.url === '/v1/models')
+        return void response.end(JSON.stringify({ data: names?.map((id) => ({ id })) }));
+      asked.push([request.url, ((await json(request)) as any).model]);
+      response.writeHead(400).end();
+    });
+    await once(server.listen(0, '127.0.0.1'), 'listening');
+    onTestFinished(() => void server.close());
+    const url = `http://127.0.0.1:${(server.address() as any).port}/v1`;
+    const { stderr } = await turnwright(['chat', '--base-url', url], { cwd: dirname(newPath()) }).end('Hi.\n');
+    return { asked, stderr };
+  }
+
+  test("is all that it takes to reach a server's only model", async () => {
+    expect((await chatWithServer(['smol'])).asked).toEqual([['/v1/chat/completions', 'smol']]);
+  });
+
+  test.each([
+    [['smol', 'qwen3'], 'choose a --model: the server has 2\n  smol\n  qwen3'],
+    [[], 'choose a --model: the server has 0'],
+    [undefined, "didn't list its own: it answered HTTP 200, with no list"],
+  ])('needs --model when the server lists %j', async (names, message) => {
+    expect(await chatWithServer(names)).toEqual({ asked: [], stderr: expect.stringContaining(message) });
+  });
 });
 
 const FILES = {

@@ -1,5 +1,6 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { openSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { stripVTControlCharacters } from 'node:util';
@@ -19,11 +20,12 @@ export const UNPRINTABLE = /[^\P{Cc}\t\n]|\u202e/u;
 const TERMINAL = 'process.stdin.isTTY = process.stderr.isTTY = true; process.stderr.hasColors = () => false';
 const AS_TYPED = ['--import', `data:text/javascript,${TERMINAL}`];
 
-/** Starts the built command. */
-export function turnwright(args, { cwd = '.', env = {}, typed = false } = {}) {
+/** Starts the built command. With `file`, its standard output goes there. */
+export function turnwright(args, { cwd = '.', env = {}, typed = false, file = '' } = {}) {
   const child = spawn(process.execPath, [...(typed ? AS_TYPED : []), here('../../dist/src/cli/main.js'), ...args], {
     cwd,
     env,
+    stdio: ['pipe', file ? openSync(file, 'w') : 'pipe', 'pipe'],
   });
   onTestFinished(() => void child.kill('SIGKILL'));
   const output = { stdout: '', stderr: '' };
@@ -31,7 +33,7 @@ export function turnwright(args, { cwd = '.', env = {}, typed = false } = {}) {
   let grew = () => {};
   for (const name of ['stdout', 'stderr']) {
     child[name]
-      .setEncoding('utf8')
+      ?.setEncoding('utf8')
       .on('data', (text) => ((output[name] += text), (unread += stripVTControlCharacters(text)), grew()));
   }
   child.stdin.on('error', () => {});
@@ -58,10 +60,11 @@ export async function chatting(...scripts) {
   const api = await standIn(...scripts);
   const path = newPath('turnwright.db');
   const cwd = dirname(path);
-  const chat = (args = [], { typed = false, env = {} } = {}) =>
+  const chat = (args = [], { typed = false, env = {}, file = '' } = {}) =>
     turnwright(['chat', '--provider', 'anthropic', '--base-url', api.url, '--key-env', 'CHAT_KEY', ...args], {
       cwd,
       typed,
+      file,
       env: { CHAT_KEY: KEY, ...env },
     });
   return { api, cwd, path, chat, history: (name = 'main') => open(path, { readOnly: true }).history(name) };

@@ -1,6 +1,8 @@
-import { readFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { inputsOf, kindsOf, latch, noticesOf, resultsOf } from '../harness.ts';
+import { open } from '../stores/fixtures.ts';
 import { chatting, HOSTILE, KEY, TOOLS, UNPRINTABLE } from './chat-process.ts';
 
 const pay = (cents = 5) => ({ call: 'pay', input: { cents } });
@@ -74,15 +76,74 @@ describe('with piped input', () => {
     expect(api.requests[0].body.max_tokens).toBe(9);
   });
 
-  test('a run that was killed is continued by the next, which does not repeat its call', async () => {
+  test.each([
+    ['continued by one with no input', '', ['input', 'response', 'results', 'response']],
+    ['closed by one with a message', 'And now?\n', ['input', 'response', 'results', 'input', 'response']],
+  ])('a run that was killed is %s, which does not repeat its call', async (_, input, kinds) => {
     const { chat, history } = await chatting({ blocks: [{ call: 'hang' }] });
     const killed = chat(TOOLS);
     killed.type('Go.');
     await killed.shows('→ hang');
     killed.child.kill('SIGKILL');
     await killed.ended;
-    expect(await chat(TOOLS).end('And now?\n')).toMatchObject({ code: 0, stdout: 'Done.\nDone.\n' });
-    expect(await contents(history)).toEqual([expect.stringContaining('It was not run again.')]);
+    expect(await chat(TOOLS).end(input)).toMatchObject({ code: 0, stdout: 'Done.\n' });
+    expect(await contents(history)).toEqual([expect.stringContaining('may have taken effect')]);
+    expect(kindsOf(await history()).filter((kind) => kind !== 'notice')).toEqual(kinds);
+  });
+
+  test("an unrelated run does not run a parked turn's call, though it allows that tool", async () => {
+    const { chat, history } = await chatting({ blocks: [pay()] });
+    await chat(TOOLS).end('Pay.\n');
+    expect(await chat([...TOOLS, '--allow', 'pay']).end('What time is it?\n')).toMatchObject({ code: 0 });
+    expect(await contents(history)).toEqual([expect.stringContaining('never started')]);
+  });
+
+  test.each([
+    ['the reader leaves', 141, ({ stdout }) => stdout.destroy()],
+    ['the reader of both streams leaves', 141, ({ stdout, stderr }) => (stdout.destroy(), stderr.destroy())],
+    ['SIGTERM comes', 143, (child) => child.kill('SIGTERM')],
+    ['SIGHUP comes', 129, (child) => child.kill('SIGHUP')],
+  ])('when %s in mid-turn, the turn is stopped and the exit code is %i', async (_, code, leave) => {
+    const [asked, left] = [latch(), latch()];
+    const { chat, path } = await chatting(() => (asked.open(), left.opened));
+    const session = chat(TOOLS);
+    void session.end('One\nTwo\n');
+    await asked.opened;
+    leave(session.child);
+    const heard = !session.child.stderr.destroyed;
+    left.open({ blocks: ['Once upon'], end: 'hang' });
+    const ended = await session.ended;
+    expect([ended.code, ended.stderr.includes('were not sent, from "Two"')]).toEqual([code, heard]);
+    expect(await open(path).conversations()).toMatchObject([{ unfinished: false }]);
+  });
+
+  test('words that a skip makes private are not on standard output', async () => {
+    const { chat, cwd } = await chatting(
+      { blocks: ['Not for them.', { call: 'skip' }] },
+      { blocks: ['Nor this.', { call: 'skip', input: { reason: 'cut' } }], stop: 'max_tokens' },
+      { blocks: ['Hello.'] },
+    );
+    writeFileSync(join(cwd, 'skip.mjs'), `export default { skip: { description: 'd', role: 'skip', run() {} } };`);
+    const { code, stdout, stderr } = await chat(['--tools', 'skip.mjs']).end('One\nTwo\nThree\n');
+    expect([code, stdout]).toEqual([0, 'Hello.\n']);
+    expect(stderr).toContain('(private) Not for them.');
+  });
+
+  describe('the words of an attempt that is retried', () => {
+    const attempts = [{ blocks: ['Forty.'], end: 'close' }, { blocks: ['Forty-two.'] }];
+
+    test('never reach a file', async () => {
+      const { chat, cwd } = await chatting(...attempts);
+      const file = join(cwd, 'answer.txt');
+      expect(await chat([], { file }).end('Ask.\n')).toMatchObject({ code: 0 });
+      expect(readFileSync(file, 'utf8')).toBe('Forty-two.\n');
+    });
+
+    test('cannot be taken back from a pipe, so the run fails', async () => {
+      const { chat } = await chatting(...attempts);
+      const stderr = expect.stringContaining('withdrawn: "Forty."');
+      expect(await chat().end('Ask.\n')).toEqual({ code: 1, stdout: 'Forty.\nForty-two.\n', stderr });
+    });
   });
 
   test('Ctrl-C stops the turn, and the lines after it are not sent', async () => {
