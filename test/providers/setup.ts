@@ -13,6 +13,18 @@ export const viaAnthropic = (api, options = {}) =>
 export const viaOpenAI = (api, options = {}) =>
   openai({ model: 'local-model', apiKey: KEY, baseURL: `${api.url}/v1`, ...options });
 
+export const viaResponses = (api, options = {}) =>
+  viaOpenAI(api, { api: 'responses', model: 'gpt-5.6-sol', ...options });
+
+/** Options for a hosted URL, whose requests go to the stand-in and never to that host. `urls` lists those asked for. */
+export function rerouted(api, baseURL?, urls = []) {
+  const send = (url, init) => {
+    urls.push(url);
+    return fetch(`${api.url}/v1${/\/(responses|chat\/completions)/.exec(url)[0]}`, init);
+  };
+  return { baseURL, fetch: send };
+}
+
 /** An agent that never retries. `ran` lists the input of each `move` that ran. */
 export function agentOn(model, options = {}) {
   const ran = [];
@@ -30,5 +42,6 @@ export function agentOn(model, options = {}) {
 /** The messages of the latest request, once it is known that no request was rejected. */
 export function lastSent(api) {
   expect(api.requests.flatMap(({ rejected }) => rejected ?? [])).toEqual([]);
-  return api.requests.at(-1).body.messages;
+  const { messages, input } = api.requests.at(-1).body;
+  return messages ?? input;
 }

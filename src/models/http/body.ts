@@ -8,9 +8,9 @@ export class RequestBody {
   #length = 0;
   #separator = '';
 
-  /** `head` is the JSON object of every field but `messages`. */
-  constructor(head: string) {
-    this.#write(`${head.slice(0, -1)},"messages":[`);
+  /** `head` is the JSON object of every field but the list, and `list` is that field's name. */
+  constructor(head: string, list = 'messages') {
+    this.#write(`${head.slice(0, -1)},"${list}":[`);
   }
 
   get length(): number {

@@ -7,7 +7,9 @@ import { type Endpoint, post } from './transport.ts';
 
 /** How one API's requests are written and its responses read. */
 export interface WireFormat {
-  /** Every field of a request but `messages`. */
+  /** The field that holds the history, if it isn't `messages`. */
+  list?: string;
+  /** Every other field of a request. */
   head(context: ModelContext): object;
   /** Returns what adds each message to this body, in order. */
   writer(body: RequestBody, context: ModelContext): (message: Message) => void;
@@ -32,7 +34,7 @@ export function sessionsOver(endpoint: Endpoint, format: WireFormat): (context: 
     const head = JSON.stringify(format.head(context));
     const left = leftOvers.take(messages);
     if (left?.head === head && left.system === system) return left;
-    const body = new RequestBody(head);
+    const body = new RequestBody(head, format.list);
     return { head, system, messages: [], body, write: format.writer(body, context) };
   }
 

@@ -2,12 +2,20 @@ import { z } from 'zod';
 import { isJsonObject, parseJson } from '../../messages/json.ts';
 import { demand, shaped } from './dialect.ts';
 
-const name = z.string().regex(/^[\w-]{1,64}$/);
+export const name = z.string().regex(/^[\w-]{1,64}$/);
 const id = z.string().min(1).max(40);
 const textPart = z.strictObject({ type: z.literal('text'), text: z.string() });
 const imagePart = z.strictObject({ type: z.literal('image_url'), image_url: z.object({ url: z.url() }) });
 const text = z.union([z.string(), z.array(textPart).min(1)], 'expected text');
-const objectJson = z.string().refine((json) => isJsonObject(parseJson(json)), 'expected the JSON of an object');
+export const objectJson = z.string().refine((json) => isJsonObject(parseJson(json)), 'expected the JSON of an object');
+
+export const parameters = z
+  .looseObject({ type: z.literal('object') })
+  .refine(
+    (schema) => !['anyOf', 'oneOf', 'allOf', 'enum', 'not'].some((keyword) => keyword in schema),
+    'a schema cannot have anyOf, oneOf, allOf, enum or not at the top level',
+  )
+  .optional();
 
 const messageSchema = z.discriminatedUnion('role', [
   z.strictObject({ role: z.enum(['system', 'developer']), content: text, name: name.optional() }),
@@ -29,7 +37,7 @@ const messageSchema = z.discriminatedUnion('role', [
 
 const toolSchema = z.object({
   type: z.literal('function'),
-  function: z.object({ name, parameters: z.object({ type: z.literal('object') }).optional() }),
+  function: z.object({ name, parameters }),
 });
 
 const requestSchema = z.object({

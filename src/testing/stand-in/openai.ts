@@ -12,16 +12,18 @@ const FINISH_REASONS = new Map([
   ['refusal', 'content_filter'],
 ]);
 
+export function errorBody(status: number, message: string): JsonObject {
+  const type = status >= 500 ? 'server_error' : status === 429 ? 'rate_limit_error' : 'invalid_request_error';
+  return { error: { message, type, param: null, code: null } };
+}
+
 /** Chat Completions. It asks for no key, as local servers don't. */
 export function openaiDialect(nextId: (kind: string) => string): Dialect {
   return {
     path: '/v1/chat/completions',
     ping: ': ping\n\n',
     frame: dataFrame,
-    errorBody(status, message) {
-      const type = status >= 500 ? 'server_error' : status === 429 ? 'rate_limit_error' : 'invalid_request_error';
-      return { error: { message, type, param: null, code: null } };
-    },
+    errorBody,
     accept(body) {
       const request = checkedRequest(body);
       return (script) => chunksOf(perform(script, request.stop ?? []), request, nextId);

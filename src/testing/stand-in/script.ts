@@ -19,7 +19,7 @@ export interface ScriptedCall extends MayStayOpen {
 }
 
 type FullBlock =
-  | (MayStayOpen & { text: string })
+  | (MayStayOpen & { text: string; phase?: 'commentary' | 'final_answer' })
   | (MayStayOpen & { thinking: string; signed?: boolean })
   | (MayStayOpen & { redacted: string | true })
   | (MayStayOpen & { native: JsonObject })
@@ -28,7 +28,7 @@ type FullBlock =
 /** A string is text. `redacted: true` is signed as thinking is. `native` is one of Anthropic's own blocks. */
 export type ScriptedBlock = string | FullBlock;
 
-/** One response, as plain data that either dialect can play. */
+/** One response, as plain data that any dialect can play. */
 export interface ScriptedResponse {
   blocks?: readonly ScriptedBlock[];
   /** In Anthropic's words. Defaults to `tool_use` when there is a call, and otherwise `end_turn`. */

@@ -6,6 +6,7 @@ import { isJsonObject, type JsonObject, parseJson, wellFormed } from '../../mess
 import { anthropicDialect } from './anthropic.ts';
 import { demand, type Dialect, Rejection } from './dialect.ts';
 import { openaiDialect } from './openai.ts';
+import { responsesDialect } from './responses.ts';
 import type { ScriptedResponse } from './script.ts';
 
 /** A request as the stand-in received it. */
@@ -49,7 +50,7 @@ const PING_INTERVAL_MS = 10;
 export async function startStandIn({ otherwise = { blocks: ['Done.'] } }: StandInOptions = {}): Promise<StandIn> {
   let ids = 0;
   const nextId = (kind: string): string => `${kind}_${++ids}`;
-  const dialects = [anthropicDialect(nextId), openaiDialect(nextId)];
+  const dialects = [anthropicDialect(nextId), openaiDialect(nextId), responsesDialect(nextId)];
   const queue: StandInScript[] = [];
   const requests: StandInRequest[] = [];
 

@@ -1,14 +1,15 @@
-import type { ThinkingBlock } from '../../messages/blocks.ts';
-import type { ResponseStop } from '../../messages/draft.ts';
-import type { JsonObject } from '../../messages/json.ts';
-import { eventError } from '../http/errors.ts';
-import { keptCounter, type ResponseReader } from '../http/exchange.ts';
-import { ModelError } from '../model-error.ts';
-import type { ResponseEnd, ResponseSink } from '../model.ts';
-import { countsIn, stringIn } from '../wire.ts';
+import type { ThinkingBlock } from '../../../messages/blocks.ts';
+import type { ResponseStop } from '../../../messages/draft.ts';
+import type { JsonObject } from '../../../messages/json.ts';
+import { eventError } from '../../http/errors.ts';
+import { keptCounter, type ResponseReader } from '../../http/exchange.ts';
+import { ModelError } from '../../model-error.ts';
+import type { ResponseEnd, ResponseSink } from '../../model.ts';
+import { stringIn } from '../../wire.ts';
 import { CallAssembler, type CallFragment } from './calls.ts';
-import type { Origin } from './origin.ts';
-import { StopSequences } from './stops.ts';
+import type { Origin } from '../origin.ts';
+import { StopSequences } from '../stops.ts';
+import { type CacheCounts, usageOf } from '../usage.ts';
 import { ThinkTags } from './think-tags.ts';
 
 const STOPS = new Map<string, ResponseStop>([
@@ -39,7 +40,7 @@ interface ChunkUsage {
   prompt_tokens?: number;
   completion_tokens?: number;
   prompt_cache_hit_tokens?: number;
-  prompt_tokens_details?: { cached_tokens?: number; cache_write_tokens?: number } | null;
+  prompt_tokens_details?: CacheCounts | null;
 }
 
 interface Chunk extends JsonObject {
@@ -51,7 +52,7 @@ interface Chunk extends JsonObject {
 export class CompletionReader implements ResponseReader {
   readonly #sink: ResponseSink;
   readonly #server: string;
-  readonly #maxTokens: number;
+  readonly #limit: number | undefined;
   readonly #keep = keptCounter();
   readonly #calls: CallAssembler;
   readonly #content: ThinkTags;
@@ -60,15 +61,14 @@ export class CompletionReader implements ResponseReader {
   #finish = '';
   #fragmentAfterFinish = false;
   #refused = false;
-  #outputTokens = 0;
 
   /** `unsent` are stop sequences that the server wasn't given. */
-  constructor(sink: ResponseSink, server: string, maxTokens = Infinity, unsent?: readonly string[]) {
+  constructor(sink: ResponseSink, server: string, limit: number | undefined, unsent?: readonly string[]) {
     this.#sink = sink;
     this.#server = server;
-    this.#maxTokens = maxTokens;
+    this.#limit = limit;
     this.#calls = new CallAssembler(sink, server, this.#keep);
-    const stops = (this.#stops = unsent && new StopSequences(unsent, (delta) => sink.text(delta)));
+    const stops = (this.#stops = unsent && new StopSequences(unsent, sink, (delta) => sink.text(delta)));
     this.#content = new ThinkTags(
       (delta) => (stops ? stops.write(delta) : sink.text(delta)),
       (delta) => this.#think('tags', delta),
@@ -90,21 +90,15 @@ export class CompletionReader implements ResponseReader {
   end(): ResponseEnd | undefined {
     if (!this.#finish) return undefined;
     this.#content.flush();
-    this.#stops?.flush();
     this.#calls.end(!this.#fragmentAfterFinish);
-    let stop = this.#refused ? 'refusal' : (STOPS.get(this.#finish) ?? 'unknown');
-    // Some servers say `tool_calls` of any response that holds a call, even one that they cut off.
-    if (this.#finish === 'tool_calls' && this.#outputTokens >= this.#maxTokens) stop = 'max_tokens';
-    const stopSequence = this.#stops?.met;
-    // A limit that came after the stop sequence cut nothing that is kept.
-    if (stopSequence && stop === 'max_tokens') stop = 'clean';
-    return { stop, providerStop: this.#finish, stopSequence };
+    const stop = this.#refused ? 'refusal' : (STOPS.get(this.#finish) ?? 'unknown');
+    const end = { stop, providerStop: this.#finish, outputLimit: this.#limit };
+    return this.#stops?.end(end) ?? end;
   }
 
   /** An empty delta is no progress, since proxies send those as pings. */
   #take(delta: Delta): void {
-    // What follows a stop sequence is read only for the usage at its end.
-    if (this.#stops?.met) return delta.content ? this.#sink.progress() : undefined;
+    if (this.#stops?.met) return this.#stops.skip(stringIn(delta.content));
     // vLLM sends the same text under both names.
     if (delta.reasoning_content) this.#think('reasoning_content', stringIn(delta.reasoning_content));
     else if (delta.reasoning) this.#think('reasoning', stringIn(delta.reasoning));
@@ -118,9 +112,7 @@ export class CompletionReader implements ResponseReader {
       delta.function_call && !delta.tool_calls?.length ? [{ function: delta.function_call }] : delta.tool_calls;
     if (!fragments?.length) return;
     this.#content.flush();
-    if (!this.#calls.add(fragments)) return;
-    this.#fragmentAfterFinish = true;
-    this.#sink.progress();
+    if (this.#calls.add(fragments)) this.#fragmentAfterFinish = true;
   }
 
   /** Mistral sends a list of parts where the others send a string. */
@@ -160,7 +152,8 @@ export class CompletionReader implements ResponseReader {
         last[field] = joined;
       } else details.push(piece);
     }
-    this.#sink.progress();
+    if (pieces.some(({ text, summary, data, signature }) => text || summary || data || signature))
+      this.#sink.progress();
   }
 
   #finishWith(reason: string): void {
@@ -168,15 +161,10 @@ export class CompletionReader implements ResponseReader {
     // A later `stop` doesn't undo a cut.
     if (!this.#finish || STOPS.get(this.#finish) === 'clean') this.#finish = reason;
     this.#fragmentAfterFinish = false;
-    this.#sink.progress();
   }
 
   #count(usage: ChunkUsage): void {
-    const cacheReadTokens = usage.prompt_tokens_details?.cached_tokens ?? usage.prompt_cache_hit_tokens ?? 0;
-    const cacheWriteTokens = usage.prompt_tokens_details?.cache_write_tokens ?? 0;
-    const inputTokens = Number(usage.prompt_tokens) - cacheReadTokens - cacheWriteTokens;
-    const counts = countsIn({ inputTokens, outputTokens: usage.completion_tokens, cacheReadTokens, cacheWriteTokens });
-    this.#outputTokens = counts.outputTokens ?? this.#outputTokens;
-    this.#sink.usage(counts);
+    const cache = { cached_tokens: usage.prompt_cache_hit_tokens, ...usage.prompt_tokens_details };
+    this.#sink.usage(usageOf(usage.prompt_tokens, usage.completion_tokens, cache));
   }
 }

@@ -1,8 +1,8 @@
-import type { DraftCall } from '../../messages/draft.ts';
-import { type JsonObject, parseJson } from '../../messages/json.ts';
-import type { ResponseSink } from '../model.ts';
-import { stringIn, writtenBack } from '../wire.ts';
-import type { Origin } from './origin.ts';
+import type { DraftCall } from '../../../messages/draft.ts';
+import { type JsonObject, parseJson } from '../../../messages/json.ts';
+import type { ResponseSink } from '../../model.ts';
+import { stringIn, writtenBack } from '../../wire.ts';
+import type { Origin } from '../origin.ts';
 
 /** A piece of a call. Servers leave out any of its fields, and some add their own. */
 export interface CallFragment extends JsonObject {
