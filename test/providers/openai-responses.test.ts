@@ -32,7 +32,7 @@ describe('a request', () => {
       instructions: 'Be brief.',
       max_output_tokens: 100,
       reasoning: { effort: 'low' },
-      tools: ['move', 'look'].map((name) => ({ type: 'function', name, strict: false })),
+      tools: ['move', 'look', 'read_result'].map((name) => ({ type: 'function', name, strict: false })),
       input: [{ role: 'user', content: 'Go.' }],
     });
   });

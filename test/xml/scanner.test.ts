@@ -17,7 +17,7 @@ const read = (pieces, ending) =>
 
 function shownOf(pieces, ending) {
   let shown = '';
-  const scanner = new XmlScanner({ text: (delta) => (shown += delta), thinking() {} });
+  const scanner = new XmlScanner({ text: (delta) => (shown += delta), thinking() {}, retract: () => (shown = '') });
   for (const piece of pieces) scanner.push(piece);
   scanner.end(ending);
   return shown;

@@ -1,7 +1,7 @@
 import { tool } from 'turnwright';
 import { describe, expect, it } from 'vitest';
 import { overAnthropic, robot } from './robot.ts';
-import { block, invoke } from './script.ts';
+import { block, head, invoke, parameter } from './script.ts';
 
 async function call(schema, written) {
   const given = [];
@@ -45,4 +45,16 @@ describe("a parameter's value", () => {
   ])('of schema %j, written as %j, is refused', async (schema, written, reason) => {
     expect(await call(schema, written)).toEqual({ given: [], result: expect.stringContaining(reason) });
   });
+});
+
+it.each(['"/"', '"/tmp"'])('a call that repeats a parameter, as %s, is refused, and the one beside it runs', async (again) => {
+  const given = [];
+  const input = { type: 'object', properties: { value: { type: 'string' } } };
+  const bot = await robot(overAnthropic, {
+    tools: { take: tool({ description: 'Take.', input, run: ({ value }) => void given.push(value) }) },
+  });
+  const twice = `${head('take')}${parameter('value', '"/tmp"')}${parameter('value', again)}</invoke>`;
+  const { results } = await bot.turn([block([twice, invoke('take', { value: 'once' })]), 'Done.']);
+  expect(given).toEqual(['once']);
+  expect(results[0]).toMatchObject({ refused: true, content: expect.stringMatching(/Nothing was done: take .*key/) });
 });

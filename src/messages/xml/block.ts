@@ -46,7 +46,7 @@ export class BlockReader implements TagReader {
   readonly #thoughts: (Span & { quoted: boolean })[] = [];
   readonly #results: Span[] = [];
   readonly #kept: { start: number; block: DraftBlock }[] = [];
-  #thought: { start: number; quoted: boolean } | undefined;
+  #thought: { start: number; quoted: boolean; depth: number } | undefined;
   #resultsStart: number | undefined;
   /** It began at a call's head, with no opener, so it ends with that call and can't run. */
   readonly #bare: boolean;
@@ -153,8 +153,9 @@ export class BlockReader implements TagReader {
 
   #thinkingTag(tag: Tag, level: Level, at: number): void {
     if (tag.kind === 'open') {
-      this.#thought ??= { start: this.#source.length, quoted: level.quoted || level.value !== undefined };
-    } else if (this.#thought) {
+      this.#thought ??= { start: this.#source.length, quoted: level.quoted || level.value !== undefined, depth: 0 };
+      this.#thought.depth++;
+    } else if (this.#thought && --this.#thought.depth === 0) {
       this.#thoughts.push({ ...this.#thought, end: at });
       this.#thought = undefined;
     }
@@ -223,7 +224,7 @@ export class BlockReader implements TagReader {
   }
 
   #wholeCall({ name = '', values }: Invoke, schemaOf: SchemaOf): DraftCall {
-    const written = new Map(values.map((value) => [value.name, this.#source.slice(value.start, value.end)]));
+    const written = values.map((value) => [value.name, this.#source.slice(value.start, value.end)] as const);
     return { type: 'tool_use', id: '', name, arguments: argumentsJson(written, schemaOf(name)), whole: true };
   }
 

@@ -1,5 +1,6 @@
 import type { DraftBlock } from '../draft.ts';
 import type { JsonObject } from '../json.ts';
+import { BlockWriter, intoList } from '../reasoning/blocks.ts';
 import { type XmlEnding, XmlScanner } from './scanner.ts';
 
 export interface XmlResponse {
@@ -12,26 +13,24 @@ export function readXmlResponse(
   arrived: readonly DraftBlock[],
   ending: XmlEnding,
   tools: readonly { name: string; inputSchema: JsonObject }[],
+  mayBeginInside = false,
 ): XmlResponse {
   const schemaOf = (name: string): JsonObject | undefined => tools.find((tool) => tool.name === name)?.inputSchema;
   const blocks: DraftBlock[] = [];
-  let thought = { type: 'thinking' as const, thinking: '' };
-  const scanner = new XmlScanner({
-    text(text) {
-      const last = blocks.at(-1);
-      if (last?.type === 'text') last.text += text;
-      else blocks.push({ type: 'text', text });
+  const writer = new BlockWriter(intoList(blocks));
+  const scanner = new XmlScanner(
+    writer,
+    {
+      block(block, closed) {
+        for (const inner of closed ? block.finish(schemaOf) : block.cut(schemaOf)) writer.open(inner);
+      },
     },
-    thought: () => blocks.push((thought = { type: 'thinking', thinking: '' })),
-    thinking: (delta) => (thought.thinking += delta),
-    block(block, closed) {
-      for (const inner of closed ? block.finish(schemaOf) : block.cut(schemaOf)) blocks.push(inner);
-    },
-  });
+    mayBeginInside,
+  );
   for (const block of arrived) {
     if (block.type === 'text') scanner.push(block.text);
     else if (scanner.block) scanner.block.keep(block);
-    else blocks.push(block);
+    else writer.open(block);
   }
   const openBlock = scanner.end(ending);
   return { blocks: blocks.filter((block) => block.type !== 'text' || /\S/.test(block.text)), openBlock };

@@ -1,7 +1,8 @@
 /**
- * The one reader of XML tool mode. `TagSplitter` finds tags, `XmlScanner` tells words from thinking and from blocks
- * of calls, and `BlockReader` reads a block. Each passes over a character once, and none sees more than one response.
+ * The one reader of XML tool mode. `TagSplitter` finds tags, `XmlScanner` tells blocks of calls from the rest,
+ * `BlockReader` reads a block, and `ReasoningTags` tells words from thinking. None sees more than one response.
  */
+import { type ReasoningListener, ReasoningTags } from '../reasoning/tags.ts';
 import { BlockReader } from './block.ts';
 import { isCallFragment, type Tag, TagSplitter } from './tags.ts';
 
@@ -11,12 +12,7 @@ import { isCallFragment, type Tag, TagSplitter } from './tags.ts';
  */
 export type XmlEnding = 'closer' | 'clean' | 'clean_or_closer' | 'cut';
 
-export interface XmlListener {
-  /** Words. They never hold a block's markup. */
-  text(delta: string): void;
-  thinking(delta: string): void;
-  /** A thinking span begins. */
-  thought?(): void;
+export interface CallListener {
   /** A call's head arrived whole. */
   named?(name: string): void;
   /** More of an open block arrived. */
@@ -28,18 +24,26 @@ export interface XmlListener {
 const FOLLOWED_BY_TAG = /^\s*<[a-z/]/i;
 
 export class XmlScanner {
-  readonly #listener: XmlListener;
+  readonly #listener: CallListener;
+  readonly #words: ReasoningTags;
   readonly #tags = new TagSplitter({ text: (text) => this.#text(text), tag: (tag) => this.#tag(tag) });
   /** `invented` is all that follows results which the model wrote for its own calls. */
-  #in: 'words' | 'thinking' | 'results' | 'invented' = 'words';
+  #in: 'words' | 'results' | 'invented' = 'words';
   /** A tag that starts a block if another tag follows it, and is otherwise a mention; and the whitespace after it. */
   #undecided: { tag: Tag; gap: string } | undefined;
   #block: BlockReader | undefined;
   #hadBlock = false;
+  /** The span of thinking that is open, less the delta that began it, which holds no call. */
   #thinking = '';
 
-  constructor(listener: XmlListener) {
-    this.#listener = listener;
+  /** `words` is never given a block's markup. */
+  constructor(words: ReasoningListener, calls: CallListener = {}, mayBeginInside = false) {
+    this.#words = new ReasoningTags(words, mayBeginInside);
+    this.#listener = calls;
+  }
+
+  get beganInside(): boolean {
+    return this.#words.beganInside;
   }
 
   /** The block that is open now. */
@@ -53,6 +57,11 @@ export class XmlScanner {
 
   /** Returns whether a block of calls was left open. */
   end(ending: XmlEnding): boolean {
+    this.#words.settle();
+    const drafts = this.#words.inside ? this.#drafts() : undefined;
+    this.#words.end(ending !== 'cut' && !drafts, (text) => this.#tags.reread(text));
+    if (drafts) this.#listener.block?.(drafts, false);
+    if (this.#words.inside) return drafts !== undefined;
     const fragment = this.#tags.held;
     this.#start();
     const block = this.#block;
@@ -62,10 +71,10 @@ export class XmlScanner {
       this.#listener.block?.(block, block.closed);
       return !block.closed;
     }
-    if (this.#in === 'thinking') return this.#endInThinking();
     if (this.#in !== 'words' || !fragment) return false;
     if (isCallFragment(fragment)) return true;
-    if (ending !== 'cut') this.#listener.text(fragment);
+    if (ending !== 'cut') this.#words.write(fragment);
+    this.#words.settle();
     return false;
   }
 
@@ -74,15 +83,14 @@ export class XmlScanner {
       if (!/\S/.test(text)) return void (this.#undecided.gap += text);
       if (FOLLOWED_BY_TAG.test(text)) this.#start();
       else {
-        this.#listener.text(this.#undecided.tag.raw + this.#undecided.gap);
+        this.#write(this.#undecided.tag.raw + this.#undecided.gap);
         this.#undecided = undefined;
       }
     }
     if (this.#block) {
       this.#block.text(text);
       this.#listener.markup?.(text);
-    } else if (this.#in === 'words') this.#listener.text(text);
-    else if (this.#in === 'thinking') this.#think(text);
+    } else if (this.#in === 'words') this.#write(text);
   }
 
   #tag(tag: Tag): void {
@@ -92,20 +100,18 @@ export class XmlScanner {
       this.#listener.markup?.(tag.raw);
       this.#leaveClosedBlock();
     } else if (this.#in === 'words') this.#tagInWords(tag);
-    else if (this.#in === 'thinking' && !closes(tag, 'thinking')) this.#think(tag.raw);
-    else if (this.#in === 'thinking' || (this.#in === 'results' && closes(tag, 'function_results'))) this.#in = 'words';
+    else if (this.#in === 'results' && closes(tag, 'function_results')) this.#in = 'words';
   }
 
   #tagInWords(tag: Tag): void {
     const { element, kind } = tag;
+    if (element === 'thinking') return this.#write(tag.raw);
+    this.#words.settle();
+    if (this.#words.inside) return this.#write(tag.raw);
     // A stray closer is dropped, as its stop sequence would have dropped it.
     if (closes(tag, 'function_calls')) return;
     if (kind === 'close' || element === 'parameter' || (element === 'invoke' && tag.name === undefined)) {
-      this.#listener.text(tag.raw);
-    } else if (element === 'thinking') {
-      this.#in = 'thinking';
-      this.#thinking = '';
-      this.#listener.thought?.();
+      this.#write(tag.raw);
     } else {
       this.#undecided = { tag, gap: '' };
       if (kind === 'empty') this.#start();
@@ -132,13 +138,13 @@ export class XmlScanner {
     this.#hadBlock = true;
   }
 
-  #think(text: string): void {
-    this.#thinking += text;
-    this.#listener.thinking(text);
+  #write(text: string): void {
+    this.#thinking = this.#words.inside ? this.#thinking + text : '';
+    this.#words.write(text);
   }
 
   /** Calls in thinking are drafts and never run. But if the span was never closed, the agent may have meant them. */
-  #endInThinking(): boolean {
+  #drafts(): BlockReader | undefined {
     let block: BlockReader | undefined;
     new TagSplitter({
       text: (text) => block?.text(text),
@@ -147,9 +153,7 @@ export class XmlScanner {
         else if (tag.element === 'function_calls' && tag.kind === 'open') block = new BlockReader(tag);
       },
     }).push(this.#thinking);
-    if (!block?.hasCalls) return false;
-    this.#listener.block?.(block, false);
-    return true;
+    return block?.hasCalls ? block : undefined;
   }
 }
 

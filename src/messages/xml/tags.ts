@@ -65,6 +65,13 @@ export class TagSplitter {
     }
     if (from < text.length) this.#reader.text(text.slice(from));
   }
+
+  /** Goes over the end of the text again. */
+  reread(text: string): void {
+    const { held } = this;
+    this.held = '';
+    this.push(text + held);
+  }
 }
 
 function nextTag(text: string, from: number): RegExpExecArray | null {

@@ -2,11 +2,11 @@ import { isJsonObject, type JsonObject, parseJson } from '../json.ts';
 
 /**
  * The JSON text of a call's arguments, typed by its tool's schema. A value read as JSON goes in as it was written,
- * so a number keeps its digits.
+ * so a number keeps its digits. A repeated parameter is a repeated key, which the engine refuses.
  */
-export function argumentsJson(values: ReadonlyMap<string, string>, schema: JsonObject = {}): string {
+export function argumentsJson(values: readonly (readonly [string, string])[], schema: JsonObject = {}): string {
   const shapes = variants(schema, schema);
-  const fields = [...values].map(([name, value]) => {
+  const fields = values.map(([name, value]) => {
     const declared = shapes.flatMap((shape) => variants(propertyOf(shape, name), schema));
     return `${JSON.stringify(name)}:${valueJson(value, new Set(declared.flatMap(typesOf)))}`;
   });

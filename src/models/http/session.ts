@@ -1,6 +1,8 @@
 import type { Message } from '../../messages/messages.ts';
+import type { TagOrigin } from '../../messages/reasoning/blocks.ts';
 import { LeftOvers } from '../left-overs.ts';
 import type { ModelContext, ModelSession, ResponseSink } from '../model.ts';
+import { withReasoningTags } from '../reasoning-tags.ts';
 import { RequestBody } from './body.ts';
 import { Exchange, type ResponseReader } from './exchange.ts';
 import { type Endpoint, post } from './transport.ts';
@@ -14,6 +16,8 @@ export interface WireFormat {
   /** Returns what adds each message to this body, in order. */
   writer(body: RequestBody, context: ModelContext): (message: Message) => void;
   reader(sink: ResponseSink, context: ModelContext): ResponseReader;
+  /** For a format that sends reasoning back in the tags that it came in. */
+  tagOrigin?: TagOrigin;
 }
 
 /** A request's bytes, and what they were made from. */
@@ -38,7 +42,7 @@ export function sessionsOver(endpoint: Endpoint, format: WireFormat): (context: 
     return { head, system, messages: [], body, write: format.writer(body, context) };
   }
 
-  return (context) => {
+  const open = (context: ModelContext): ModelSession => {
     const encoded = encodedFor(context);
     let exchange: Exchange | undefined;
     let closed = false;
@@ -67,4 +71,5 @@ export function sessionsOver(endpoint: Endpoint, format: WireFormat): (context: 
       },
     };
   };
+  return withReasoningTags(open, format.tagOrigin);
 }

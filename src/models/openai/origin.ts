@@ -8,7 +8,7 @@ export interface Origin extends JsonObject {
   server: string;
   /** Chat: where thinking came, in the delta field of this name or between tags in the content. */
   form?: 'reasoning_content' | 'reasoning' | 'tags';
-  /** The name of those tags, if it isn't `think`. */
+  /** The name of those tags. Defaults to `think`. */
   tag?: string;
   /** Chat: fields that only the model that wrote them can read, such as `reasoning_details`. */
   opaque?: JsonObject;

@@ -1,13 +1,15 @@
 import { z } from 'zod';
+import type { DraftCall } from '../../messages/draft.ts';
 import { objectWith, parseOptions } from '../../options.ts';
 import type { Message } from '../../messages/messages.ts';
 import { readXmlResponse } from '../../messages/xml/read.ts';
-import type { XmlEnding } from '../../messages/xml/scanner.ts';
+import { type XmlEnding, XmlScanner } from '../../messages/xml/scanner.ts';
 import { CLOSER, PREFIXED_CLOSER } from '../../messages/xml/tags.ts';
 import { LeftOvers } from '../left-overs.ts';
-import type { Model, ResponseEnd } from '../model.ts';
+import type { Model, ModelSession, ResponseEnd, ResponseSink, ToolSpec } from '../model.ts';
+import { OpenerHabit } from '../reasoning-tags.ts';
+import { ScanningSink } from '../scanning-sink.ts';
 import { INSTRUCTIONS, systemPrompt, withoutTools } from './prompt.ts';
-import { ScanningSink } from './sink.ts';
 
 const CLOSERS = [CLOSER, PREFIXED_CLOSER];
 
@@ -18,9 +20,11 @@ export function withXmlTools(model: Model): Model {
   parseOptions('withXmlTools', argumentsSchema, { model });
   // The inner model may cache what it made of a message by that message's identity.
   const leftOvers = new LeftOvers<{ messages: Message[]; shown: Message[] }>();
+  const habit = new OpenerHabit();
   return {
     provider: `xml+${model.provider}`,
     id: model.id,
+    limits: model.limits && { ...model.limits, toolProblem: undefined },
     preamble: (model.preamble ?? '') + INSTRUCTIONS,
     open({ name, system, tools, messages, stopSequences }) {
       const work = leftOvers.take(messages) ?? { messages: [], shown: [] };
@@ -39,13 +43,7 @@ export function withXmlTools(model: Model): Model {
         stopSequences: [...CLOSERS, ...(stopSequences ?? [])],
       });
       return {
-        async respond(sink) {
-          const scanning = new ScanningSink(sink);
-          const end = await session.respond(scanning);
-          const ending = endingOf(end);
-          scanning.scanner.end(ending);
-          return { ...end, ...readXmlResponse(end.blocks ?? scanning.arrived, ending, tools) };
-        },
+        respond: (sink) => respond(session, sink, tools, habit),
         extend: (added) => session.extend(added.map(show)),
         close() {
           leftOvers.leave(work);
@@ -56,8 +54,34 @@ export function withXmlTools(model: Model): Model {
   };
 }
 
-function endingOf({ stop, providerStop, stopSequence }: ResponseEnd): XmlEnding {
-  if (stop !== 'clean') return 'cut';
+/** Shows the engine words, thinking and calls as they arrive, and reads the whole response once it has ended. */
+async function respond(
+  session: ModelSession,
+  sink: ResponseSink,
+  tools: readonly ToolSpec[],
+  habit: OpenerHabit,
+): Promise<ResponseEnd> {
+  const { mayBeginInside } = habit;
+  const scanning = new ScanningSink(sink, (delta) => scanner.push(delta));
+  const { display } = scanning;
+  let call: DraftCall | undefined;
+  const scanner = new XmlScanner(
+    display,
+    {
+      named: (name) => (call = display.open({ type: 'tool_use', id: '', name, arguments: '', whole: false })),
+      markup: (raw) => call && sink.append(call, raw),
+      block: () => (call = undefined),
+    },
+    mayBeginInside,
+  );
+  const end = await session.respond(scanning);
+  const ending = end.stop === 'clean' && scanning.isFinished(end) ? endingOf(end) : 'cut';
+  scanner.end(ending);
+  habit.note(scanner.beganInside, ending !== 'cut');
+  return { ...end, ...readXmlResponse(end.blocks ?? scanning.arrived, ending, tools, mayBeginInside) };
+}
+
+function endingOf({ providerStop, stopSequence }: ResponseEnd): XmlEnding {
   if (stopSequence !== undefined) return CLOSERS.includes(stopSequence ?? '') ? 'closer' : 'clean';
   if (providerStop === 'stop_sequence') return 'closer';
   return providerStop === 'end_turn' ? 'clean' : 'clean_or_closer';

@@ -2,6 +2,7 @@ import type { JsonObject } from '../../../messages/json.ts';
 import type { WireFormat } from '../../http/session.ts';
 import { listOrNothing } from '../../wire.ts';
 import { type Destination, limitAmong } from '../destination.ts';
+import type { Origin } from '../origin.ts';
 import { ChatWriter } from './request.ts';
 import { CompletionReader } from './response.ts';
 
@@ -34,6 +35,7 @@ export function chatFormat(to: Destination): WireFormat {
       const writer = new ChatWriter(requestBody, to, system);
       return (message) => writer.write(message);
     },
+    tagOrigin: (tag): Origin => ({ server, form: 'tags', tag }),
     reader: (sink, { stopSequences }) =>
       new CompletionReader(sink, server, limit, rejectsStop ? stopSequences : undefined),
   };

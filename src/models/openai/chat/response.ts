@@ -10,7 +10,6 @@ import { CallAssembler, type CallFragment } from './calls.ts';
 import type { Origin } from '../origin.ts';
 import { StopSequences } from '../stops.ts';
 import { type CacheCounts, usageOf } from '../usage.ts';
-import { ThinkTags } from './think-tags.ts';
 
 const STOPS = new Map<string, ResponseStop>([
   ['stop', 'clean'],
@@ -55,7 +54,6 @@ export class CompletionReader implements ResponseReader {
   readonly #limit: number | undefined;
   readonly #keep = keptCounter();
   readonly #calls: CallAssembler;
-  readonly #content: ThinkTags;
   readonly #stops: StopSequences | undefined;
   #thinking: (ThinkingBlock & { extra: Origin }) | undefined;
   #finish = '';
@@ -68,11 +66,7 @@ export class CompletionReader implements ResponseReader {
     this.#server = server;
     this.#limit = limit;
     this.#calls = new CallAssembler(sink, server, this.#keep);
-    const stops = (this.#stops = unsent && new StopSequences(unsent, sink, (delta) => sink.text(delta)));
-    this.#content = new ThinkTags(
-      (delta) => (stops ? stops.write(delta) : sink.text(delta)),
-      (delta) => this.#think('tags', delta),
-    );
+    this.#stops = unsent && new StopSequences(unsent, sink, (delta) => sink.text(delta));
   }
 
   read(data: string): boolean {
@@ -89,7 +83,6 @@ export class CompletionReader implements ResponseReader {
 
   end(): ResponseEnd | undefined {
     if (!this.#finish) return undefined;
-    this.#content.flush();
     this.#calls.end(!this.#fragmentAfterFinish);
     const stop = this.#refused ? 'refusal' : (STOPS.get(this.#finish) ?? 'unknown');
     const end = { stop, providerStop: this.#finish, outputLimit: this.#limit };
@@ -111,7 +104,6 @@ export class CompletionReader implements ResponseReader {
     const fragments =
       delta.function_call && !delta.tool_calls?.length ? [{ function: delta.function_call }] : delta.tool_calls;
     if (!fragments?.length) return;
-    this.#content.flush();
     if (this.#calls.add(fragments)) this.#fragmentAfterFinish = true;
   }
 
@@ -124,7 +116,8 @@ export class CompletionReader implements ResponseReader {
     }
     const text = stringIn(content);
     if (text && asThinking) this.#think(undefined, text);
-    else if (text) this.#content.write(text);
+    else if (this.#stops) this.#stops.write(text);
+    else if (text) this.#sink.text(text);
   }
 
   /** A message has one field for reasoning, so a response has one thinking block. */

@@ -1,33 +1,35 @@
-import type { TextBlock, ThinkingBlock } from '../../messages/blocks.ts';
-import type { DraftBlock, DraftCall, Usage } from '../../messages/draft.ts';
-import { RESPONSE_LIMITS } from '../../messages/limits.ts';
-import { XmlScanner } from '../../messages/xml/scanner.ts';
-import { ModelError } from '../model-error.ts';
-import type { ResponseSink } from '../model.ts';
+import type { TextBlock, ThinkingBlock } from '../messages/blocks.ts';
+import type { DraftBlock, DraftCall, Usage } from '../messages/draft.ts';
+import { RESPONSE_LIMITS } from '../messages/limits.ts';
+import { BlockWriter } from '../messages/reasoning/blocks.ts';
+import { stopOf } from '../messages/response.ts';
+import { ModelError } from './model-error.ts';
+import type { ResponseEnd, ResponseSink } from './model.ts';
 
-/** Keeps what the inner model writes, and shows the engine its words, thinking and calls as they arrive. */
+/** Keeps what a model writes, and hands its text to a scanner, which decides what the engine is shown of it. */
 export class ScanningSink implements ResponseSink {
   /** With the markup still in its text. */
   readonly arrived: DraftBlock[] = [];
-  readonly scanner: XmlScanner;
+  /** Where the scanner shows words and thinking as they arrive. */
+  readonly display: BlockWriter;
   readonly #shown: ResponseSink;
+  readonly #scan: (delta: string) => void;
   #characters = 0;
+  #outputTokens = 0;
 
-  constructor(shown: ResponseSink) {
-    let call: DraftCall | undefined;
+  constructor(shown: ResponseSink, scan: (delta: string) => void) {
+    this.display = new BlockWriter(shown);
     this.#shown = shown;
-    this.scanner = new XmlScanner({
-      text: (delta) => shown.text(delta),
-      thought: () => shown.open({ type: 'thinking', thinking: '' }),
-      thinking: (delta) => shown.thinking(delta),
-      named: (name) => (call = shown.open({ type: 'tool_use', id: '', name, arguments: '', whole: false })),
-      markup: (raw) => call && shown.append(call, raw),
-      block: () => (call = undefined),
-    });
+    this.#scan = scan;
+  }
+
+  /** Whether the model had said all that it meant to. */
+  isFinished({ stop, outputLimit }: ResponseEnd): boolean {
+    return ['clean', 'pause'].includes(stopOf(stop, this.#outputTokens, outputLimit));
   }
 
   open<Block extends DraftBlock>(block: Block): Block {
-    const opened = block.type === 'text' ? block : this.#shown.open(block);
+    const opened = block.type === 'text' ? block : this.display.open(block);
     if (this.arrived.push(opened) > RESPONSE_LIMITS.blocks) throw tooLarge(`${RESPONSE_LIMITS.blocks} blocks`);
     return opened;
   }
@@ -40,7 +42,7 @@ export class ScanningSink implements ResponseSink {
     if (this.#characters > RESPONSE_LIMITS.characters) throw tooLarge(`${RESPONSE_LIMITS.characters} characters`);
     block.text += delta;
     this.#shown.progress();
-    this.scanner.push(delta);
+    this.#scan(delta);
   }
 
   text(delta: string): void {
@@ -54,6 +56,7 @@ export class ScanningSink implements ResponseSink {
   }
 
   usage(counts: Partial<Usage>): void {
+    this.#outputTokens = counts.outputTokens ?? this.#outputTokens;
     this.#shown.usage(counts);
   }
 
@@ -67,5 +70,5 @@ export class ScanningSink implements ResponseSink {
 }
 
 function tooLarge(limit: string): ModelError {
-  return new ModelError('fatal', `The response holds more than ${limit}`);
+  return new ModelError('fatal', `The response passed the limit of ${limit}`);
 }
