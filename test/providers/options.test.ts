@@ -24,6 +24,11 @@ it.for([
   [viaOpenAI, { body: { seed: 1n } }, /body.seed:/],
   [viaOpenAI, { headers: { 'x-a': 'b\r\nc: d' } }, /headers.x-a:/],
   [viaOpenAI, { baseURL: 'http://127.0.0.1:1/v1/chat/completions' }, /baseURL: leave out/],
+  [viaOpenAI, { baseURL: 'http://127.0.0.1:1/v1/responses' }, /baseURL: leave out/],
+  [viaOpenAI, { baseURL: '127.0.0.1:1' }, /baseURL: expected an http/],
+  [viaOpenAI, { api: 'completions' }, /^openai: api:/],
+  [viaOpenAI, { api: 'responses', body: { previous_response_id: 'a' } }, /body.previous_response_id:/],
+  [viaOpenAI, { baseURL: undefined, body: { reasoning_effort: 'low' } }, /use body.reasoning.effort, or set api/],
   [viaOpenAI, { fetch: 'yes' }, /fetch: expected a function/],
 ])('a wrong option fails at creation, naming its field (%#)', async ([via, options, message]) => {
   const api = await standIn();

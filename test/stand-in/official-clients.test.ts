@@ -103,3 +103,46 @@ describe("OpenAI's SDK", () => {
     await expect(ask(api, { messages: [] })).rejects.toBeInstanceOf(OpenAI.BadRequestError);
   });
 });
+
+describe("OpenAI's SDK, over Responses", () => {
+  const streamOf = (api, more = {}) =>
+    new OpenAI({ baseURL: `${api.url}/v1`, apiKey: 'key', maxRetries: 0 }).responses.stream({
+      model: 'gpt-5.6-sol',
+      store: false,
+      input: [question],
+      ...more,
+    });
+
+  it('reads every kind of item as it arrives, and can send them all back', async () => {
+    const blocks = [{ thinking: 'Hmm.' }, { redacted: true }, { text: 'Off.', phase: 'commentary' }, move];
+    const api = await standIn({ blocks, usage, deltaSize: 1 });
+    const streamed = {};
+    const stream = streamOf(api)
+      .on('response.output_text.delta', ({ snapshot }) => (streamed.text = snapshot))
+      .on('response.function_call_arguments.delta', ({ snapshot }) => (streamed.arguments = snapshot));
+    const response = await stream.finalResponse();
+    expect(streamed).toEqual({ text: 'Off.', arguments: JSON.stringify(move.input) });
+    expect(response).toMatchObject({
+      status: 'completed',
+      usage: { input_tokens: 21, output_tokens: 5, input_tokens_details: { cached_tokens: 7 } },
+      output: [
+        { type: 'reasoning', summary: [{ text: 'Hmm.' }], encrypted_content: expect.any(String) },
+        { type: 'reasoning', summary: [] },
+        { type: 'message', phase: 'commentary', content: [{ text: 'Off.' }] },
+        { type: 'function_call', call_id: 'call_a', name: 'move', arguments: streamed.arguments },
+      ],
+    });
+
+    const result = { type: 'function_call_output', call_id: 'call_a', output: 'moved' };
+    const next = await streamOf(api, { input: [question, ...response.output, result] }).finalResponse();
+    expect(next.output).toMatchObject([{ content: [{ text: 'Done.' }] }]);
+  });
+
+  it('sees a cut, a failure and a rejected request', async () => {
+    const api = await standIn({ blocks: ['on'], stop: 'max_tokens' }, { blocks: ['Off'], error: 'server_error' });
+    const ask = (more?) => streamOf(api, more).finalResponse();
+    expect(await ask()).toMatchObject({ status: 'incomplete', incomplete_details: { reason: 'max_output_tokens' } });
+    expect(await ask()).toMatchObject({ status: 'failed', error: { code: 'server_error' } });
+    await expect(ask({ input: [] })).rejects.toBeInstanceOf(OpenAI.BadRequestError);
+  });
+});

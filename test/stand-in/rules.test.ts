@@ -127,6 +127,7 @@ describe('Chat Completions', () => {
   const after = (...messages) => ({ messages: [hi, ...messages] });
   const complete = (api, body) =>
     post(api, '/v1/chat/completions', { model: 'gpt-5.4', stream: true, messages: [hi], ...body });
+  const toolOf = (schema) => ({ type: 'function', function: { name: 'a', parameters: { type: 'object', ...schema } } });
   const image = { type: 'image_url', image_url: { url: 'data:image/png;base64,AAAA' } };
 
   it.for([
@@ -142,12 +143,58 @@ describe('Chat Completions', () => {
     ['an empty assistant message', after({ role: 'assistant', content: null }, hi), /needs content/],
     ["another server's reasoning", after({ ...call(), reasoning_content: 'a' }, result()), /reasoning_content/],
     ['a call to DeepSeek with no reasoning', { ...after(call(), result()), model: 'deepseek-v4' }, /reasoning_content/],
+    ['a reply to DeepSeek with none', { ...after(assistant(text('a')), hi), model: 'deepseek-flash' }, /reasoning_c/],
+    ['an unsigned call to Gemini', { ...after(call(), result()), model: 'gemini-3-pro' }, /thought_signature/],
+    ['two user messages to Gemma', { ...after(hi), model: 'gemma-3' }, /alternate/],
+    ['an array with no items', { tools: [toolOf({ properties: { a: { type: 'array' } } })] }, /missing items/],
+    ['a union at the top of a schema', { tools: [toolOf({ anyOf: [{}] })] }, /top level/],
+    ['129 tools', { tools: Array.from({ length: 129 }, () => toolOf({})) }, /at most 128/],
     ['an empty list of tools', { tools: [] }, /tools/],
     ['five stop sequences', { stop: ['a', 'b', 'c', 'd', 'e'] }, /stop/],
     ['max_tokens on a reasoning model', { max_tokens: 5 }, /max_completion_tokens/],
   ])('rejects %s', async ([, body, reason]) => {
     const answer = await complete(await standIn(), body);
     expect(answer).toMatchObject({ status: 400, rejected: expect.stringMatching(reason) });
+  });
+});
+
+describe('Responses', () => {
+  const question = { role: 'user', content: 'Hi.' };
+  const call = (more = {}) => ({ type: 'function_call', call_id: 'a', name: 'move', arguments: '{}', ...more });
+  const output = { type: 'function_call_output', call_id: 'a', output: 'ok' };
+  const after = (...items) => ({ input: [question, ...items] });
+  const respond = (api, body) => post(api, '/v1/responses', { model: 'gpt-6', stream: true, ...after(), ...body });
+
+  it.for([
+    ['a call with no output', after(call(), question), /no output/],
+    ['an output with no call', after(output), /answers no open call/],
+    ['a call id used twice', after(call(), output, call(), output), /unique/],
+    ['a call id of 65 characters', after(call({ call_id: 'a'.repeat(65) })), /call_id/],
+    ["a call id as an item's id", after(call({ id: 'call_1' }), output), /input\.1\.id/],
+    ['cut arguments', after(call({ arguments: '{"a' }), output), /JSON of an object/],
+    ['input text from the assistant', after(assistant({ type: 'input_text', text: 'a' })), /content/],
+    ['a tool in the form of Chat Completions', { tools: [{ type: 'function', function: { name: 'a' } }] }, /name/],
+    ['a field of Chat Completions', { stop: ['a'] }, /stop: unknown/],
+  ])('rejects %s', async ([, body, reason]) => {
+    const answer = await respond(await standIn(), body);
+    expect(answer).toMatchObject({ status: 400, rejected: expect.stringMatching(reason) });
+  });
+
+  it('takes reasoning only whole, from the same model, and with what followed it', async () => {
+    const { text: stream } = await respond(await standIn({ blocks: [{ thinking: 'a' }, 'b'] }), {});
+    const [thought, said] = JSON.parse(stream.split('data: ').at(-1)).response.output;
+    const api = await standIn();
+    const replay = async (items, more = {}) => (await respond(api, { ...after(...items, question), ...more })).rejected;
+
+    expect(await replay([thought, said])).toBeUndefined();
+    expect(await replay([thought, said].map((item) => ({ ...item, id: undefined })))).toBeUndefined();
+    expect(await replay([thought, said], { model: 'gpt-5.4' })).toMatch(/could not be verified/);
+    expect(await replay([{ ...thought, encrypted_content: 'cut' }, said])).toMatch(/could not be verified/);
+    expect(await replay([{ ...thought, encrypted_content: null }, said])).toMatch(/not found/);
+    expect(await replay([thought])).toMatch(/required following item/);
+    expect(await replay([thought, { ...said, id: undefined }])).toMatch(/required following item/);
+    expect(await replay([said])).toMatch(/required reasoning item/);
+    expect(await replay([thought, said, said])).toMatch(/duplicate/);
   });
 });
 

@@ -47,14 +47,17 @@ describe("a parameter's value", () => {
   });
 });
 
-it.each(['"/"', '"/tmp"'])('a call that repeats a parameter, as %s, is refused, and the one beside it runs', async (again) => {
-  const given = [];
-  const input = { type: 'object', properties: { value: { type: 'string' } } };
-  const bot = await robot(overAnthropic, {
-    tools: { take: tool({ description: 'Take.', input, run: ({ value }) => void given.push(value) }) },
-  });
-  const twice = `${head('take')}${parameter('value', '"/tmp"')}${parameter('value', again)}</invoke>`;
-  const { results } = await bot.turn([block([twice, invoke('take', { value: 'once' })]), 'Done.']);
-  expect(given).toEqual(['once']);
-  expect(results[0]).toMatchObject({ refused: true, content: expect.stringMatching(/Nothing was done: take .*key/) });
-});
+it.each(['"/"', '"/tmp"'])(
+  'a call that repeats a parameter, as %s, is refused, and the one beside it runs',
+  async (again) => {
+    const given = [];
+    const input = { type: 'object', properties: { value: { type: 'string' } } };
+    const bot = await robot(overAnthropic, {
+      tools: { take: tool({ description: 'Take.', input, run: ({ value }) => void given.push(value) }) },
+    });
+    const twice = `${head('take')}${parameter('value', '"/tmp"')}${parameter('value', again)}</invoke>`;
+    const { results } = await bot.turn([block([twice, invoke('take', { value: 'once' })]), 'Done.']);
+    expect(given).toEqual(['once']);
+    expect(results[0]).toMatchObject({ refused: true, content: expect.stringMatching(/Nothing was done: take .*key/) });
+  },
+);

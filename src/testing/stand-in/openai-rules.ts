@@ -15,7 +15,15 @@ export const parameters = z
     (schema) => !['anyOf', 'oneOf', 'allOf', 'enum', 'not'].some((keyword) => keyword in schema),
     'a schema cannot have anyOf, oneOf, allOf, enum or not at the top level',
   )
+  .refine((schema) => !lacksItems(schema), 'an array schema is missing items')
   .optional();
+
+function lacksItems(schema: unknown): boolean {
+  if (!isJsonObject(schema)) return false;
+  if ([schema.type].flat().includes('array') && !isJsonObject(schema.items)) return true;
+  const named = [schema.properties, schema.$defs].filter(isJsonObject).flatMap((each) => Object.values(each));
+  return [named, schema.items, schema.prefixItems, schema.anyOf, schema.oneOf, schema.allOf].flat().some(lacksItems);
+}
 
 const messageSchema = z.discriminatedUnion('role', [
   z.strictObject({ role: z.enum(['system', 'developer']), content: text, name: name.optional() }),
@@ -28,7 +36,7 @@ const messageSchema = z.discriminatedUnion('role', [
     role: z.literal('assistant'),
     content: text.nullish(),
     tool_calls: z
-      .array(z.object({ id, type: z.literal('function'), function: z.object({ name, arguments: objectJson }) }))
+      .array(z.looseObject({ id, type: z.literal('function'), function: z.object({ name, arguments: objectJson }) }))
       .min(1)
       .optional(),
   }),
@@ -60,6 +68,7 @@ export function checkedRequest(body: unknown): ChatRequest {
   const reasons = /^(gpt-5|o\d)/.test(model);
   demand(!(reasons && request.max_tokens), `max_tokens: ${model} takes max_completion_tokens`);
   demand(!((reasons || model.startsWith('grok-4')) && request.stop), `stop: ${model} takes no stop sequences`);
+  demand(!/^(gpt-|o\d)/.test(model) || (request.tools?.length ?? 0) <= 128, `tools: ${model} takes at most 128`);
   const used = new Set<string>();
   const unanswered = new Set<string>();
   const demandAnswers = (at: string): void =>
@@ -73,14 +82,19 @@ export function checkedRequest(body: unknown): ChatRequest {
     demandAnswers(at);
     const afterResults = message.role === 'user' && messages[index - 1]?.role === 'tool';
     demand(!(afterResults && model.includes('mistral')), `${at}: a user message cannot follow a tool message`);
+    const repeatsRole = message.role === 'user' && messages[index - 1]?.role === 'user';
+    demand(!(repeatsRole && model.startsWith('gemma')), `${at}: roles must alternate`);
     if (message.role !== 'assistant') continue;
     demand(message.content?.length || message.tool_calls, `${at}: an assistant message needs content or tool_calls`);
     const reasoning = Object.keys(message).find((field) => field.startsWith('reasoning'));
     demand(!(reasoning && /^(gpt-|o\d)/.test(model)), `${at}: ${model} does not take ${reasoning}`);
+    const wantsReasoning = model.startsWith('deepseek-') && !model.startsWith('deepseek-r1');
+    demand(!wantsReasoning || 'reasoning_content' in message, `${at}: an assistant message needs reasoning_content`);
+    const [first] = message.tool_calls ?? [];
+    demand(!model.startsWith('gemini-3') || !first || first.extra_content, `${at}: a call needs a thought_signature`);
     for (const call of message.tool_calls ?? []) {
       demand(!used.has(call.id), `${at}: call ids must be unique`);
       demand(!model.includes('mistral') || /^[a-z\d]{9}$/i.test(call.id), `${at}: an id must be 9 letters or digits`);
-      demand(!model.startsWith('deepseek-') || 'reasoning_content' in message, `${at}: calls need reasoning_content`);
       used.add(call.id);
       unanswered.add(call.id);
     }

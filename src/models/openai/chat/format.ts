@@ -3,6 +3,7 @@ import type { WireFormat } from '../../http/session.ts';
 import { listOrNothing } from '../../wire.ts';
 import { type Destination, limitAmong } from '../destination.ts';
 import type { Origin } from '../origin.ts';
+import { parametersOf } from '../parameters.ts';
 import { ChatWriter } from './request.ts';
 import { CompletionReader } from './response.ts';
 
@@ -25,9 +26,9 @@ export function chatFormat(to: Destination): WireFormat {
       ...fields,
       stop: listOrNothing(body?.stop, rejectsStop ? [] : stopSequences),
       tools: listOrNothing(
-        tools.map(({ name, description, inputSchema: parameters }) => ({
+        tools.map(({ name, description, inputSchema }) => ({
           type: 'function',
-          function: { name, description, parameters },
+          function: { name, description, parameters: parametersOf(inputSchema) },
         })),
       ),
     }),

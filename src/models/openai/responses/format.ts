@@ -2,6 +2,7 @@ import type { JsonObject } from '../../../messages/json.ts';
 import type { WireFormat } from '../../http/session.ts';
 import { listOrNothing } from '../../wire.ts';
 import { type Destination, limitAmong } from '../destination.ts';
+import { parametersOf } from '../parameters.ts';
 import { InputWriter } from './request.ts';
 import { OutputReader } from './response.ts';
 
@@ -19,11 +20,11 @@ export function responsesFormat(to: Destination): WireFormat {
       instructions: system?.trim() ? system : undefined,
       // Strict mode, the default, would make the model fill in every optional parameter.
       tools: listOrNothing(
-        tools.map(({ name, description, inputSchema: parameters }) => ({
+        tools.map(({ name, description, inputSchema }) => ({
           type: 'function',
           name,
           description,
-          parameters,
+          parameters: parametersOf(inputSchema),
           strict: false,
         })),
       ),
