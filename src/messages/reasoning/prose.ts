@@ -1,5 +1,17 @@
-/** Follows Markdown as it arrives, far enough to tell what kind of place the next character is in. */
+/** The kind of place that a text ends in. */
+export interface Place {
+  inCode: boolean;
+  atLineStart: boolean;
+  afterBacktick: boolean;
+  /** After a word and a space, or an opening quote or bracket. */
+  inSentence: boolean;
+}
+
+const IN_SENTENCE = /^([\p{L}\p{N},] |\s["'“‘(])$/u;
+
+/** Follows Markdown as it arrives, far enough to tell a place. Most text holds no tag, so none is read until asked. */
 export class Prose {
+  #unread: string[] = [];
   /** The last two characters. */
   #last = '';
   #beforeLast = '';
@@ -9,25 +21,24 @@ export class Prose {
   /** The run that opened the code that the text ends in. Code that has no fence ends with its line. */
   #code: { mark: string; length: number; fenced: boolean } | undefined;
 
-  get inCode(): boolean {
+  add(text: string): void {
+    this.#unread.push(text);
+  }
+
+  /** Where a tag that came next would be. */
+  place(): Place {
+    for (const text of this.#unread) this.#read(text);
+    this.#unread = [];
     this.#endRun();
-    return this.#code !== undefined;
+    return {
+      inCode: this.#code !== undefined,
+      atLineStart: this.#lineIsBlank,
+      afterBacktick: this.#last === '`',
+      inSentence: IN_SENTENCE.test(this.#beforeLast + this.#last),
+    };
   }
 
-  get atLineStart(): boolean {
-    return this.#lineIsBlank;
-  }
-
-  get afterBacktick(): boolean {
-    return this.#last === '`';
-  }
-
-  /** After a word and a space, or an opening quote or bracket. */
-  get inSentence(): boolean {
-    return /^([\p{L}\p{N},] |\s["'“‘(])$/u.test(this.#beforeLast + this.#last);
-  }
-
-  read(text: string): void {
+  #read(text: string): void {
     for (let at = 0; at < text.length; at++) {
       const character = text.charAt(at);
       if (this.#run && character !== this.#run.mark) this.#endRun();

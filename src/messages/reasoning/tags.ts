@@ -3,7 +3,7 @@
  * the response ends, such as what follows the closer in `<think>a <think>b</think> c`. It is held in doubt: another
  * closer, or a response that the model didn't finish, makes it reasoning, and otherwise it is words.
  */
-import { Prose } from './prose.ts';
+import { type Place, Prose } from './prose.ts';
 
 const NAMES = ['think', 'thinking', 'thought', 'reasoning', 'antml:thinking', 'seed:think', 'mm:think'];
 const TAG = new RegExp(`<(/?)(${NAMES.join('|')})>`, 'g');
@@ -29,6 +29,15 @@ interface Span {
   announced: boolean;
   /** `text` is in doubt. The tag before it belongs to the words or to the reasoning, if to either. */
   doubt?: { text: string; beforeWords: string; beforeThinking: string };
+}
+
+/** A tag, and where it stands. */
+interface Met extends Place {
+  raw: string;
+  tag: string;
+  closes: boolean;
+  /** A sentence goes on around it. */
+  mentioned: boolean;
 }
 
 export class ReasoningTags {
@@ -83,11 +92,12 @@ export class ReasoningTags {
       this.#pass(text.slice(from, index));
       from = index + raw.length;
       const next = text.slice(from, from + LOOKAHEAD);
-      const { inSentence } = this.#prose;
-      if (inSentence && !whole && next.length < LOOKAHEAD) return void (this.#held = text.slice(index));
-      const mentioned = inSentence && SENTENCE_GOES_ON.test(next);
-      if (this.#span) this.#tagInside(this.#span, raw, tag, !!closes, mentioned);
-      else this.#tagInWords(raw, tag, !!closes, mentioned);
+      const place = this.#prose.place();
+      if (place.inSentence && !whole && next.length < LOOKAHEAD) return void (this.#held = text.slice(index));
+      const mentioned = place.inSentence && SENTENCE_GOES_ON.test(next);
+      const met = Object.assign(place, { raw, tag, closes: !!closes, mentioned });
+      if (this.#span) this.#tagInside(this.#span, met);
+      else this.#tagInWords(met);
     }
     const last = whole ? -1 : text.lastIndexOf('<');
     const tail = last < from ? '' : text.slice(last);
@@ -95,17 +105,16 @@ export class ReasoningTags {
     this.#pass(text.slice(from, text.length - this.#held.length));
   }
 
-  #tagInWords(raw: string, tag: string, closes: boolean, mentioned: boolean): void {
-    if (this.#prose.inCode || (mentioned && (closes || this.#ended))) return this.#pass(raw);
+  #tagInWords({ raw, tag, closes, mentioned, inCode, atLineStart }: Met): void {
+    if (inCode || (mentioned && (closes || this.#ended))) return this.#pass(raw);
     if (!closes) return this.#begin(tag, mentioned ? raw : undefined);
-    this.beganInside ||= !this.found && this.#prose.atLineStart;
+    this.beganInside ||= !this.found && atLineStart;
     this.found = true;
     this.#listener.retract?.(tag);
     this.#leave();
   }
 
-  #tagInside(span: Span, raw: string, tag: string, closes: boolean, mentioned: boolean): void {
-    const { inCode, afterBacktick, atLineStart } = this.#prose;
+  #tagInside(span: Span, { raw, tag, closes, mentioned, inCode, afterBacktick, atLineStart }: Met): void {
     const counts = !inCode && bare(tag) === bare(span.tag ?? tag);
     if (!closes || (inCode && afterBacktick)) {
       if (counts) span.depth++;
@@ -119,7 +128,7 @@ export class ReasoningTags {
     if (counts && !mentioned && --span.depth === 0) return this.#leave();
     // Reasoning can leave a fence or an inner opener unclosed, so this may be its end after all.
     span.doubt = { text: '', beforeWords: '', beforeThinking: raw };
-    this.#prose.read(raw);
+    this.#prose.add(raw);
   }
 
   /** `ifWords` is given for a span that may not be one. */
@@ -146,7 +155,7 @@ export class ReasoningTags {
 
   #pass(text: string): void {
     if (!text) return;
-    this.#prose.read(text);
+    this.#prose.add(text);
     if (!this.#span) this.#listener.text(text);
     else if (this.#span.doubt) this.#span.doubt.text += text;
     else this.#listener.thinking(text);
