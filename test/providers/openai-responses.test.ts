@@ -32,7 +32,7 @@ describe('a request', () => {
       instructions: 'Be brief.',
       max_output_tokens: 100,
       reasoning: { effort: 'low' },
-      tools: ['move', 'look'].map((name) => ({ type: 'function', name, strict: false })),
+      tools: ['move', 'look', 'read_result'].map((name) => ({ type: 'function', name, strict: false })),
       input: [{ role: 'user', content: 'Go.' }],
     });
   });
@@ -157,15 +157,23 @@ describe('a stream', () => {
       'that share an index with each other and with an open message',
       [
         added({ type: 'message', id: 'm' }, 0),
-        ...[added(call('x'), 0), delta('x', a, 0), done(call('x', a), 0)],
-        ...[added(call('y'), 0), delta('y', b, 0), done(call('y', b), 0)],
+        added(call('x'), 0),
+        delta('x', a, 0),
+        done(call('x', a), 0),
+        added(call('y'), 0),
+        delta('y', b, 0),
+        done(call('y', b), 0),
       ],
     ],
     [
       'whose item ids change with every event',
       [
-        ...[added(call('x', '', { id: '1' }), 0), added(call('y', '', { id: '2' }), 1)],
-        ...[delta('3', a, 0), delta('4', b, 1), done(call('x', a, { id: '5' }), 0), done(call('y', b, { id: '6' }), 1)],
+        added(call('x', '', { id: '1' }), 0),
+        added(call('y', '', { id: '2' }), 1),
+        delta('3', a, 0),
+        delta('4', b, 1),
+        done(call('x', a, { id: '5' }), 0),
+        done(call('y', b, { id: '6' }), 1),
       ],
     ],
     ['that share a call id', [...whole, added(call('x')), delta('x', b), done(call('x', b))]],
