@@ -35,7 +35,7 @@ const PUBLIC = [
   'A <thing> or a <thi',
 ];
 
-const reading = adapters.filter(({ name }) => !/membrane|^AI SDK/.test(name));
+const reading = adapters.filter(({ name }) => !/membrane.*xml/.test(name));
 
 describe.each(reading)('reasoning in tags, through $name', (adapter) => {
   const start = (...scripts) => setUp(scripts, { via: adapter.via });

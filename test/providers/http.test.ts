@@ -157,7 +157,7 @@ it('what a response keeps beside its text counts against the limit too', async (
 it("the bytes of one turn are reused only for a context that begins with that turn's, and not held while idle", async () => {
   const api = await standIn();
   const model = viaOpenAI(api);
-  const sink = { text() {}, usage() {}, progress() {} };
+  const sink = { open: (block) => block, append() {}, usage() {}, progress() {} };
   let reads = 0;
   const [a, b, c] = ['a', 'b', 'c'].map((text) => ({
     role: 'user',

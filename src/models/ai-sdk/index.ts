@@ -5,6 +5,7 @@ import type { JsonObject } from '../../messages/json.ts';
 import { claudeLimits, claudeVersion } from '../claude.ts';
 import { httpOptions, jsonObjectOption } from '../http/options.ts';
 import type { Model, ModelContext } from '../model.ts';
+import { withReasoningTags } from '../reasoning-tags.ts';
 import { checkToolNames, listOrNothing } from '../wire.ts';
 import { withoutStoring } from './items.ts';
 import { MAX_NAME_LENGTH, Prompt } from './prompt.ts';
@@ -113,6 +114,8 @@ export function fromAiSdk(languageModel: AiSdkModel, options: AiSdkOptions = {})
       if (taken) throw new TypeError(`fromAiSdk: tools.${taken.name}: one of providerTools has the same name`);
     },
     // Of what is used here, the two versions differ only in how a prompt holds an image.
-    open: (context) => new Session(languageModel as LanguageModelV3, callFor(context), new Prompt(target, context)),
+    open: withReasoningTags(
+      (context) => new Session(languageModel as LanguageModelV3, callFor(context), new Prompt(target, context)),
+    ),
   };
 }

@@ -4,6 +4,7 @@ import type { JsonObject } from '../../messages/json.ts';
 import { claudeLimits, defaultMaxTokens } from '../claude.ts';
 import { jsonObjectOption } from '../http/options.ts';
 import type { Model } from '../model.ts';
+import { withReasoningTags } from '../reasoning-tags.ts';
 import type { Membrane, MembraneRequest, MembraneThinking } from './contract.ts';
 import { nativeMode } from './native.ts';
 import { MembraneSession } from './session.ts';
@@ -50,7 +51,7 @@ export function fromMembrane(membrane: Membrane, options: MembraneOptions): Mode
   const { toolMode, providerParams, cacheTtl, ...config } = parseOptions('fromMembrane', optionsSchema, options);
   const { model, thinking, maxTokens = defaultMaxTokens(model, thinking?.budgetTokens) } = config;
   const limits = claudeLimits(model);
-  return {
+  const adapter: Model = {
     provider: `membrane-${toolMode}`,
     id: model,
     // In XML mode a tool's schema is only text.
@@ -73,4 +74,6 @@ export function fromMembrane(membrane: Membrane, options: MembraneOptions): Mode
       return new MembraneSession(membrane, request, mode);
     },
   };
+  // XML mode's scanner reads reasoning itself.
+  return toolMode === 'xml' ? adapter : { ...adapter, open: withReasoningTags((context) => adapter.open(context)) };
 }
