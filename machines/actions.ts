@@ -7,6 +7,7 @@ import type { CallFacts, CallState, RoundState, TurnContext } from './context.ts
 import { cutOffCause, lastRound, outputOf } from './endings.ts';
 import type { EventOf, TurnMachineEvent as Event } from './events.ts';
 import type { GuardName } from './guards.ts';
+import { allowance, isAboutSize, nextRepair } from './repair.ts';
 import { toActions } from './step.ts';
 import type { Action, Issue, Step } from './step.ts';
 
@@ -22,6 +23,13 @@ function spend({ spent }: TurnContext, tokens = 0): Spent {
   return { ...spent, tokens: spent.tokens + tokens };
 }
 
+/** Counts what the event says was spent on the way to it. */
+function charged(context: TurnContext, event: Event): TurnContext {
+  const { tokens = 0, requests = 0 } = event as { tokens?: number; requests?: number };
+  const repair = context.repair && { ...context.repair, requests: context.repair.requests + requests };
+  return { ...context, repair, spent: spend(context, tokens) };
+}
+
 function makesPrivate({ policy }: TurnContext, { role }: CallFacts): boolean {
   return role !== undefined && policy.privateRoles.includes(role);
 }
@@ -32,7 +40,7 @@ function accept(
   issue: Issue<TurnContext>,
   verdict: Partial<RoundState> = {},
 ): Change {
-  if (!context.replaying) issue({ type: 'keep' });
+  if (!context.replaying) issue({ type: 'keep', cured: context.repair?.cause });
   const status = verdict.cutOff ? 'refused' : 'judging';
   const round: RoundState = {
     ...NO_ROUND,
@@ -42,7 +50,7 @@ function accept(
     speaks: response.hasWords === true && !response.calls.some((call) => makesPrivate(context, call)),
     ...verdict,
   };
-  return { round, spent: spend(context, response.tokens), failures: 0, overflows: 0, replaying: false };
+  return { round, spent: spend(context, response.tokens), failures: 0, repair: null, replaying: false };
 }
 
 function openCalls(refuseMarked: boolean): TurnStep {
@@ -113,11 +121,6 @@ const onTransition = {
     issue({ type: 'route', suppress: true });
     return change;
   }),
-  withholdResults: on('response.ended', (context, { tokens }, issue) => {
-    issue({ type: 'discard' });
-    issue({ type: 'withhold' });
-    return { withheld: true, spent: spend(context, tokens) };
-  }),
 
   // Failures
   backOff: on('request.failed', (context, { tokens, retryAfterMs }, issue) => {
@@ -128,12 +131,24 @@ const onTransition = {
   }),
   fallBack: on('request.failed', (context, { tokens }, issue) => {
     issue({ type: 'discard' });
-    return { model: context.model + 1, failures: 0, spent: spend(context, tokens) };
+    // What was tried for one model proves nothing about another. A summary that is due is simply asked of the next.
+    if (!context.due) issue({ type: 'undoRepair' });
+    const repair = context.due ? context.repair : null;
+    return { model: context.model + 1, failures: 0, repair, spent: spend(context, tokens) };
   }),
-  shortenContext: on('request.failed', (context, { tokens }, issue) => {
-    issue({ type: 'discard' });
-    return { compact: 'too_long', overflows: context.overflows + 1, spent: spend(context, tokens) };
-  }),
+
+  // Repairs
+  tryRemedy(context, event, issue) {
+    if (event.type === 'request.failed' || event.type === 'response.ended') issue({ type: 'discard' });
+    const before = charged(context, event);
+    return { ...before, repair: nextRepair(before, event) ?? null, due: 'remedy' };
+  },
+  dropUnsummarized: (context, event) => ({ ...charged(context, event), due: 'drop', failures: 0 }),
+  useRemedy: (context, event) => ({ ...charged(context, event), due: null }),
+  withholdMessage(context, event, issue) {
+    issue({ type: 'withholdMessage', because: 'rejected', evenIfRead: false });
+    return { ...charged(context, event), ending: { reason: 'error' } };
+  },
 
   // Calls
   addCall: on('call.made', (context, { call }, issue) => {
@@ -171,9 +186,7 @@ const onTransition = {
     return { round, spent };
   }),
   endWithRound: ({ round }) => ({ ending: round.last?.ending ?? null }),
-  trimContext: () => ({ compact: 'over_budget' }),
   resume: (_context, _event, issue) => issue({ type: 'resume' }),
-  countTokens: on('session.ready', (context, { tokens }) => (tokens ? { spent: spend(context, tokens) } : undefined)),
 
   // Endings
   stop(_context, _event, issue) {
@@ -195,16 +208,17 @@ const onTransition = {
     return { ending: { reason: superseded ? 'superseded' : 'error' } };
   }),
   // Repeating words that were refused would get the next request refused too, so only calls are told.
-  refuse: on('response.ended', (context, { calls, tokens }) => ({
-    ending: { reason: 'refusal' },
-    round: { ...NO_ROUND, worthTelling: calls.length > 0 },
-    spent: spend(context, tokens),
-  })),
-  fail: on('request.failed', (context, { partial, tokens }) => ({
+  refuse: on('response.ended', (context, { calls, tokens }, issue) => {
+    // With the results already withheld in vain, it is the task itself that the provider declines.
+    issue({ type: 'withholdMessage', because: 'refused', evenIfRead: context.repair?.cause === 'refusal' });
+    const round = { ...NO_ROUND, worthTelling: calls.length > 0 };
+    return { ending: { reason: 'refusal' }, round, spent: spend(context, tokens) };
+  }),
+  fail: (context, event) => ({
+    ...charged(context, event),
     ending: { reason: 'error' },
-    round: { ...context.round, worthTelling: partial === true },
-    spent: spend(context, tokens),
-  })),
+    round: { ...context.round, worthTelling: 'partial' in event && event.partial === true },
+  }),
 } satisfies Record<string, TurnStep>;
 
 const route: TurnStep = ({ round }, _event, issue) => {
@@ -216,7 +230,7 @@ const onEntry = {
   prepare: (_context, _event, issue) => issue({ type: 'prepare' }),
   request({ attempt, model, replaying }, _event, issue) {
     issue(replaying ? { type: 'replay', attempt: attempt + 1 } : { type: 'request', attempt: attempt + 1, model });
-    return { attempt: attempt + 1, round: NO_ROUND, compact: null };
+    return { attempt: attempt + 1, round: NO_ROUND };
   },
   route,
   build(context, event, issue) {
@@ -224,7 +238,14 @@ const onEntry = {
     issue({ type: 'build', cutOff: context.round.cutOff });
     return change;
   },
-  restart: ({ attempt, model, compact }, _event, issue) => issue({ type: 'restart', attempt, model, compact }),
+  restart({ attempt, model, repair, due }, _event, issue) {
+    if (!due || !repair || repair.trying === 'diagnose') return issue({ type: 'restart', attempt, model });
+    const summaries = due === 'drop' ? 0 : Math.max(allowance(repair), 1);
+    issue({ type: 'restart', attempt, model, repair: { remedy: repair.trying, onTop: repair.onTop, summaries } });
+  },
+  diagnose({ model, repair }, _event, issue) {
+    issue({ type: 'diagnose', model, onTop: !!repair?.onTop, blameTools: !!repair && !isAboutSize(repair.cause) });
+  },
   dropWithNotice({ stopRequested, ending }, _event, issue) {
     const notice = stopRequested ? 'interrupted' : ending?.reason === 'refusal' ? 'refused' : 'failed';
     issue({ type: 'drop', notice });

@@ -1,5 +1,7 @@
 import type { Ending, Spent } from '../src/messages/ending.ts';
 import type { CutOffCause } from '../src/messages/texts/refusals.ts';
+import type { Remedy } from '../src/messages/remedies.ts';
+import type { RepairCause } from './repair.ts';
 
 /** The result that a call gets in place of running, or of finishing. */
 export type Substitute =
@@ -23,8 +25,8 @@ export type Command =
   | { type: 'request'; attempt: number; model: number }
   /** Report the journal's response as if it had just arrived: `response.ended`. */
   | { type: 'replay'; attempt: number }
-  /** Journal the response, which is being kept. */
-  | { type: 'keep' }
+  /** Journal the response, which is being kept, and with it any remedies that were on trial. */
+  | { type: 'keep'; cured: RepairCause | undefined }
   /** Forget the attempt that is being retried. */
   | { type: 'discard' }
   /** Give the round's words their dispositions. */
@@ -49,10 +51,20 @@ export type Command =
     }
   /** `session.ready`. */
   | { type: 'resume' }
-  /** Have the result guard withhold the staged results. */
-  | { type: 'withhold' }
-  /** Close the session and compile the context afresh: `session.ready` or `request.failed`. */
-  | { type: 'restart'; attempt: number; model: number; compact: 'over_budget' | 'too_long' | null }
+  /** Forget the remedies that were on trial. */
+  | { type: 'undoRepair' }
+  /** Close the session and compile the context afresh, with a remedy on trial: `session.ready` or `request.failed`. */
+  | {
+      type: 'restart';
+      attempt: number;
+      model: number;
+      /** `summaries` is how many tries a summary may take. */
+      repair?: { remedy: Remedy; onTop: boolean; summaries: number };
+    }
+  /** Find what the provider objects to: `diagnosed`. */
+  | { type: 'diagnose'; model: number; onTop: boolean; blameTools: boolean }
+  /** Show later requests a notice in place of the message that the provider won't take. */
+  | { type: 'withholdMessage'; because: 'rejected' | 'refused'; evenIfRead: boolean }
   /** `backoff.elapsed`. */
   | { type: 'wait'; failures: number; retryAfterMs: number | undefined }
   /** Close the connection, abort every signal, and begin nothing more. */
@@ -68,7 +80,16 @@ export type Command =
 
 export type CommandOf<Type extends Command['type']> = Command & { type: Type };
 
-const SURVIVORS = new Set<Command['type']>(['prepare', 'discard', 'commit', 'drop', 'finalize', 'finish', 'ignore']);
+const SURVIVORS = new Set<Command['type']>([
+  'prepare',
+  'discard',
+  'withholdMessage',
+  'commit',
+  'drop',
+  'finalize',
+  'finish',
+  'ignore',
+]);
 
 /** A `halt` cancels every other command, begun or not. These begin no request, call or post. */
 export function survivesHalt(command: Command): boolean {

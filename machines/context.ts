@@ -4,6 +4,7 @@ import type { MarkerKind } from '../src/messages/markers.ts';
 import type { CutOffCause } from '../src/messages/texts/refusals.ts';
 import type { Role } from '../src/speech/route.ts';
 import type { Command } from './commands.ts';
+import type { Repair } from './repair.ts';
 
 /** The host's settings that guards read. A limit that is absent is off. */
 export interface TurnPolicy {
@@ -15,7 +16,7 @@ export interface TurnPolicy {
   /** A provider that asks for a longer wait than this is not retried. */
   longestWaitMs: number;
   fallbacks: number;
-  /** Whether a strategy can shorten the context, and the size in tokens past which it should. */
+  /** Whether the context may be shortened, and the size in tokens past which it should. */
   compacts: boolean;
   contextBudget?: number;
   /** The roles whose calls hold a round's words back until they settle, and those that make the words private. */
@@ -76,11 +77,10 @@ export interface TurnContext {
   model: number;
   /** Attempts on that model that have failed in a row. */
   failures: number;
-  /** Times in a row that the provider has called the context too long. */
-  overflows: number;
-  /** What must happen to the context before the next request. */
-  compact: 'over_budget' | 'too_long' | null;
-  withheld: boolean;
+  /** Set from a rejection, or from passing the budget, until a request is accepted. */
+  repair: Repair | null;
+  /** What `restarting` has yet to do about it. `drop` is a cut whose summary has failed. */
+  due: 'remedy' | 'drop' | null;
   spent: Spent;
   /** The latest round. */
   round: RoundState;
@@ -135,7 +135,7 @@ export const DEFAULT_POLICY = {
   retries: 3,
   longestWaitMs: 300_000,
   fallbacks: 0,
-  compacts: false,
+  compacts: true,
   wordsWaitFor: ['script', 'send'],
   privateRoles: ['skip'],
 } satisfies TurnPolicy;
@@ -146,9 +146,8 @@ export function initialContext({ policy, recovery }: TurnInput = {}): TurnContex
     attempt: 0,
     model: 0,
     failures: 0,
-    overflows: 0,
-    compact: null,
-    withheld: false,
+    repair: null,
+    due: null,
     spent: {
       timeMs: 0,
       repeats: 0,

@@ -1,9 +1,24 @@
 import type { ModelFailure, ResponseStop } from '../src/messages/draft.ts';
+import type { Remedy } from '../src/messages/remedies.ts';
 import type { CallFacts, SettledStatus } from './context.ts';
+
+/** How large the context is. Counting costs time, so it is 0 where nothing bounds it. */
+export interface ContextFacts {
+  contextTokens: number;
+  /** The count past which the server has been seen to drop history by itself. */
+  window?: number;
+  /** How many of those tokens have come since it was last shortened. */
+  sinceCut?: number;
+  /** Those that would change the next request. */
+  remedies?: Remedy[];
+}
+
+/** What a diagnosis finds that the provider objects to. It is `unknown` if even the plainest request fails. */
+export type Culprit = 'history' | 'message' | 'tools' | 'unknown';
 
 /** Everything the machine can be told. Each is a fact: none says what should happen next. */
 export type TurnMachineEvent =
-  | { type: 'prepared'; contextTokens: number }
+  | ({ type: 'prepared' } & ContextFacts)
   | {
       type: 'response.ended';
       attempt: number;
@@ -16,8 +31,7 @@ export type TurnMachineEvent =
       /** An XML block of calls was left open. */
       openBlock?: boolean;
       providerBusy?: boolean;
-      /** The request held results that the result guard has not yet admitted. */
-      staged?: boolean;
+      remedies?: Remedy[];
     }
   | {
       type: 'request.failed';
@@ -27,14 +41,20 @@ export type TurnMachineEvent =
       retryAfterMs?: number;
       /** Words or calls had arrived. */
       partial?: boolean;
+      /** It is a 5xx, and the context holds media that this model has never accepted. */
+      suspectMedia?: boolean;
+      remedies?: Remedy[];
+      /** How many requests a summary made before it failed. */
+      requests?: number;
     }
+  | { type: 'diagnosed'; culprit: Culprit; tokens: number; remedies?: Remedy[] }
   | { type: 'call.made'; attempt: number; call: CallFacts }
   | { type: 'call.asked' | 'call.passed' | 'call.approved' | 'call.denied'; attempt: number; id: string }
   | { type: 'call.settled'; attempt: number; id: string; status: SettledStatus; endsTurn?: boolean }
   | { type: 'round.built'; timeMs: number; repeated: boolean; answerMismatch?: boolean }
-  | { type: 'round.committed'; contextTokens: number; sessionContinues: boolean }
+  | ({ type: 'round.committed'; sessionContinues: boolean } & ContextFacts)
   | { type: 'round.dropped' }
-  | { type: 'session.ready'; tokens?: number }
+  | ({ type: 'session.ready'; tokens?: number; requests?: number } & Partial<ContextFacts>)
   | { type: 'backoff.elapsed' }
   | { type: 'finalized' }
   | { type: 'stop' }

@@ -3,11 +3,10 @@ import { isOpen, isRefusablyMarked } from './calls.ts';
 import type { EndingRule, TurnContext } from './context.ts';
 import { cutOffCause, outputOf } from './endings.ts';
 import type { EventOf, TurnMachineEvent } from './events.ts';
+import { nextRepair } from './repair.ts';
+import type { Repair } from './repair.ts';
 
 type Guard = (args: { context: TurnContext; event: TurnMachineEvent }) => boolean;
-
-/** A provider's count can be far from our estimate, so one compaction may not be enough. */
-const MOST_OVERFLOWS = 3;
 
 function when<Type extends TurnMachineEvent['type']>(
   type: Type,
@@ -18,6 +17,14 @@ function when<Type extends TurnMachineEvent['type']>(
 
 function endedBy(rule: EndingRule): Guard {
   return ({ context }) => context.round.last?.rule === rule;
+}
+
+/** Holds if the next step of the ladder (repair.ts) is one of these. */
+function nextIs(...rungs: Repair['trying'][]): Guard {
+  return ({ context, event }) => {
+    const repair = nextRepair(context, event);
+    return repair !== undefined && rungs.includes(repair.trying);
+  };
 }
 
 const holdsCalls = ({ calls, openBlock }: EventOf<'response.ended'>): boolean => calls.length > 0 || openBlock === true;
@@ -33,10 +40,7 @@ export const guards = {
   canResumeLater: when('close', ({ behindParked }, { replaying }) => replaying || behindParked === true),
 
   // When a response ends
-  resultsMayBeRefused: when(
-    'response.ended',
-    ({ stop, staged }, { withheld }) => stop === 'refusal' && !!staged && !withheld,
-  ),
+  resultsMayBeRefused: nextIs('withholdStaged'),
   providerRefused: when('response.ended', ({ stop }) => stop === 'refusal'),
   /** Even a whole call doesn't run: the model never got to finish what it meant to do. */
   cutOffWithCalls: when('response.ended', (response) => cutOffCause(response) === 'max_tokens' && holdsCalls(response)),
@@ -49,11 +53,6 @@ export const guards = {
   miswroteCall: when('response.ended', ({ miswritten }) => miswritten === true),
 
   // When a request fails
-  canShortenContext: when(
-    'request.failed',
-    ({ failure }, { policy, overflows }) =>
-      failure === 'context_too_long' && policy.compacts && overflows < MOST_OVERFLOWS,
-  ),
   canRetry: when(
     'request.failed',
     ({ failure, retryAfterMs = 0 }, { policy, failures }) =>
@@ -64,6 +63,19 @@ export const guards = {
     ({ failure }, { policy, model }) =>
       (failure === 'transient' || failure === 'out_of_credit') && model < policy.fallbacks,
   ),
+
+  summaryFailed: ({ context }) => context.due === 'remedy' && !!context.repair?.trying.startsWith('summarize'),
+
+  // When a request is rejected
+  canResend: nextIs('resend'),
+  canDropThinking: nextIs('dropThinking'),
+  canDropMedia: nextIs('dropNamedMedia', 'dropOldMedia', 'dropNewMedia', 'dropAllMedia'),
+  canDropTools: nextIs('dropNamedTools'),
+  canShortenContext: nextIs('trim', 'summarize', 'summarizeAll', 'page'),
+  canWithhold: nextIs('withholdResults', 'withholdUnanswered', 'withholdAll'),
+  needsDiagnosis: nextIs('diagnose'),
+  hasRemedy: ({ context, event }) => nextRepair(context, event) !== undefined,
+  messageIsTheCause: when('diagnosed', ({ culprit }) => culprit === 'message'),
 
   // While calls are open
   /** A tool asks for privacy after the round's words have been let out. Running that call would be a false promise. */
@@ -95,8 +107,8 @@ export const guards = {
   finalRound: endedBy('finalRound'),
   toolEndedTurn: endedBy('toolEndedTurn'),
   limitReached: endedBy('limitReached'),
-  overBudget: ({ context, event }) =>
-    'contextTokens' in event && event.contextTokens > (context.policy.contextBudget ?? Infinity),
+  /** And a cut would free something. */
+  overBudget: nextIs('trim', 'summarize', 'page'),
   sessionContinues: when('round.committed', ({ sessionContinues }) => sessionContinues),
 
   // At the end

@@ -27,7 +27,8 @@ const park = { target: '#turn.finalizing', actions: 'park' } as const;
 const end = { target: '#turn.finalizing', actions: 'endWithRound' } as const;
 const finalize = { target: '#turn.finalizing', actions: 'proceed' } as const;
 const request = { target: 'streaming', actions: 'proceed' } as const;
-const trimContext = { guard: 'overBudget', target: '#turn.restarting', actions: 'trimContext' } as const;
+const remedy = { target: '#turn.restarting', reenter: true, actions: 'tryRemedy' } as const;
+const trimContext = { guard: 'overBudget', ...remedy } as const;
 const backOff = { guard: 'canRetry', target: 'backoff', actions: 'backOff' } as const;
 const fallBack = { guard: 'hasFallback', target: 'restarting', reenter: true, actions: 'fallBack' } as const;
 // A stop races the commit. At ready the stop wins, though every result is in. Once the write has begun the commit wins,
@@ -71,7 +72,7 @@ export const turnMachine = setup({
       on: {
         'response.ended': [
           ifStale,
-          { guard: 'resultsMayBeRefused', target: 'restarting', actions: 'withholdResults' },
+          { guard: 'resultsMayBeRefused', ...remedy },
           { guard: 'providerRefused', target: 'dropped', actions: 'refuse' },
           // A cut-off beats a marker: the cut explains the broken arguments, and the model needs to hear the cause.
           { guard: 'cutOffWithCalls', target: 'boundary', actions: 'refuseEveryCall' },
@@ -83,9 +84,16 @@ export const turnMachine = setup({
         ],
         'request.failed': [
           ifStale,
-          { guard: 'canShortenContext', target: 'restarting', actions: 'shortenContext' },
           backOff,
           fallBack,
+          // The order of these is that of the cause's ladder (repair.ts), so at most one holds.
+          { guard: 'canResend', ...remedy },
+          { guard: 'canDropThinking', ...remedy },
+          { guard: 'canDropMedia', ...remedy },
+          { guard: 'canDropTools', ...remedy },
+          { guard: 'canShortenContext', ...remedy },
+          { guard: 'canWithhold', ...remedy },
+          { guard: 'needsDiagnosis', target: 'diagnosing', actions: 'tryRemedy' },
           { target: 'dropped', actions: 'fail' },
         ],
         stop: dropRound,
@@ -146,8 +154,28 @@ export const turnMachine = setup({
     restarting: {
       entry: 'restart',
       on: {
-        'session.ready': { target: 'streaming', actions: 'countTokens' },
-        'request.failed': [ifStale, backOff, fallBack, { target: 'finalizing', actions: 'fail' }],
+        'session.ready': [trimContext, { target: 'streaming', actions: 'useRemedy' }],
+        'request.failed': [
+          ifStale,
+          backOff,
+          fallBack,
+          { guard: 'summaryFailed', target: 'restarting', reenter: true, actions: 'dropUnsummarized' },
+          { target: 'finalizing', actions: 'fail' },
+        ],
+        stop: endStopped,
+        close: endStopped,
+      },
+    },
+
+    diagnosing: {
+      entry: 'diagnose',
+      on: {
+        diagnosed: [
+          // A turn never answers as if it had read a message that was withheld.
+          { guard: 'messageIsTheCause', target: 'finalizing', actions: 'withholdMessage' },
+          { guard: 'hasRemedy', ...remedy },
+          { target: 'finalizing', actions: 'fail' },
+        ],
         stop: endStopped,
         close: endStopped,
       },

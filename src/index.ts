@@ -37,6 +37,7 @@ export type {
   ToolResult,
 } from './messages/blocks.ts';
 export type { DraftBlock, DraftCall, ModelFailure, ResponseStop, Usage } from './messages/draft.ts';
+export type { Remedy } from './messages/remedies.ts';
 export type { JsonObject } from './messages/json.ts';
 export type { InputMessage, Message, NoticeMessage, ResponseMessage, ResultsMessage } from './messages/messages.ts';
 export type { CallAccount } from './messages/texts/notices.ts';

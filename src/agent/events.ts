@@ -2,6 +2,7 @@ import type { Content } from '../messages/blocks.ts';
 import type { Usage } from '../messages/draft.ts';
 import type { JsonObject } from '../messages/json.ts';
 import type { Message, ResponseMessage } from '../messages/messages.ts';
+import type { Remedy } from '../messages/remedies.ts';
 import type { Disposition } from '../speech/route.ts';
 import type { TurnResult } from './result.ts';
 
@@ -44,6 +45,10 @@ export type TurnEvent =
   | { type: 'retry'; error: Error | undefined }
   /** A response has ended, and nothing in it has run or been stored. */
   | { type: 'response'; message: ResponseMessage; providerStop: string; usage: Usage; position: number }
+  /** The provider wouldn't take the context, and from now on is sent it with these changes. */
+  | { type: 'repaired'; remedies: (Remedy | 'withholdMessage')[]; error: Error | undefined }
+  /** The context was shortened. It now holds the history from position `from` on. */
+  | { type: 'compacted'; remedies: Remedy[]; from: number }
   | ({ type: 'approval' } & PendingApproval)
   | ToolEvent
   /** Messages were added to the history: input, a round or notices. */
@@ -69,6 +74,8 @@ export const TURN_EVENTS = {
   thought: 1,
   retry: 1,
   response: 1,
+  repaired: 1,
+  compacted: 1,
   approval: 1,
   ...TOOL_EVENTS,
   stored: 1,

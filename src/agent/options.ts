@@ -28,9 +28,12 @@ export interface AgentOptions {
   limits?: Limits;
   retry?: RetryOptions;
   speech?: SpeechOptions;
-  /** How to shorten a context that the provider calls too long, or that passes `budget` tokens. */
-  context?: { strategy: ContextStrategy; budget?: number };
-  /** Withhold a batch of results that makes the provider refuse, and try once more. Off by default. */
+  /**
+   * How to shorten a context that the provider calls too long, or that passes `budget` tokens. The default strategy is
+   * `summarize()`, and `false` turns shortening off.
+   */
+  context?: { strategy?: ContextStrategy; budget?: number } | false;
+  /** Withhold a batch of results that makes the provider refuse, and try once more. On by default. */
   resultGuard?: boolean;
   logger?: Logger;
   /** xstate's own `inspect` option, for every turn. */

@@ -23,6 +23,7 @@ import type { Relay } from '../driver/driver.ts';
 import { guarded, safeLogger } from '../callbacks.ts';
 import type { Logger } from '../callbacks.ts';
 import type { AgentOptions, Channels, SpeechOptions } from './options.ts';
+import { summarize } from '../conversation/strategies.ts';
 import type { ContextStrategy } from '../conversation/strategies.ts';
 
 /** An agent's options, checked, with every default filled in. */
@@ -41,7 +42,7 @@ export interface Settings {
   retry: { baseMs: number; maxMs: number; silenceMs: number; stallMs: number };
   speech: Required<Omit<SpeechOptions, 'channels'>> &
     Pick<SpeechOptions, 'channels'> & { configured: boolean; needsChannel: boolean };
-  context: AgentOptions['context'];
+  context: { strategy: ContextStrategy } | undefined;
   resultGuard: boolean;
   /** A one-shot run's: its words are not speech. */
   throwAway: boolean;
@@ -54,6 +55,8 @@ export interface Settings {
 }
 
 const ROUTING_RETRIES = 2;
+
+let defaultStrategy: ContextStrategy | undefined;
 
 const model = objectWith<Model>('a model', 'open');
 const count = z.int().positive();
@@ -108,8 +111,16 @@ const agentOptions = z.strictObject({
       autoContinue: z.int().nonnegative().default(0),
     })
     .prefault({}),
-  context: z.strictObject({ strategy: functionOption<ContextStrategy>(), budget: count.optional() }).optional(),
-  resultGuard: z.boolean().default(false),
+  context: z
+    .union(
+      [
+        z.literal(false),
+        z.strictObject({ strategy: functionOption<ContextStrategy>().optional(), budget: count.optional() }),
+      ],
+      'expected false, or an object with a strategy function and a positive budget',
+    )
+    .default({}),
+  resultGuard: z.boolean().default(true),
   logger: objectWith<Logger>('a logger', 'warn', 'error').optional(),
   inspect: z
     .union(
@@ -148,8 +159,8 @@ export function toSettings(options: AgentOptions): Settings {
       retries,
       longestWaitMs,
       fallbacks: fallbacks.length,
-      compacts: context !== undefined,
-      contextBudget: context?.budget,
+      compacts: context !== false,
+      contextBudget: context ? context.budget : undefined,
       wordsWaitFor: rolesThatDelayWords(speech.routing),
       privateRoles: privateRoles(speech.thinkText),
     },
@@ -166,7 +177,7 @@ export function toSettings(options: AgentOptions): Settings {
       configured: options.speech !== undefined,
       needsChannel: !!speech.channels || speech.routing === 'explicit',
     },
-    context,
+    context: context ? { strategy: context.strategy ?? (defaultStrategy ??= summarize()) } : undefined,
     resultGuard: parsed.resultGuard,
     throwAway: false,
     logger,

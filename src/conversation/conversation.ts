@@ -90,10 +90,11 @@ export class Conversation {
     if (!this.#writes || this.released) return Promise.resolve(false);
     const landing = this.#writes.write(change);
     const { messages, state } = change;
-    if (!messages && !state) return landing;
+    // The next change may build on it before it lands. If it never does, the next claim reads the state again.
+    if (state) this.context.setState(state);
+    if (!messages) return landing;
     return landing.then((landed) => {
-      if (landed && messages) this.context.append(messages);
-      if (landed && state) this.context.setState(state);
+      if (landed) this.context.append(messages);
       return landed;
     });
   }

@@ -1,20 +1,18 @@
 import { callsOf } from '../messages/blocks.ts';
 import type { Message } from '../messages/messages.ts';
-import { Replay, trackProviderCalls, withheld } from '../messages/replay.ts';
-import type { Reader } from '../messages/replay.ts';
+import { trackProviderCalls } from '../messages/replay.ts';
 import { estimateTokens } from '../messages/size.ts';
 import type { Standing, Store } from '../stores/store.ts';
+import type { Edits } from './edits.ts';
+import type { Growth } from './growth.ts';
+import { View } from './view.ts';
+import type { Audience, Placed } from './view.ts';
 
 /** What the engine keeps about a conversation beside its history. It is a stored format. */
-export type ConversationState = {
-  /**
-   * The context is `lead`, then the history from position `from` on. It was cut when the history's length was `at`.
-   * The first `task` inputs of `lead`, or else all of them, began the turn that was running, and the rest steered it.
-   */
-  compaction?: { from: number; at: number; lead: Message[]; task?: number };
-  /** The position of the results that the result guard has yet to admit, and of those that it withheld. */
+export type ConversationState = Edits & {
+  /** The position of the results that the result guard has yet to admit. */
   staged?: number;
-  withheld?: number[];
+  growth?: Growth;
 };
 
 export function callIdsOf(message: Message): string[] {
@@ -30,9 +28,7 @@ export class LiveContext {
   readonly callIds = new Set<string>();
   /** The provider's calls to its own tools that it has yet to answer. */
   readonly providerCalls = new Set<string>();
-  /** The context's size in tokens, as far as the first `counted` messages. */
-  #size: { tokens: number; counted: number } | undefined;
-  #view: { model: object; version: string; reader: Reader; replay: Replay; added: number } | undefined;
+  #view: { key: unknown[]; view: View; length: number } | undefined;
 
   get from(): number {
     return this.state.compaction?.from ?? 0;
@@ -44,7 +40,10 @@ export class LiveContext {
 
   /** Reads only what other owners have added since we last looked, and nothing from before a compaction. */
   async catchUp(store: Store, conversation: string, standing: Standing): Promise<void> {
-    this.setState(standing.state);
+    const state: ConversationState = standing.state;
+    // A cut that we made may never have been stored.
+    if ((state.compaction?.from ?? 0) < this.from) this.#clear();
+    this.setState(state);
     const missing = standing.length - this.length;
     if (missing > 0) this.append(await store.history(conversation, { from: this.length, limit: missing }));
   }
@@ -55,10 +54,6 @@ export class LiveContext {
       for (const id of callIdsOf(message)) this.callIds.add(id);
       if (message.kind === 'response') trackProviderCalls(this.providerCalls, message.content);
       else if (message.kind !== 'results') this.providerCalls.clear();
-      // A count from before the last cut is of a context that no longer exists.
-      if (message.kind === 'response' && message.tokens && this.length > (this.state.compaction?.at ?? 0)) {
-        this.#size = { tokens: message.tokens, counted: this.messages.length };
-      }
     }
   }
 
@@ -67,34 +62,55 @@ export class LiveContext {
     this.state = state;
     if (this.from === before) return;
     for (const id of this.messages.splice(0, this.from - before).flatMap(callIdsOf)) this.callIds.delete(id);
-    this.#size = undefined;
   }
 
-  /** The live messages as they are sent, in their stored positions. */
-  sent(): Message[] {
-    const { withheld: positions } = this.state;
-    if (!positions) return this.messages;
-    return this.messages.map((message, index) => (positions.includes(this.from + index) ? withheld(message) : message));
+  /** The context under these edits, before they are applied to each message. */
+  placed({ compaction }: Edits): Placed[] {
+    const from = compaction?.from ?? 0;
+    const lead = (compaction?.lead ?? []).map((message): Placed => [message, from - 1]);
+    return [...lead, ...this.#placedFrom(from)];
   }
 
-  /** What a model is shown. `reader` is asked for only when the model, the cut or what is withheld has changed. */
-  contextFor(model: object, reader: () => Reader): { reader: Reader; messages: Message[] } {
-    const version = `${this.from} ${this.state.withheld?.length}`;
-    if (this.#view?.model !== model || this.#view.version !== version) {
-      const fresh = reader();
-      this.#view = { model, version, reader: fresh, replay: new Replay(fresh), added: this.messages.length };
-      for (const message of [...(this.state.compaction?.lead ?? []), ...this.sent()]) this.#view.replay.add(message);
+  /** What a model is shown. It is the same object for as long as that only grows. */
+  view(audience: Audience, edits: Edits = this.state): View {
+    const { model, system, tools } = audience;
+    const key = [model, system, tools, edits.revision?.id, edits.compaction?.from, edits.withheld?.length];
+    const last = this.#view;
+    const grows = last?.key.every((part, at) => part === key[at]) && last.view.add(this.#placedFrom(last.length));
+    const view = last && grows ? last.view : new View(audience, edits, this.placed(edits));
+    this.#view = { key, view, length: this.length };
+    return view;
+  }
+
+  /** The provider's last count of the context as it is now edited, plus an estimate of what has been added since. */
+  tokens(): number | undefined {
+    const editedAt = Math.max(this.state.revision?.at ?? this.state.compaction?.at ?? 0, this.from);
+    for (let index = this.messages.length - 1; index >= editedAt - this.from; index--) {
+      const message = this.messages[index];
+      if (message?.kind === 'response' && message.tokens)
+        return message.tokens + estimateTokens(this.messages.slice(index + 1));
     }
-    const view = this.#view;
-    for (const message of this.messages.slice(view.added)) view.replay.add(message);
-    view.added = this.messages.length;
-    return { reader: view.reader, messages: view.replay.shown.slice() };
+    return undefined;
   }
 
-  /** The provider's last count, plus an estimate of what has been added since. */
-  tokens(): number {
-    const { tokens, counted } = this.#size ?? { tokens: estimateTokens(this.state.compaction?.lead ?? []), counted: 0 };
-    this.#size = { tokens: tokens + estimateTokens(this.messages.slice(counted)), counted: this.messages.length };
-    return this.#size.tokens;
+  /** How many of the context's tokens have come since it was last shortened. Undefined if it never was. */
+  tokensSinceCut(tokens: number): number | undefined {
+    const at = this.state.revision?.shortenedAt ?? this.state.compaction?.at;
+    if (at === undefined) return undefined;
+    const since = this.messages.slice(Math.max(at - this.from, 0));
+    const first = since.find((message) => message.kind === 'response');
+    return Math.max(estimateTokens(since), first?.tokens ? tokens - first.tokens : 0);
+  }
+
+  #placedFrom(position: number): Placed[] {
+    return this.messages.slice(position - this.from).map((message, index) => [message, position + index]);
+  }
+
+  #clear(): void {
+    this.state = {};
+    this.messages = [];
+    this.callIds.clear();
+    this.providerCalls.clear();
+    this.#view = undefined;
   }
 }

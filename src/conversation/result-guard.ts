@@ -1,7 +1,7 @@
-/** The result guard's three writes. The history is never touched: a verdict changes only what is sent. */
+/** The result guard's record. The history is never touched: a verdict changes only what is sent. */
 import type { ToolResult } from '../messages/blocks.ts';
-import type { Change } from './write-queue.ts';
 import type { ConversationState } from './live-context.ts';
+import type { Change } from './write-queue.ts';
 
 /** A batch that holds only the engine's own refusals can't be the cause of anything, and is admitted at once. */
 export function stage(state: ConversationState, position: number, results: ToolResult[]): Change {
@@ -10,17 +10,8 @@ export function stage(state: ConversationState, position: number, results: ToolR
   return { audit: [staged], state: { ...state, staged: position } };
 }
 
-export function admit({ staged: position, ...state }: ConversationState): Change {
-  return position === undefined ? {} : { state, audit: [{ verdict: 'admitted', position }] };
-}
-
-export function withhold({
-  staged: position,
-  ...state
-}: ConversationState): Pick<Change, 'audit'> & { state?: ConversationState } {
-  if (position === undefined) return {};
-  return {
-    state: { ...state, withheld: [...(state.withheld ?? []), position] },
-    audit: [{ verdict: 'withheld', position }],
-  };
+/** The write of the state under which a request was accepted, which decides the batch that it held. */
+export function accepted({ staged: position, ...state }: ConversationState): Change {
+  if (position === undefined) return { state };
+  return { state, audit: [{ verdict: state.withheld?.includes(position) ? 'withheld' : 'admitted', position }] };
 }

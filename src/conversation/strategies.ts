@@ -3,6 +3,7 @@ import { ModelError } from '../models/model-error.ts';
 import type { Model } from '../models/model.ts';
 import { objectWith, parseOptions } from '../options.ts';
 import { textOf } from '../messages/blocks.ts';
+import { isAboutRequest } from '../messages/draft.ts';
 import type { Message } from '../messages/messages.ts';
 
 /** What a context strategy is given. */
@@ -64,9 +65,9 @@ export function summarize(options: SummarizeOptions = {}): ContextStrategy {
         });
         start += part.length;
       } catch (error) {
-        // The window that made this summary necessary may be too small for our step.
-        step = Math.max(Math.ceil(part.length / 2), SMALLEST_STEP);
-        if (!(error instanceof ModelError) || error.failure !== 'context_too_long' || step >= part.length) throw error;
+        // The step may be too much for the window that made this summary necessary, or for the model to sum up.
+        step = Math.max(Math.ceil(part.length / 4), SMALLEST_STEP);
+        if (!(error instanceof ModelError) || !isAboutRequest(error.failure) || step >= part.length) throw error;
       }
     }
     return summary;

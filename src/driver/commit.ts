@@ -69,16 +69,16 @@ export function* commit(turn: TurnState, { spent, ending, correction, withSteers
       }),
     ],
   };
-  const stored = yield* append(turn, [messages, steers], change);
-  if (!stored) return;
+  if (!(yield* append(turn, [messages, steers], change))) return;
 
   turn.open = undefined;
   tally.rounds = spent.rounds;
   for (const { outcome } of round.records.values()) tally.wakeInSeconds = outcome?.wakeInSeconds ?? tally.wakeInSeconds;
   if (steers.length > 0) turn.poster.steered();
   if (cutOff) settings.logger.warn(notices.cutOffLogLine(settings.name, cutOff, providerStop, round.calls));
-  const sessionContinues = !ending && turn.requests.extend(stored);
-  turn.send({ type: 'round.committed', contextTokens: contextTokens(turn), sessionContinues });
+  const { requests } = turn;
+  if (ending) return turn.send({ type: 'round.committed', contextTokens: 0, sessionContinues: false });
+  turn.send({ type: 'round.committed', sessionContinues: requests.extend(), ...requests.measure() });
 }
 
 /** The notice and the clearing of its round are one write, so the agent is told exactly once. */
@@ -111,24 +111,19 @@ export function giveUpRound(turn: TurnState): Round | undefined {
   return round;
 }
 
-/** Adds the engine's messages and then the host's, and then any more. Gives what was stored, or nothing if it failed. */
+/** Adds the engine's messages and then the host's, and then any more. Gives whether they were stored. */
 export function* append(
   turn: TurnState,
   [first, pending, last = []]: [Message[], PendingMessage[], Message[]?],
   change: Change,
-): Task<Message[] | undefined> {
+): Task<boolean> {
   const input = storing(pending);
   const messages = [...first, ...input.messages, ...last];
   const clear = [...(change.clear ?? []), ...input.clear];
-  if (!(yield turn.conversation.write({ ...change, messages, clear, attachments: input.attachments }))) return;
+  if (!(yield turn.conversation.write({ ...change, messages, clear, attachments: input.attachments }))) return false;
   for (const each of pending) each.status = 'stored';
   if (messages.length > 0) turn.events.emit({ type: 'stored', messages });
-  return messages;
-}
-
-/** Counting costs time, so it is done only where there is a budget. */
-export function contextTokens({ settings, conversation }: TurnState): number {
-  return settings.policy.contextBudget === undefined ? 0 : conversation.context.tokens();
+  return true;
 }
 
 /** The round's results. One that is over the inline cap is saved whole, and only its start is shown. */

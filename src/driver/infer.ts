@@ -29,7 +29,8 @@ export async function infer(settings: Settings, extra: Message[], signal: AbortS
     throw new TypeError('agent.infer: input: a message is needed, since the history has none to answer');
   }
   signal.throwIfAborted();
-  const session = WatchedSession.over(settings, model, context);
+  const audience = { model, system: settings.system, tools: settings.toolbox.specs };
+  const session = WatchedSession.over(settings, audience, context.view(audience));
   const close = (): void => session.close();
   signal.addEventListener('abort', close);
   try {

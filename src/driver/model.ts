@@ -1,45 +1,59 @@
 import type { CommandOf } from '../../machines/commands.ts';
+import type { ContextFacts, EventOf } from '../../machines/events.ts';
 import { retiredIdKey } from '../conversation/conversation.ts';
 import { record } from '../conversation/journal.ts';
-import { admit } from '../conversation/result-guard.ts';
-import { addUsage, noUsage, totalTokens } from '../messages/draft.ts';
+import { modelKey } from '../conversation/edits.ts';
+import { grown } from '../conversation/growth.ts';
+import { accepted } from '../conversation/result-guard.ts';
+import type { Audience, View } from '../conversation/view.ts';
+import { addUsage, isAboutRequest, noUsage, totalTokens } from '../messages/draft.ts';
 import type { Usage } from '../messages/draft.ts';
-import type { Message } from '../messages/messages.ts';
-import { messageOf } from '../messages/quote.ts';
+import { label, messageOf } from '../messages/quote.ts';
+import type { Remedy } from '../messages/remedies.ts';
 import { trackProviderCalls } from '../messages/replay.ts';
 import type { Response } from '../messages/response.ts';
 import { writtenCall } from '../messages/written-calls.ts';
 import { ModelError } from '../models/model-error.ts';
-import type { Model, ResponseEnd } from '../models/model.ts';
+import type { ResponseEnd } from '../models/model.ts';
 import { Calls } from './calls.ts';
 import { awaited } from './cancellation.ts';
 import type { Task } from './cancellation.ts';
-import { compact } from './compaction.ts';
 import { Draft } from './draft.ts';
+import { Repairs } from './repair.ts';
 import { Round } from './round.ts';
 import { WatchedSession } from './session.ts';
+import type { SideScope } from './side-requests.ts';
 import { openCalls } from './turn-state.ts';
 import type { TurnState } from './turn-state.ts';
+
+/** These say that the server is busy, and nothing about the request. */
+const OVERLOADED = [503, 529];
 
 /** Carries out the machine's commands about the model: requests, waits and restarts. */
 export class Requests {
   /** Why the last request failed. */
   error: ModelError | undefined;
+  readonly repairs: Repairs;
   readonly #turn: TurnState;
-  #session: WatchedSession | undefined;
+  #model = 0;
+  /** The open session, and how much of which view it holds. */
+  #open: { session: WatchedSession; view: View; held: number } | undefined;
   /** The latest attempt, until its response is whole. */
   #draft: Draft | undefined;
+  #inputTokens = 0;
 
   constructor(turn: TurnState) {
     this.#turn = turn;
+    this.repairs = new Repairs(turn.conversation, turn);
   }
 
   request({ attempt, model: index }: CommandOf<'request'>): void {
     const turn = this.#turn;
-    const model = this.#model(index);
+    this.#model = index;
     this.error = undefined;
-    turn.events.emit({ type: 'request', provider: model.provider, model: model.id, attempt });
-    turn.begin({ type: 'request' }, this.#ask(attempt, model));
+    const { provider, id } = this.#audience.model;
+    turn.events.emit({ type: 'request', provider, model: id, attempt });
+    turn.begin({ type: 'request' }, this.#ask(attempt));
   }
 
   /** Tells listeners and the machine about the open round's response. */
@@ -48,7 +62,7 @@ export class Requests {
     const calls = openCalls(turn);
     const { round } = calls;
     const { blocks, stop, providerStop, refusalCategory, openBlock, miswritten } = round.response;
-    const { providerCalls, state, length: position } = turn.conversation.context;
+    const { providerCalls, length: position } = turn.conversation.context;
     calls.attempt = attempt;
     turn.tally.providerStop = providerStop;
     turn.tally.refusalCategory = refusalCategory;
@@ -65,18 +79,28 @@ export class Requests {
       miswritten: miswritten !== undefined,
       openBlock,
       providerBusy: pending.size > 0,
-      staged: turn.settings.resultGuard && state.staged !== undefined,
+      remedies: stop === 'refusal' && turn.settings.resultGuard ? this.#remedies() : undefined,
     });
   }
 
-  /** Journals the response. That the provider gave one also clears the results before it. */
-  keep(): void {
-    const { conversation, tally } = this.#turn;
+  /** Journals the response. That the provider gave one also proves the remedies, and clears the results, before it. */
+  keep({ cured }: CommandOf<'keep'>): void {
+    const { conversation, tally, events } = this.#turn;
     const { response } = openCalls(this.#turn).round;
+    const { state } = conversation.context;
+    const trial = this.repairs.take(cured);
+    const growth = grown(
+      state.growth,
+      modelKey(this.#audience.model),
+      this.#inputTokens,
+      this.#open?.view.characters ?? 0,
+    );
     void conversation.write({
-      ...admit(conversation.context.state),
+      ...accepted({ ...state, ...trial?.edits, growth }),
+      attachments: trial?.attachments,
       journal: [record({ type: 'response', response, usage: tally.usage })],
     });
+    for (const event of trial?.events ?? []) events.emit(event);
   }
 
   /** Forgets an attempt that another will replace. */
@@ -98,19 +122,29 @@ export class Requests {
     return round;
   }
 
-  /** The error that ended the turn, with the option that would have prevented it if there is one. */
+  /** The error that ended the turn. */
   failure(): Error | undefined {
-    const { error } = this;
-    if (error?.failure !== 'context_too_long') return error;
-    const advice = this.#turn.settings.context
-      ? 'it could not be made short enough'
-      : "set createAgent's `context.strategy` option to dropOldest() or summarize()";
-    return new ModelError(error.failure, `${error.summary} (${advice})`, error);
+    const { error = this.repairs.firstError } = this;
+    if (error?.failure !== 'context_too_long' || this.#turn.settings.context) return error;
+    return new ModelError(
+      error.failure,
+      `${error.summary} (createAgent's \`context: false\` rules out shortening)`,
+      error,
+    );
   }
 
-  /** Whether the session can go on with these messages. */
-  extend(messages: readonly Message[]): boolean {
-    return this.#session?.extend(messages) ?? false;
+  measure(): ContextFacts {
+    const { compacts, contextBudget } = this.#turn.settings.policy;
+    return compacts ? this.repairs.measure(this.#audience, contextBudget) : { contextTokens: 0 };
+  }
+
+  /** Gives the session what has been stored since its last request. Returns whether it can go on with that. */
+  extend(): boolean {
+    const open = this.#open;
+    if (!open || this.repairs.view(this.#audience) !== open.view) return false;
+    const added = open.view.messages.slice(open.held);
+    open.held += added.length;
+    return open.session.extend(added);
   }
 
   wait({ failures, retryAfterMs = 0 }: CommandOf<'wait'>): void {
@@ -122,31 +156,46 @@ export class Requests {
     turn.attempt.onCancel(clock.after(delay, () => turn.send({ type: 'backoff.elapsed' })));
   }
 
-  *restart(command: CommandOf<'restart'>): Task {
+  *restart({ attempt, model, repair }: CommandOf<'restart'>): Task {
     const turn = this.#turn;
-    this.#session?.close();
-    this.#session = undefined;
-    yield* awaited(turn.conversation.flushed());
-    const before = totalTokens(turn.tally.usage);
-    const spent = (): number => totalTokens(turn.tally.usage) - before;
+    const { scope, spent } = this.#aside(model);
+    yield turn.conversation.flushed();
+    if (!repair) return turn.send({ type: 'session.ready' });
     try {
-      if (command.compact) {
-        const controller = new AbortController();
-        turn.attempt.onCancel(() => controller.abort());
-        const { signal } = controller;
-        const job = { model: this.#model(command.model), cause: command.compact, turnStart: turn.position, signal };
-        const shortened = yield* awaited(compact(turn, job));
-        if (!shortened && command.compact === 'too_long')
-          throw new ModelError('context_too_long', 'The context is too long');
-      }
-    } catch (error) {
-      const known =
-        error instanceof ModelError
-          ? error
-          : new ModelError('fatal', 'The context strategy failed', { detail: messageOf(error) });
-      return this.#failed(command.attempt, known, spent());
+      yield this.repairs.apply(scope, this.#audience, repair);
+    } catch (thrown) {
+      const detail = messageOf(thrown);
+      const error =
+        thrown instanceof ModelError ? thrown : new ModelError('fatal', 'The context strategy failed', { detail });
+      turn.settings.logger.warn(`[turnwright] a summary failed: ${error.message}`);
+      this.error = error;
+      const { failure, retryAfterMs } = error;
+      return turn.send({ type: 'request.failed', attempt, failure, retryAfterMs, ...spent });
     }
-    turn.send({ type: 'session.ready', tokens: spent() });
+    turn.send({ type: 'session.ready', ...spent, ...(!this.repairs.firstError && this.measure()) });
+  }
+
+  *diagnose(command: CommandOf<'diagnose'>): Task {
+    const { scope, spent } = this.#aside(command.model);
+    const culprit = yield* awaited(
+      this.repairs.diagnose(scope, this.#audience, command).catch(() => 'unknown' as const),
+    );
+    this.#turn.send({ type: 'diagnosed', culprit, tokens: spent.tokens, remedies: this.#remedies() });
+  }
+
+  withholdMessage({ because, evenIfRead }: CommandOf<'withholdMessage'>): void {
+    const { conversation, events } = this.#turn;
+    const error = this.repairs.firstError;
+    const state = this.repairs.withoutMessages(this.#audience, { all: because === 'refused', orTurn: evenIfRead });
+    if (!state) return;
+    void conversation.write({ state });
+    if (error)
+      this.error = new ModelError(
+        error.failure,
+        `The message can't be sent, and is left out from now on. ${error.summary}`,
+        error,
+      );
+    events.emit({ type: 'repaired', remedies: ['withholdMessage'], error });
   }
 
   /** Ends whatever is under way. What had arrived is kept for `takePartial`. */
@@ -155,14 +204,14 @@ export class Requests {
       this.#draft.sealed = true;
       this.#count(this.#draft);
     }
-    this.#session?.close();
+    this.#open?.session.close();
   }
 
-  *#ask(attempt: number, model: Model): Task {
+  *#ask(attempt: number): Task {
     const turn = this.#turn;
-    const { settings, conversation, events } = turn;
+    const { conversation, events } = turn;
     const { context } = conversation;
-    const session = (this.#session ??= WatchedSession.over(settings, model, context));
+    const { session } = (this.#open ??= this.#openSession());
     const draft = (this.#draft = new Draft((delta) => events.emit(delta)));
     let end: ResponseEnd;
     let miswritten: Response['miswritten'];
@@ -170,13 +219,19 @@ export class Requests {
       end = yield* awaited(session.ask(draft));
     } catch (thrown) {
       const error = thrown as ModelError;
-      if (error.failure !== 'bad_call') return this.#failed(attempt, error, totalTokens(this.#count(draft)));
-      // The model did answer, and the server has told us what it made of the answer.
+      const { failure, code, detail } = error;
+      if (failure !== 'bad_call' && failure !== 'content_flagged') return this.#failed(attempt, error, draft);
+      // These are answers, which a server gives in the form of an error.
       draft.blocks = draft.blocks.filter(({ type }) => type === 'text');
-      end = { stop: 'clean', providerStop: error.code ?? error.failure };
-      miswritten = { complaint: error.detail };
+      const providerStop = code ?? failure;
+      end =
+        failure === 'bad_call'
+          ? { stop: 'clean', providerStop }
+          : { stop: 'refusal', providerStop, refusalCategory: code };
+      if (failure === 'bad_call') miswritten = { complaint: detail };
     }
     const usage = this.#count(draft);
+    this.#inputTokens = totalTokens(usage) - usage.outputTokens;
     const ids = context.from > 0 ? draft.blocks.flatMap((block) => (block.type === 'tool_use' ? block.id : [])) : [];
     const retired = ids.length > 0 ? yield* awaited(conversation.attached(ids, retiredIdKey)) : ids;
     const response = session.response(draft, end, (id) => context.callIds.has(id) || retired.includes(id));
@@ -200,16 +255,60 @@ export class Requests {
     const { from, callIds } = this.#turn.conversation.context;
     if (!this.#draft?.blocks.length) return undefined;
     // There is no time to look up retired ids, so after a compaction every id is replaced.
-    const response = this.#session?.response(this.#draft, undefined, (id) => from > 0 || callIds.has(id));
+    const response = this.#open?.session.response(this.#draft, undefined, (id) => from > 0 || callIds.has(id));
     return response && new Round(response);
   }
 
-  #failed(attempt: number, error: ModelError, tokens: number): void {
-    this.error = error;
-    const { failure, retryAfterMs } = error;
+  #openSession(): { session: WatchedSession; view: View; held: number } {
+    const { settings } = this.#turn;
+    const audience = this.#audience;
+    const view = this.repairs.view(audience);
+    for (const [name, why] of view.toolsLeftOut) {
+      if (!view.reported)
+        settings.logger.warn(`[turnwright] ${label(name)} is not offered to ${label(audience.model.id)}: ${why}`);
+    }
+    view.reported = true;
+    return { session: WatchedSession.over(settings, audience, view), view, held: view.messages.length };
+  }
+
+  /** Closes the session, and gives what a request beside the conversation needs. */
+  #aside(model: number): { scope: SideScope; spent: { tokens: number; requests: number } } {
+    const { settings, attempt, tally } = this.#turn;
+    this.#open?.session.close();
+    this.#open = undefined;
+    this.#model = model;
+    const controller = new AbortController();
+    attempt.onCancel(() => controller.abort());
+    const spent = { tokens: 0, requests: 0 };
+    const count = (usage: Usage): void => {
+      tally.usage = addUsage(tally.usage, usage);
+      spent.tokens += totalTokens(usage);
+      spent.requests++;
+    };
+    return { scope: { settings, signal: controller.signal, count }, spent };
+  }
+
+  #failed(attempt: number, error: ModelError, draft: Draft): void {
+    const { repairs } = this;
+    const { failure, retryAfterMs, status = 0 } = error;
     const round = this.#partial();
-    const partial = !!round && round.segments.length + round.calls.length > 0;
-    this.#turn.send({ type: 'request.failed', attempt, failure, retryAfterMs, tokens, partial });
+    const event: EventOf<'request.failed'> = {
+      type: 'request.failed',
+      attempt,
+      failure,
+      retryAfterMs,
+      tokens: totalTokens(this.#count(draft)),
+      partial: !!round && round.segments.length + round.calls.length > 0,
+      suspectMedia: status >= 500 && !OVERLOADED.includes(status) && repairs.holdsUntriedMedia(this.#audience),
+    };
+    const isRejection = event.suspectMedia || isAboutRequest(failure);
+    this.error = isRejection ? (repairs.firstError ??= error) : error;
+    if (isRejection) repairs.rejected(this.#audience, error);
+    this.#turn.send(isRejection ? { ...event, remedies: this.#remedies() } : event);
+  }
+
+  #remedies(): Remedy[] {
+    return this.repairs.available(this.#audience, this.#turn.settings.policy.compacts);
   }
 
   #count(draft: Draft): Usage {
@@ -219,8 +318,8 @@ export class Requests {
     return counts;
   }
 
-  #model(index: number): Model {
-    const { model, fallbacks } = this.#turn.settings;
-    return fallbacks[index - 1] ?? model;
+  get #audience(): Audience {
+    const { model, fallbacks, system, toolbox } = this.#turn.settings;
+    return { model: fallbacks[this.#model - 1] ?? model, system, tools: toolbox.specs };
   }
 }

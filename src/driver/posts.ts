@@ -1,3 +1,5 @@
+import { distance } from 'fastest-levenshtein';
+import { PRIVATE_TARGET } from '../speech/envelopes.ts';
 import { copyJson } from '../messages/json.ts';
 import { notice } from '../messages/messages.ts';
 import type { NoticeMessage } from '../messages/messages.ts';
@@ -121,7 +123,7 @@ export class Poster {
     const { ledger } = this;
     const { routing, thinkText, needsChannel } = this.#scope.settings.speech;
     const resolve = (target: string): string | undefined =>
-      channels ? this.#ask('channels.resolve', () => channelId(channels.resolve?.(target))) : target;
+      channels ? this.#ask('channels.resolve', () => channelId(channels.resolve?.(target))) : addressed(target);
     const policy: RoutingPolicy = { routing, thinkText, locus: this.#locus, needsChannel, resolve };
     const [pieces, state] = route(policy, ledger.routing, round);
     ledger.routing = state;
@@ -242,4 +244,9 @@ function channelId(resolved: unknown): string | undefined {
   if (resolved == null || typeof resolved === 'string') return resolved || undefined;
   if (resolved instanceof Promise) resolved.catch(() => {});
   throw new TypeError('it must return a string or undefined, and cannot be async');
+}
+
+/** With no channels to ask, only what is plainly an address is one. Anything else may be a misspelt wish for privacy. */
+function addressed(target: string): string | undefined {
+  return /^[#@]./.test(target) && distance(target.slice(1).toLowerCase(), PRIVATE_TARGET) > 2 ? target : undefined;
 }

@@ -11,6 +11,7 @@ import type { CallAccount } from '../messages/texts/notices.ts';
 import { abandonedRefusal, deniedRefusal, tooLateRefusal, turnOverRefusal } from '../messages/texts/refusals.ts';
 import type { CutOffCause } from '../messages/texts/refusals.ts';
 import { interruptedText, processDiedText } from '../messages/texts/results.ts';
+import { roleMeantBy } from '../speech/route.ts';
 import type { SpokenRound } from '../speech/route.ts';
 import type { Decision } from '../tools/gate.ts';
 import { errored, refused } from '../tools/outcome.ts';
@@ -138,7 +139,20 @@ export class Round {
       // A script that died may have been about to make the round private.
       discarded ||= role === 'script' && outcome?.unknown === true;
     }
+    const name = this.#nameSoFar(toolbox);
+    for (const [tool, { definition }] of name === undefined ? [] : toolbox.byName) {
+      const role = roleMeantBy(name ?? '', tool, definition.role);
+      if (role) calls.push({ role, started: false });
+    }
     return { segments: this.segments, calls, discarded };
+  }
+
+  /** What had come of a call's name, if the response was cut before that was whole. */
+  #nameSoFar({ byName }: Toolbox): string | undefined {
+    const { cutName, stop, blocks } = this.response;
+    const last = blocks.at(-1);
+    if (cutName !== undefined || stop === 'clean' || last?.type !== 'tool_use') return cutName;
+    return !byName.has(last.name) || last.unparseableInput === '' ? last.name : undefined;
   }
 }
 

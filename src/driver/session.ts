@@ -1,16 +1,16 @@
-import { createHash, randomUUID } from 'node:crypto';
+import { randomUUID } from 'node:crypto';
 import { ModelError, withDetail } from '../models/model-error.ts';
 import type { Model, ModelContext, ModelSession, ResponseEnd } from '../models/model.ts';
+import { RESPONSE_LIMITS } from '../messages/limits.ts';
 import { withoutEchoes } from '../messages/mask.ts';
 import type { Message } from '../messages/messages.ts';
 import { messageOf } from '../messages/quote.ts';
 import { isSignedThinking } from '../messages/replay.ts';
-import type { Reader } from '../messages/replay.ts';
-import { finishBlocks, stopOf } from '../messages/response.ts';
+import { finishBlocks, isTooDeep, stopOf } from '../messages/response.ts';
 import type { Response } from '../messages/response.ts';
 import type { Draft } from './draft.ts';
 import type { Settings } from '../agent/settings.ts';
-import type { LiveContext } from '../conversation/live-context.ts';
+import type { Audience, View } from '../conversation/view.ts';
 
 /** A stall is noticed by looking this many times within its limit, so that no delta has to touch a timer. */
 const LOOKS_PER_STALL = 4;
@@ -41,11 +41,10 @@ export class WatchedSession {
     this.#prefix = prefix;
   }
 
-  /** Over a conversation's live context. */
-  static over(settings: Settings, model: Model, context: LiveContext): WatchedSession {
-    const { name, system, toolbox } = settings;
-    const { reader, messages } = context.contextFor(model, () => readerOf(settings, model, context.from));
-    return new WatchedSession(settings, model, { name, system, tools: toolbox.specs, messages }, reader.prefix);
+  /** Over what a view shows. */
+  static over(settings: Settings, { model, system }: Audience, view: View): WatchedSession {
+    const context = { name: settings.name, system, tools: view.tools, messages: view.messages.slice() };
+    return new WatchedSession(settings, model, context, () => view.prefix);
   }
 
   /** Rejects with a `ModelError` that holds no part of the prompt. */
@@ -57,6 +56,8 @@ export class WatchedSession {
         (this.#session ??= this.#model.open(this.#context)).respond(draft).then(resolve, reject);
       });
       if (end.blocks) draft.replace(end.blocks);
+      if (draft.blocks.some(isTooDeep))
+        throw new ModelError('fatal', `The response holds a block nested more than ${RESPONSE_LIMITS.blockDepth} deep`);
       return { ...end, stop: stopOf(end.stop, draft.outputTokens, end.outputLimit) };
     } catch (error) {
       this.close();
@@ -70,11 +71,11 @@ export class WatchedSession {
 
   /** What arrived, as it will be stored. Without `end`, the response is a part of one. */
   response(draft: Draft, end: ResponseEnd | undefined, isTaken: (id: string) => boolean): Response {
-    const { stop = 'unknown', providerStop = '', openBlock = false, refusalCategory } = end ?? {};
+    const { stop = 'unknown', providerStop = '', openBlock = false, refusalCategory, cutName } = end ?? {};
     const blocks = finishBlocks(draft.blocks, stop, { isTaken, fresh: freshCallId });
     const { provider, id: model } = this.#model;
     const prefix = blocks.some(isSignedThinking) ? this.#prefix() : undefined;
-    return { blocks, stop, providerStop, openBlock, refusalCategory, provider, model, prefix };
+    return { blocks, stop, providerStop, openBlock, cutName, refusalCategory, provider, model, prefix };
   }
 
   extend(messages: readonly Message[]): boolean {
@@ -124,13 +125,4 @@ export class WatchedSession {
 
 function stoppedError(): ModelError {
   return new ModelError('fatal', 'The request was stopped');
-}
-
-function readerOf({ system, toolbox }: Settings, { provider, preamble }: Model, from: number): Reader {
-  const before = [provider, preamble, system, toolbox.specs, from];
-  let digest: string | undefined;
-  return {
-    provider,
-    prefix: () => (digest ??= createHash('sha256').update(JSON.stringify(before)).digest('base64url').slice(0, 22)),
-  };
 }

@@ -16,7 +16,6 @@ import { Stopwatch } from '../clock.ts';
 import type { Conversation } from '../conversation/conversation.ts';
 import { record, TURN_SCOPES } from '../conversation/journal.ts';
 import type { CallFact, UnfinishedTurn } from '../conversation/journal.ts';
-import { withhold } from '../conversation/result-guard.ts';
 import { isSuperseded } from '../conversation/write-queue.ts';
 import { copyData } from '../messages/data.ts';
 import { noUsage, totalTokens } from '../messages/draft.ts';
@@ -30,7 +29,7 @@ import { keepingLast } from '../tools/spill.ts';
 import { Calls } from './calls.ts';
 import { awaited, Cancellation } from './cancellation.ts';
 import type { Task } from './cancellation.ts';
-import { append, build, commit, contextTokens, drop, giveUpRound } from './commit.ts';
+import { append, build, commit, drop, giveUpRound } from './commit.ts';
 import { Driver } from './driver.ts';
 import { Requests } from './model.ts';
 import { Poster } from './posts.ts';
@@ -64,7 +63,7 @@ export class TurnRun implements TurnState {
   /** A turn works in its sender's async context, whichever turn ran before it and whoever approves its calls. */
   readonly scope = new AsyncResource('turnwright.turn');
   readonly driver: Driver<TurnSnapshot, TurnMachineEvent>;
-  readonly requests: Requests = new Requests(this);
+  readonly requests: Requests;
   readonly poster: Poster;
   readonly tally: TurnState['tally'];
   readonly result: Promise<TurnResult>;
@@ -106,6 +105,7 @@ export class TurnRun implements TurnState {
     const usage = open?.usage ?? progress?.usage ?? noUsage();
     const { rounds = 0, spent, ending, providerStop } = progress ?? {};
     this.tally = { usage, rounds, providerStop };
+    this.requests = new Requests(this);
     this.poster = new Poster(this, this.channel, unfinished?.ledger);
     if (windingUp) this.poster.halt();
     this.open = open && new Calls(this, new Round(open.response, open.facts));
@@ -199,7 +199,7 @@ export class TurnRun implements TurnState {
       case 'replay':
         return yield* requests.report(command.attempt);
       case 'keep':
-        return requests.keep();
+        return requests.keep(command);
       case 'discard':
         return requests.discard();
       case 'route':
@@ -218,8 +218,12 @@ export class TurnRun implements TurnState {
         return yield* commit(this, command);
       case 'resume':
         return this.send({ type: 'session.ready' });
-      case 'withhold':
-        return void this.conversation.write(withhold(this.conversation.context.state));
+      case 'undoRepair':
+        return void requests.repairs.take(undefined);
+      case 'diagnose':
+        return yield* requests.diagnose(command);
+      case 'withholdMessage':
+        return requests.withholdMessage(command);
       case 'restart':
         return yield* requests.restart(command);
       case 'wait':
@@ -261,7 +265,7 @@ export class TurnRun implements TurnState {
         const opening = output ? [notice(outputNotice(output))] : notices;
         yield* append(this, [[], input, opening], { clear: TURN_SCOPES, journal });
       }
-      this.attempt.run(this.#sending({ type: 'prepared', contextTokens: contextTokens(this) }));
+      this.attempt.run(this.#sending({ type: 'prepared', ...this.requests.measure() }));
     } catch (error) {
       this.fault(error);
     } finally {

@@ -29,6 +29,7 @@ export const EVENT_SENTENCES: { [Type in TurnMachineEvent['type']]: (moment: Mom
   'round.dropped': () => 'the round is given up, so only the turn’s last posts and write are left',
   finalized: () =>
     'nothing is left to post or write, and neither a stop nor a failure ended the turn, so it is complete',
+  diagnosed: () => ['failure', 'no remedy is left that could make the provider take the request, so the turn fails'],
   'session.ready': () => 'the session is ready, so the next request is made',
   'backoff.elapsed': () => 'the wait is over, so a new session is opened',
   stop: stopped,
@@ -47,8 +48,9 @@ function whyNoRetry({
   before: { policy, failures },
 }: Moment<'request.failed'>): string {
   if (failure === 'fatal') return 'the request failed in a way that another attempt would not mend';
-  if (failure === 'context_too_long')
-    return `the context is too long and ${policy.compacts ? 'could not be made short enough' : 'no strategy is set to shorten it'}`;
+  if (failure === 'out_of_credit') return 'the account’s credit is spent and no fallback is left';
+  if (failure === 'context_too_long' && !policy.compacts) return 'the context is too long and shortening is off';
+  if (failure !== 'transient') return 'the provider rejected the request and no remedy is left';
   const cause =
     retryAfterMs > policy.longestWaitMs
       ? `the provider asked for a wait of ${grouped(retryAfterMs)} ms, which is over the limit,`

@@ -3,6 +3,7 @@ import { isRefusablyMarked } from '../../machines/calls.ts';
 import type { LimitName } from '../messages/ending.ts';
 import type { TurnMachineEvent } from '../../machines/events.ts';
 import type { GuardName } from '../../machines/guards.ts';
+import type { Repair, RepairCause } from '../../machines/repair.ts';
 import type { MarkerKind } from '../messages/markers.ts';
 import { callsIn, counted, grouped, hostActed, namesOf, settled } from './phrases.ts';
 import type { Moment, Reason } from './phrases.ts';
@@ -43,6 +44,42 @@ const ENDINGS: Partial<Record<string, string>> = {
   context_window: 'was cut off by a full context window',
   unknown: 'ended for an unknown reason',
 };
+
+const CAUSES: Record<RepairCause, string> = {
+  over_budget: 'the context is over its budget',
+  context_too_long: 'the provider called the context too long',
+  request_too_large: 'the provider called the request too large',
+  media_rejected: 'the provider rejected an image',
+  thinking_rejected: 'the provider rejected signed thinking',
+  tool_rejected: 'the provider rejected a tool',
+  rejected: 'the provider rejected the request without saying why',
+  server_error: 'the provider keeps failing on a context with media that it has never accepted',
+  refusal: 'the provider refused',
+};
+
+const RUNGS: Record<Repair['trying'], string> = {
+  resend: 'it is sent once more as it is',
+  dropThinking: 'earlier thinking is left out',
+  dropNamedTools: 'that tool is no longer offered',
+  dropNamedMedia: 'the media that it named gives way to notes',
+  dropOldMedia: 'the older media gives way to notes',
+  dropNewMedia: 'the newest media gives way to notes',
+  dropAllMedia: 'all media gives way to notes',
+  trim: 'it is shortened by notes in place of old results and media',
+  summarize: 'it is shortened by a cut of the older rounds',
+  summarizeAll: 'it is shortened by a cut of all that has been read',
+  page: 'it is shortened by paging the newest results',
+  withholdStaged: 'the new results are withheld',
+  withholdResults: 'the new results are withheld',
+  withholdUnanswered: 'earlier messages that were never answered are withheld',
+  withholdAll: 'all that is new but the turn’s message is withheld',
+  diagnose: 'small requests are made to find the cause',
+};
+
+const trying: Sentence = ({ after: { repair } }) => [
+  'retry',
+  repair ? `${CAUSES[repair.cause]}, so ${RUNGS[repair.trying]}` : 'a remedy is tried',
+];
 
 export const GUARD_SENTENCES: Record<GuardName, Sentence> = {
   isStale: ({ event }) => `${event.type} was about an earlier request, so it changes nothing`,
@@ -101,10 +138,6 @@ export const GUARD_SENTENCES: Record<GuardName, Sentence> = {
     'the response tried to make a call and made none, so its words are not published and the model is asked to make it properly',
   ],
 
-  canShortenContext: () => [
-    'retry',
-    'the provider called the context too long, so it is shortened and the request is made again',
-  ],
   canRetry: on('request.failed', ({ event: { retryAfterMs }, after }) => {
     const wait = retryAfterMs ? `the ${grouped(retryAfterMs)} ms that the provider asked for` : 'a wait';
     return [
@@ -115,6 +148,20 @@ export const GUARD_SENTENCES: Record<GuardName, Sentence> = {
   hasFallback: ({ after }) => [
     'retry',
     `the request failed and this model can’t be retried, so fallback ${after.model} of ${after.policy.fallbacks} takes over`,
+  ],
+  summaryFailed: () => ['retry', 'no summary could be had, so the older rounds are left out with a notice'],
+
+  canResend: trying,
+  canDropThinking: trying,
+  canDropMedia: trying,
+  canDropTools: trying,
+  canShortenContext: trying,
+  canWithhold: trying,
+  needsDiagnosis: trying,
+  hasRemedy: trying,
+  messageIsTheCause: () => [
+    'failure',
+    'the provider takes a plain request and not this turn’s message, so the turn fails and later requests leave that message out',
   ],
 
   tooLateForPrivacy: on('call.made', ({ event }) => [
@@ -152,7 +199,7 @@ export const GUARD_SENTENCES: Record<GuardName, Sentence> = {
   },
   overBudget: on('prepared', ({ event, after: { policy } }) => [
     'limit',
-    `the context holds about ${counted(event.contextTokens, 'token')} against a budget of ${grouped(policy.contextBudget ?? 0)}, so it is shortened first`,
+    `the context holds about ${counted(event.contextTokens, 'token')} against a budget of ${grouped(Math.min(policy.contextBudget ?? Infinity, event.window ?? Infinity))}, so it is shortened first`,
   ]),
   sessionContinues: () => 'the round is stored and the model’s session can go on with exactly those messages',
 

@@ -42,6 +42,11 @@ export type ModelFailure =
   /** Nothing in the conversation is the cause: the key, the account, the model or an option is. */
   | 'fatal';
 
+/** Whether another request might fare better at once, as opposed to the same one later or none at all. */
+export function isAboutRequest(failure: ModelFailure): boolean {
+  return failure !== 'transient' && failure !== 'out_of_credit' && failure !== 'fatal';
+}
+
 /** Tokens, in four counts that don't overlap. */
 export interface Usage {
   inputTokens: number;

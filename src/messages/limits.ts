@@ -10,4 +10,6 @@ export const RESPONSE_LIMITS = {
   argumentCharacters: 4_000_000,
   /** Levels of nesting in one call's arguments. Past it that call is refused. */
   argumentDepth: 100,
+  /** Levels of nesting in a provider's own block or fields. Past it the turn fails, since it could not be sent back. */
+  blockDepth: 200,
 } as const;

@@ -1,11 +1,8 @@
 /** Turns stored messages into what a given model may be shown. Stored history itself never changes. */
-import { textOf } from './blocks.ts';
 import type { ResponseBlock } from './blocks.ts';
 import type { Message, ResponseMessage } from './messages.ts';
-import { withoutResults } from './texts/notices.ts';
-import { WITHHELD_RESULT } from './texts/results.ts';
 
-export interface Reader {
+interface Reader {
   provider: string;
   /** The digest of what now precedes the history. Asked for only if there is signed thinking. */
   prefix: () => string;
@@ -79,13 +76,4 @@ function removeAbandoned(shown: Message[], from: number, abandoned: ReadonlySet<
 
 function without(response: ResponseMessage, unwanted: (block: ResponseBlock) => boolean): ResponseMessage {
   return { ...response, content: response.content.filter((block) => !unwanted(block)) };
-}
-
-/** A batch of results, or a notice that quotes some, as it is sent once withheld. The engine's own refusals stay. */
-export function withheld(message: Message): Message {
-  if (message.kind === 'notice')
-    return { ...message, content: [{ type: 'text', text: withoutResults(textOf(message.content)) }] };
-  if (message.kind !== 'results') return message;
-  const content = message.content.map((result) => (result.refused ? result : { ...result, content: WITHHELD_RESULT }));
-  return { ...message, content };
 }

@@ -1,5 +1,6 @@
 import type { ResponseBlock, ToolCall } from './blocks.ts';
 import type { DraftBlock, ResponseStop } from './draft.ts';
+import { RESPONSE_LIMITS } from './limits.ts';
 import { markerKind, readArguments } from './markers.ts';
 
 /** A response that has ended, or as much of one as came before a stop or a failure. */
@@ -9,6 +10,8 @@ export interface Response {
   providerStop: string;
   /** An XML block of calls was left open. */
   openBlock: boolean;
+  /** It was cut where a call's name was being written, or could have begun: the name so far. */
+  cutName?: string;
   refusalCategory?: string;
   /** It holds no call, but tried to make one: it wrote a call to `tool` as text, or the server made a `complaint`. */
   miswritten?: { tool?: string; complaint?: string };
@@ -27,6 +30,14 @@ export function stopOf(reported: ResponseStop, outputTokens: number, outputLimit
   return reported !== 'refusal' && outputTokens >= outputLimit ? 'max_tokens' : reported;
 }
 
+export function isTooDeep(block: DraftBlock): boolean {
+  const passes = (value: unknown, levels: number): boolean =>
+    typeof value === 'object' &&
+    value !== null &&
+    (levels === 0 || Object.values(value).some((inner) => passes(inner, levels - 1)));
+  return passes(block.type === 'provider' ? block.block : block.extra, RESPONSE_LIMITS.blockDepth);
+}
+
 export interface CallIds {
   isTaken(id: string): boolean;
   fresh(): string;
@@ -35,22 +46,24 @@ export interface CallIds {
 /** Turns what arrived into what is stored: each call gets its input or marker, and an id that no other call has. */
 export function finishBlocks(draft: readonly DraftBlock[], stop: ResponseStop, ids: CallIds): ResponseBlock[] {
   const used: string[] = [];
-  return draft.map((block): ResponseBlock => {
-    // Thinking that has to be mended before it can be sent no longer matches its signature.
-    if (block.type === 'thinking' && !block.thinking.isWellFormed())
-      return { type: 'thinking', thinking: block.thinking };
-    if (block.type !== 'tool_use') return { ...block };
-    const usable = LEGAL_ID.test(block.id) && !used.includes(block.id) && !ids.isTaken(block.id);
-    const call: ToolCall = {
-      type: 'tool_use',
-      id: usable ? block.id : ids.fresh(),
-      name: block.name.slice(0, LONGEST_NAME),
-      ...readArguments(block, stop === 'clean' || stop === 'pause'),
-    };
-    if (block.extra) call.extra = block.extra;
-    used.push(call.id);
-    return call;
-  });
+  return draft
+    .filter((block) => !isTooDeep(block))
+    .map((block): ResponseBlock => {
+      // Thinking that has to be mended before it can be sent no longer matches its signature.
+      if (block.type === 'thinking' && !block.thinking.isWellFormed())
+        return { type: 'thinking', thinking: block.thinking };
+      if (block.type !== 'tool_use') return { ...block };
+      const usable = LEGAL_ID.test(block.id) && !used.includes(block.id) && !ids.isTaken(block.id);
+      const call: ToolCall = {
+        type: 'tool_use',
+        id: usable ? block.id : ids.fresh(),
+        name: block.name.slice(0, LONGEST_NAME),
+        ...readArguments(block, stop === 'clean' || stop === 'pause'),
+      };
+      if (block.extra) call.extra = block.extra;
+      used.push(call.id);
+      return call;
+    });
 }
 
 /** The same call, marked so that the gate refuses it. */

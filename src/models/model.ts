@@ -104,4 +104,6 @@ export interface ResponseEnd {
   blocks?: DraftBlock[];
   /** XML tool mode: a block of calls was left open, whether or not any call in it was named. */
   openBlock?: boolean;
+  /** XML tool mode: it was cut where a call's name was being written, or could have begun. This is the name so far. */
+  cutName?: string;
 }

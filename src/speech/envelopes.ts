@@ -10,6 +10,9 @@ const FENCE = /^[ \t]*(`{3,}|~{3,})([^]*)/;
 
 export const PRIVATE_TARGET = 'skip_reply';
 
+/** The private target in either mode's prefix, whatever its case, spacing and punctuation. */
+const MEANT_PRIVATE = /^>{2,4}[ \t]*[#@*`]{0,2}skip[ _-]?reply\b[*`:.]{0,3}/i;
+
 /**
  * Splits a segment at each prefix line that is outside a code fence. A line that names the private target also counts
  * when it is indented, or in a fence that never closes, since a slip in Markdown must not publish it.
@@ -21,7 +24,10 @@ export function envelopesOf(segment: string, prefix: RegExp): Envelope[] {
   let fencedAside: { at: number; prefixLength: number } | undefined;
   for (let line of segment.split('\n')) {
     const indent = line.length - line.trimStart().length;
-    const [written = '', target] = prefix.exec(line.slice(indent)) ?? [];
+    let [written = '', target] = prefix.exec(line.slice(indent)) ?? [];
+    // A line that would be taken for text is read more leniently. One with a target that is unknown is held anyway.
+    const [aside] = (target === undefined || indent > 0 ? MEANT_PRIVATE.exec(line.slice(indent)) : null) ?? [];
+    if (aside) [written, target] = [aside, PRIVATE_TARGET];
     if (fence !== undefined) {
       if (target === PRIVATE_TARGET) fencedAside ??= { at: current.body.length, prefixLength: indent + written.length };
     } else if (target === PRIVATE_TARGET || (target !== undefined && indent === 0)) {

@@ -64,6 +64,12 @@ export function privateRoles(thinkText: RoutingPolicy['thinkText']): Role[] {
   return thinkText === 'private' ? ['skip', 'think'] : ['skip'];
 }
 
+/** The private role that a name which was cut short may have been about to call for. */
+export function roleMeantBy(nameSoFar: string, tool: string, role: Role | undefined): Role | undefined {
+  const counts = role === 'think' || (role === 'skip' && nameSoFar !== '');
+  return counts && tool.startsWith(nameSoFar) ? role : undefined;
+}
+
 export function route(policy: RoutingPolicy, before: RoutingState, round: SpokenRound): [Piece[], RoutingState] {
   const state: RoutingState = { ...before, reached: reachedAfter(policy, before, round) };
   const whole = (disposition: Disposition): Piece[] =>

@@ -68,6 +68,12 @@ export class BlockReader implements TagReader {
     return this.#invokes.length > 0;
   }
 
+  /** A call's head could come next. */
+  get isBetweenCalls(): boolean {
+    const level = this.#levels.at(-1);
+    return level !== undefined && !level.inCall && !level.value;
+  }
+
   /** Nothing but a closer is missing after a whole call. */
   get awaitsCloser(): boolean {
     const level = this.#levels.at(-1);

@@ -6,6 +6,7 @@ import { type XmlEnding, XmlScanner } from './scanner.ts';
 export interface XmlResponse {
   blocks: DraftBlock[];
   openBlock: boolean;
+  cutName: string | undefined;
 }
 
 /** Reads a response that has ended. Its text blocks are scanned as one text, and its other blocks keep their places. */
@@ -33,5 +34,9 @@ export function readXmlResponse(
     else writer.open(block);
   }
   const openBlock = scanner.end(ending);
-  return { blocks: blocks.filter((block) => block.type !== 'text' || /\S/.test(block.text)), openBlock };
+  return {
+    blocks: blocks.filter((block) => block.type !== 'text' || /\S/.test(block.text)),
+    openBlock,
+    cutName: scanner.cutName,
+  };
 }

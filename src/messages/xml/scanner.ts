@@ -4,7 +4,7 @@
  */
 import { type ReasoningListener, ReasoningTags } from '../reasoning/tags.ts';
 import { BlockReader } from './block.ts';
-import { isCallFragment, type Tag, TagSplitter } from './tags.ts';
+import { isCallFragment, mayBeginCall, type Tag, TagSplitter } from './tags.ts';
 
 /**
  * How a response ended: at the stop sequence of a closer, in some other clean way, in a way that may be either
@@ -23,7 +23,11 @@ export interface CallListener {
 
 const FOLLOWED_BY_TAG = /^\s*<[a-z/]/i;
 
+const NAME_SO_FAR = /^<(?:\w+:)?invoke\s+name\s*=\s*["']([\w.:-]*)/;
+
 export class XmlScanner {
+  /** After `end`, if that came where a call's name was being written or could have begun: the name so far. */
+  cutName: string | undefined;
   readonly #listener: CallListener;
   readonly #words: ReasoningTags;
   readonly #tags = new TagSplitter({ text: (text) => this.#text(text), tag: (tag) => this.#tag(tag) });
@@ -68,10 +72,13 @@ export class XmlScanner {
     if (block) {
       if (fragment) block.text(fragment);
       if (ending === 'closer' || (ending === 'clean_or_closer' && block.awaitsCloser)) block.stopAtCloser();
+      if (!block.closed) this.cutName = NAME_SO_FAR.exec(fragment)?.[1] ?? (block.isBetweenCalls ? '' : undefined);
       this.#listener.block?.(block, block.closed);
       return !block.closed;
     }
     if (this.#in !== 'words' || !fragment) return false;
+    if (isCallFragment(fragment) || (ending === 'cut' && mayBeginCall(fragment)))
+      this.cutName = NAME_SO_FAR.exec(fragment)?.[1] ?? '';
     if (isCallFragment(fragment)) return true;
     if (ending !== 'cut') this.#words.write(fragment);
     this.#words.settle();

@@ -107,3 +107,8 @@ export function escapeTags(text: string): string {
 export function escapeValue(text: string): string {
   return escapeTags(text).replace(CALL_TAG, '&lt;');
 }
+
+/** From the first letter of an opener or of a call's head, which is too little to be sure of a call. */
+export function mayBeginCall(fragment: string): boolean {
+  return /^<[afi]/.test(fragment);
+}

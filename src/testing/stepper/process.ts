@@ -9,6 +9,7 @@ import type { AgentOptions, Channels, SendOptions } from '../../agent/options.ts
 import type { TurnResult } from '../../agent/result.ts';
 import type { Turn } from '../../agent/turn.ts';
 import type { Clock } from '../../clock.ts';
+import { summarize } from '../../conversation/strategies.ts';
 import type { Model } from '../../models/model.ts';
 import type { Answer, ScriptedRequest } from '../scripted-wire.ts';
 import type { ScriptedBlock } from '../stand-in/script.ts';
@@ -182,7 +183,10 @@ export class Process implements Edge {
         ...context,
         strategy: (job) =>
           this.rig.job((awaitStep) =>
-            context.strategy({ ...job, ask: ({ system, prompt }) => awaitStep(job.ask({ system, prompt })) }),
+            (context.strategy ?? summarize())({
+              ...job,
+              ask: ({ system, prompt }) => awaitStep(job.ask({ system, prompt })),
+            }),
           ),
       },
     };

@@ -1,0 +1,102 @@
+/** How what is sent differs from the history. It is part of a conversation's state, and so a stored format. */
+import { createHash } from 'node:crypto';
+import { textOf } from '../messages/blocks.ts';
+import type { ImageBlock, ToolResult } from '../messages/blocks.ts';
+import { withoutMedia } from '../messages/media.ts';
+import { notice } from '../messages/messages.ts';
+import type { Message } from '../messages/messages.ts';
+import { isSignedThinking } from '../messages/replay.ts';
+import { withoutResults } from '../messages/texts/notices.ts';
+import { trimmedResultText, WITHHELD_MESSAGE } from '../messages/texts/omissions.ts';
+import { WITHHELD_RESULT } from '../messages/texts/results.ts';
+import type { Model, ToolSpec } from '../models/model.ts';
+import { capped } from '../tools/spill.ts';
+
+export type Edits = {
+  /**
+   * The context is `lead`, then the history from position `from` on. It was cut when the history's length was `at`.
+   * The first `task` inputs of `lead`, or else all of them, began the turn that was running, and the rest steered it.
+   */
+  compaction?: { from: number; at: number; lead: Message[]; task?: number };
+  /** The positions of results, notices and messages that are not shown. */
+  withheld?: number[];
+  /** Signed thinking before this position is left out. */
+  thinkingBefore?: number;
+  /** Before these positions, media and large results give way to notes. */
+  trimmed?: { media: number; results: number };
+  /** By position, how many characters of each result are shown. */
+  paged?: Record<number, number>;
+  /** By model, the digests of the media and tools that it won't take. Another model is shown them. */
+  rejectedBy?: Record<string, string[]>;
+  /** Names this set of edits, and gives the history's length when it was made and when it last shortened anything. */
+  revision?: { id: string; at: number; shortenedAt?: number };
+};
+
+/** A note would save little of a smaller result. */
+const LARGE_RESULT = 1000;
+
+export function isLarge({ content, refused }: ToolResult): boolean {
+  return !refused && textOf(content).length > LARGE_RESULT;
+}
+
+export function modelKey({ provider, id }: Model): string {
+  return `${provider}/${id}`;
+}
+
+export function digest(text: string): string {
+  return createHash('sha256').update(text).digest('base64url').slice(0, 22);
+}
+
+const digests = new WeakMap<object, string>();
+
+export function digestOf(thing: ImageBlock | ToolSpec): string {
+  const known = digests.get(thing) ?? digest('data' in thing ? thing.data : JSON.stringify(thing));
+  digests.set(thing, known);
+  return known;
+}
+
+/** A stored message as it is sent to this model. It is the same object if no edit touches it. */
+export function edited(message: Message, position: number, edits: Edits, model: Model): Message {
+  const { withheld: positions, thinkingBefore = 0, trimmed, paged, rejectedBy } = edits;
+  if (positions?.includes(position)) return withheld(message);
+  if (message.kind === 'response') {
+    if (position >= thinkingBefore || !message.content.some(isSignedThinking)) return message;
+    return { ...message, content: message.content.filter((block) => !isSignedThinking(block)) };
+  }
+  const rejected = rejectedBy?.[modelKey(model)];
+  let shown: Message = message;
+  if (trimmed && position < trimmed.media) shown = withoutMedia(shown, () => 'there was no room for it');
+  else if (rejected)
+    shown = withoutMedia(shown, (image) =>
+      rejected.includes(digestOf(image)) ? 'the provider rejected it' : undefined,
+    );
+  if (trimmed && position < trimmed.results)
+    return withResults(shown, isLarge, (result) => ({ ...result, content: trimmedResultText(result.toolUseId) }));
+  const cap = paged?.[position];
+  if (cap === undefined) return shown;
+  const isLonger = (result: ToolResult): boolean => isLarge(result) && textOf(result.content).length > cap;
+  return withResults(shown, isLonger, (result) => capped(result, cap, true));
+}
+
+/** A message as it is sent once withheld. A result still says that its tool ran, and the engine's own refusals stay. */
+export function withheld(message: Message): Message {
+  if (message.kind === 'input') return notice(WITHHELD_MESSAGE);
+  if (message.kind !== 'notice')
+    return withResults(
+      message,
+      ({ refused }) => !refused,
+      (result) => ({ ...result, content: WITHHELD_RESULT }),
+    );
+  const text = textOf(message.content);
+  const left = withoutResults(text);
+  return left === text ? message : { ...message, content: [{ type: 'text', text: left }] };
+}
+
+function withResults(
+  message: Message,
+  applies: (result: ToolResult) => boolean,
+  change: (result: ToolResult) => ToolResult,
+): Message {
+  if (message.kind !== 'results' || !message.content.some(applies)) return message;
+  return { ...message, content: message.content.map((result) => (applies(result) ? change(result) : result)) };
+}

@@ -1,0 +1,68 @@
+/** The requests that are no part of the conversation: a summariser's, and a diagnosis's. */
+import type { Settings } from '../agent/settings.ts';
+import { segmentsOf } from '../messages/blocks.ts';
+import { isAboutRequest } from '../messages/draft.ts';
+import type { Usage } from '../messages/draft.ts';
+import type { Message } from '../messages/messages.ts';
+import { ModelError } from '../models/model-error.ts';
+import type { Model, ModelContext, ResponseEnd } from '../models/model.ts';
+import { Draft } from './draft.ts';
+import { WatchedSession } from './session.ts';
+
+export interface SideScope {
+  settings: Settings;
+  signal: AbortSignal;
+  /** Hears of each request's tokens, whatever came of it. */
+  count(usage: Usage, model: Model): void;
+}
+
+export function plainMessage(text: string): Message {
+  return { role: 'user', kind: 'input', content: [{ type: 'text', text: text.toWellFormed() }] };
+}
+
+async function request(
+  { settings, signal, count }: SideScope,
+  model: Model,
+  context: Omit<ModelContext, 'name'>,
+  onDelta?: (session: WatchedSession) => void,
+): Promise<{ end: ResponseEnd; draft: Draft }> {
+  signal.throwIfAborted();
+  const session = new WatchedSession(settings, model, { name: settings.name, ...context });
+  const draft = new Draft(() => onDelta?.(session));
+  const close = (): void => session.close();
+  signal.addEventListener('abort', close);
+  try {
+    return { end: await session.ask(draft), draft };
+  } finally {
+    signal.removeEventListener('abort', close);
+    close();
+    count(draft.takeCounts(), model);
+  }
+}
+
+/** Rejects unless the answer is whole. */
+export async function summary(scope: SideScope, model: Model, system: string, prompt: string): Promise<string> {
+  const { end, draft } = await request(scope, model, { system, tools: [], messages: [plainMessage(prompt)] });
+  const text = segmentsOf(draft.blocks).join('\n');
+  if (end.stop === 'clean' && text) return text;
+  throw new ModelError('rejected', 'The summary did not arrive whole', { detail: end.providerStop });
+}
+
+/** Whether the provider takes a request. Nobody reads its answer, so it is closed at the first word. */
+export async function isAccepted(
+  scope: SideScope,
+  model: Model,
+  context: Omit<ModelContext, 'name'>,
+): Promise<boolean> {
+  let began = false;
+  try {
+    await request(scope, model, context, (session) => ((began = true), session.close()));
+    return true;
+  } catch (error) {
+    scope.signal.throwIfAborted();
+    const { failure } = error as ModelError;
+    if (began || failure === 'bad_call') return true;
+    if (!isAboutRequest(failure)) throw error;
+    return false;
+  }
+}
