@@ -10,6 +10,7 @@ Talks to a model in the terminal, or sends it each line of piped input. Ctrl-C s
   --provider NAME      anthropic, or openai for OpenAI and the servers that imitate it. The default is anthropic
   --model NAME         The default is ${DEFAULT_MODEL} for anthropic, and otherwise a local server's only model
   --base-url URL       Another server. One that ends in /v1 is taken for openai, as in http://127.0.0.1:11434/v1
+  --api NAME           For openai: responses, the default for OpenAI's own server, or chat, the default for others
   --key-env NAME       The environment variable that holds the key. The default is ANTHROPIC_API_KEY or
                        OPENAI_API_KEY, but with --base-url only a key that is named here is sent
   --max-tokens N       The most that one response may hold
@@ -24,6 +25,7 @@ const OPTIONS = {
   provider: { type: 'string' },
   model: { type: 'string' },
   'base-url': { type: 'string' },
+  api: { type: 'string' },
   'key-env': { type: 'string' },
   'max-tokens': { type: 'string' },
   system: { type: 'string' },

@@ -15,14 +15,17 @@ const MODELS_SHOWN = 10;
 const modelList = z.object({ data: z.array(z.object({ id: z.string() })).nullable() });
 
 export async function modelFor(flags: Flags): Promise<Model> {
-  const { model, 'base-url': baseURL, 'key-env': named } = flags;
+  const { model, api, 'base-url': baseURL, 'key-env': named } = flags;
   const options = { baseURL, maxTokens: countFlag('--max-tokens', flags['max-tokens']) };
   // The usual keys are for the providers' own servers.
   const key = (usual: string): string | undefined => keyIn(named, baseURL === undefined ? usual : undefined);
-  if (providerFor(flags) === 'anthropic')
+  if (providerFor(flags) === 'anthropic') {
+    if (api !== undefined) throw new Error('--api needs --provider openai');
     return anthropic({ ...options, model: model ?? DEFAULT_MODEL, apiKey: key('ANTHROPIC_API_KEY') ?? NO_KEY });
+  }
+  if (api !== undefined && api !== 'responses' && api !== 'chat') throw new Error('--api: expected responses or chat');
   const apiKey = key('OPENAI_API_KEY');
-  return openai({ ...options, apiKey, model: model ?? (await onlyModelAt(baseURL, apiKey)) });
+  return openai({ ...options, api, apiKey, model: model ?? (await onlyModelAt(baseURL, apiKey)) });
 }
 
 function providerFor({ provider, 'base-url': baseURL }: Flags): 'anthropic' | 'openai' {

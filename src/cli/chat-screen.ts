@@ -52,8 +52,9 @@ export class Screen {
     if (first !== undefined) this.warn(`${lines.length} line(s) were not sent, from ${quote(first, SHOWN)} on.`);
   }
 
-  ending({ stopReason, error }: TurnResult): void {
+  ending({ stopReason, error, speech }: TurnResult): void {
     const text = error ? `The turn failed. ${error.message}` : ENDINGS[stopReason];
+    if (stopReason === 'end_turn' && !speech) this.warn('The model ended its turn with no words.');
     if (text) this.#line(error ? 'red' : 'yellow', text);
   }
 

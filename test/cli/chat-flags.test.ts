@@ -40,7 +40,7 @@ test('--base-url is not used until the provider is named', async () => {
 
 describe('a --base-url that ends in /v1', () => {
   /** A server that lists these models, and refuses every chat. */
-  async function chatWithServer(names) {
+  async function chatWithServer(names, ...flags) {
     const asked = [];
     const server = createServer(async (request, response) => {
       if (request.url === '/v1/models')
@@ -51,12 +51,18 @@ describe('a --base-url that ends in /v1', () => {
     await once(server.listen(0, '127.0.0.1'), 'listening');
     onTestFinished(() => void server.close());
     const url = `http://127.0.0.1:${(server.address() as any).port}/v1`;
-    const { stderr } = await turnwright(['chat', '--base-url', url], { cwd: dirname(newPath()) }).end('Hi.\n');
+    const { stderr } = await turnwright(['chat', '--base-url', url, ...flags], { cwd: dirname(newPath()) }).end(
+      'Hi.\n',
+    );
     return { asked, stderr };
   }
 
   test("is all that it takes to reach a server's only model", async () => {
     expect((await chatWithServer(['smol'])).asked).toEqual([['/v1/chat/completions', 'smol']]);
+  });
+
+  test('is spoken to in the API that --api names', async () => {
+    expect((await chatWithServer(['smol'], '--api', 'responses')).asked).toEqual([['/v1/responses', 'smol']]);
   });
 
   test.each([
@@ -81,6 +87,8 @@ test.each([
   [['--key-env', KEY], 'there is no key: set the variable that --key-env names'],
   [['--provider', 'gemini'], '--provider: expected anthropic or openai'],
   [['--provider', 'openai'], '--provider openai needs --model'],
+  [['--api', 'chat'], '--api needs --provider openai'],
+  [['--provider', 'openai', '--api', 'messages'], '--api: expected responses or chat'],
   [['--max-tokens', '1k'], '--max-tokens: expected a positive whole number'],
   [['--tools', 'absent.mjs'], '--tools absent.mjs: ENOENT'],
   [['--tools', 'named.mjs'], '--tools named.mjs: expected its default export to be an object of tools'],

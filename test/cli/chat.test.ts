@@ -70,6 +70,11 @@ describe('with piped input', () => {
     expect(stderr).toContain('The turn failed. The provider answered HTTP 401: bad key [key]');
   });
 
+  test('an answer with no words is pointed out', async () => {
+    const { chat } = await chatting({ blocks: [] });
+    expect((await chat().end('One\nTwo\n')).stderr.match(/with no words/g)).toHaveLength(1);
+  });
+
   test('a response that was cut off says which flag to raise', async () => {
     const { chat, api } = await chatting({ blocks: ['Once up'], stop: 'max_tokens' });
     expect((await chat(['--max-tokens', '9']).end('Tell.\n')).stderr).toContain('--max-tokens');

@@ -1,7 +1,7 @@
 // Starts llama.cpp and Ollama, on loopback only. Both programs must be on the PATH.
 import { execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtempSync, openSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, openSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
@@ -22,21 +22,23 @@ export const DIALECTS = {
 };
 
 /** `weights` is a GGUF file's bytes or path. Resolves to `{ url, stop }`. */
-export function startLlamaCpp(weights, { context = 16_384, args = [] } = {}) {
-  return start(weights, async ({ serve, port }) => {
-    const fixed = `--model model --host 127.0.0.1 --port ${port} --ctx-size ${context} --parallel 1 --threads 1
+export function startLlamaCpp(weights, { context = 16_384, threads = 1, args = [] } = {}) {
+  return start(weights, async ({ serve, port, model }) => {
+    const fixed = `--host 127.0.0.1 --port ${port} --ctx-size ${context} --parallel 1 --threads ${threads}
       --offline --no-webui --jinja --chat-template-file`;
-    await serve('llama-server', [...fixed.split(/\s+/), here('chat-template.jinja'), ...args], '/health');
+    const all = [...fixed.split(/\s+/), here('chat-template.jinja'), '--model', model, ...args];
+    await serve('llama-server', all, '/health');
   });
 }
 
 /** The same, and `weights` may be a folder of safetensors. It also gives `gguf`, the path of the file that it serves. */
-export function startOllama(weights, { context = 16_384, args = [] } = {}) {
-  return start(weights, async ({ serve, port, folder, env }) => {
+export function startOllama(weights, { context = 16_384, threads = 1, args = [] } = {}) {
+  return start(weights, async ({ serve, port, model, folder, env }) => {
     Object.assign(env, { OLLAMA_HOST: `127.0.0.1:${port}`, OLLAMA_NO_CLOUD: '1' });
     const ollama = (...command) => promisify(execFile)('ollama', command, { cwd: folder, env });
     const modelfile = readFileSync(here('../../docs/examples/chatml.Modelfile'), 'utf8');
-    writeFileSync(join(folder, 'Modelfile'), `${modelfile}PARAMETER num_ctx ${context}\nPARAMETER num_thread 1\n`);
+    const parameters = `PARAMETER num_ctx ${context}\nPARAMETER num_thread ${threads}\n`;
+    writeFileSync(join(folder, 'Modelfile'), modelfile.replace('FROM ./model', `FROM ${model}`) + parameters);
     await serve('ollama', ['serve'], '/api/version');
     await ollama('create', MODEL, ...args);
     return { gguf: /^FROM (.+)$/m.exec((await ollama('show', MODEL, '--modelfile')).stdout)[1] };
@@ -45,14 +47,14 @@ export function startOllama(weights, { context = 16_384, args = [] } = {}) {
 
 export const SERVERS = { 'llama.cpp': startLlamaCpp, Ollama: startOllama };
 
-/** Gives `setUp` a port, and a folder that holds `model` and is the server's home. */
+/** Gives `setUp` a port, the model's path, and a folder that is the server's home. */
 async function start(weights, setUp) {
   const port = await freePort();
   const url = `http://127.0.0.1:${port}`;
   const folder = mkdtempSync(join(tmpdir(), 'turnwright-server-'));
   const env = { PATH: process.env.PATH, HOME: folder };
-  if (typeof weights === 'string') symlinkSync(weights, join(folder, 'model'));
-  else writeFileSync(join(folder, 'model'), weights);
+  const model = typeof weights === 'string' ? weights : join(folder, 'model.gguf');
+  if (model !== weights) writeFileSync(model, weights);
   let end = async () => {};
   const stop = () => end().finally(() => rmSync(folder, { recursive: true }));
 
@@ -72,7 +74,7 @@ async function start(weights, setUp) {
   }
 
   try {
-    return { url, stop, ...(await setUp({ serve, port, folder, env })) };
+    return { url, stop, ...(await setUp({ serve, port, model, folder, env })) };
   } catch (error) {
     await stop();
     throw error;
