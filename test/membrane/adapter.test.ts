@@ -136,11 +136,10 @@ describe.each(membraneModels)('a turn over $name', (way) => {
 
   it.each([
     [
-      400,
+      404,
       'Bad sk-ant-0123456789abcdef',
-      { failure: 'fatal', status: 400, message: expect.stringContaining('Bad [key]') },
+      { failure: 'fatal', status: 404, message: expect.stringContaining('Bad [key]') },
     ],
-    [400, 'prompt is too long', { failure: 'context_too_long' }],
     [401, 'test-key is wrong', { failure: 'fatal', message: "membrane's request failed (auth, HTTP 401)" }],
   ])('fails at once on %i (%s), with no key or prompt in the error', async (status, message, error) => {
     const bot = await robot(way);
@@ -297,6 +296,19 @@ describe.each(membranes)('XML mode over $name', (membrane) => {
     await expectCleanNextTurn(bot);
   });
 
+  it('keeps private the thinking that membrane opened in the prompt', async () => {
+    const options = { model: 'claude-haiku-4-5', toolMode: 'xml', thinking: { enabled: true } };
+    const bot = await robot({ model: (url) => fromMembrane(membrane.create(url, 'xml'), options) });
+    const turn = await bot.turn([
+      `One.</thinking>Going.${block(invoke('move', { steps: 3 }))}`,
+      'Two.</thinking>There.',
+    ]);
+    expect(turn).toMatchObject({ thoughts: ['One.', 'Two.'], text: 'Going.There.', speech: ['Going.', 'There.'] });
+    expect(turn.states).not.toContain('restarting');
+    const cut = await bot.turn([{ blocks: ['Three'], stop: 'max_tokens' }]);
+    expect(cut).toMatchObject({ thoughts: ['Three'], text: '', speech: [] });
+  });
+
   it("takes a value whole that membrane resumed after a participant's name", async () => {
     const bot = await watched(membrane, 'xml');
     const turn = await bot.turn([
@@ -342,7 +354,7 @@ describe('fromMembrane', () => {
   it.each([
     [
       'an abort that nobody asked for',
-      [{ type: 'tool-attempt' }, { type: 'aborted', reason: 'timeout' }],
+      [{ type: 'something-new' }, { type: 'aborted', reason: 'timeout' }],
       'transient',
       'timeout',
     ],
@@ -353,6 +365,18 @@ describe('fromMembrane', () => {
       'Bad [key]',
     ],
     ['a stream that just ends', [], 'transient', 'ended before'],
+    [
+      'what only membrane recognises',
+      [{ type: 'error', error: { type: 'safety', httpStatus: 400, message: 'No.' } }],
+      'content_flagged',
+      'No.',
+    ],
+    [
+      'an answer that it only quotes',
+      [{ type: 'error', error: new Error('API error: 402 {"error":"Pay."}') }],
+      'out_of_credit',
+      '402): Pay.',
+    ],
     ['a plain error', [{ type: 'error', error: new Error('No formatter') }], 'fatal', 'No formatter'],
   ])('fails on %s', async (_, events, failure, words) => {
     const agent = createAgent({ model: fromMembrane(yielding(...events), { model: 'm' }), retry: { retries: 0 } });
@@ -360,14 +384,17 @@ describe('fromMembrane', () => {
   });
 
   it.each([
-    ['arguments, for as long as they could take', 'tool_call', 1800],
-    ['text, only for the usual time', 'text', 300],
-  ])('waits through silence inside %s', async (_, type, seconds) => {
+    ['arguments, for as long as they could take', 'tool_call', [], 1800],
+    ['arguments that have begun', 'tool_call', ['{"steps'], 1800],
+    ['hidden thinking', 'thinking', [], 1800],
+    ['text, only for the usual time', 'text', ['So'], 300],
+  ])('waits through silence inside %s', async (_, type, tokens, seconds) => {
     vi.useFakeTimers({ toFake: ['setInterval', 'clearInterval'] });
     onTestFinished(() => void vi.useRealTimers());
     const silent = {
       async *[Symbol.asyncIterator]() {
         yield { type: 'block', event: { event: 'block_start', block: { type } } };
+        for (const content of tokens) yield { type: 'tokens', content, meta: { type } };
         await new Promise(() => {});
       },
       cancel() {},
