@@ -42,11 +42,12 @@ describe('a --base-url that ends in /v1', () => {
   /** A server that lists these models, and refuses every chat. */
   async function chatWithServer(names, ...flags) {
     const asked = [];
-    const server = createServer(async (request, response) => {
-      if (request.url === '/v1/models')
-        return void response.end(JSON.stringify({ data: names?.map((id) => ({ id })) }));
-      asked.push([request.url, ((await json(request)) as any).model]);
-      response.writeHead(400).end();
+    const server = createServer((request, response) => {
+      if (request.url === '/v1/models') return response.end(JSON.stringify({ data: names?.map((id) => ({ id })) }));
+      return void json(request).then(({ model }: any) => {
+        asked.push([request.url, model]);
+        response.writeHead(400).end();
+      });
     });
     await once(server.listen(0, '127.0.0.1'), 'listening');
     onTestFinished(() => void server.close());

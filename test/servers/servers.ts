@@ -55,7 +55,7 @@ async function start(weights, setUp) {
   const env = { PATH: process.env.PATH, HOME: folder };
   const model = typeof weights === 'string' ? weights : join(folder, 'model.gguf');
   if (model !== weights) writeFileSync(model, weights);
-  let end = async () => {};
+  let end = (): Promise<unknown> => Promise.resolve();
   const stop = () => end().finally(() => rmSync(folder, { recursive: true }));
 
   async function serve(command, args, probe) {
@@ -65,7 +65,7 @@ async function start(weights, setUp) {
       throw new Error(`${command} is not on the PATH. docs/local-models.md says how to install it.`, { cause });
     });
     const exited = once(child, 'exit');
-    end = async () => void (child.kill(), await exited);
+    end = () => (child.kill(), exited);
     for (let tries = 0; tries < 1200 && (child.exitCode ?? child.signalCode) === null; tries++) {
       if ((await fetch(url + probe).catch(() => undefined))?.ok) return;
       await setTimeout(100);
