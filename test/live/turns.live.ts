@@ -1,4 +1,4 @@
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { promises } from 'turnwright/testing';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
@@ -21,7 +21,8 @@ beforeAll(async () => {
   // Ollama converts the weights, and llama.cpp serves the file that it made.
   const ollama = await startOllama(await download(LIVE_MODEL), { ...options, args: ['--quantize', 'q8_0'] });
   servers['Ollama'] = ollama;
-  servers['llama.cpp'] = await startLlamaCpp(ollama.gguf, { ...options, args: ['--seed', LIVE_SEED] });
+  servers['llama.cpp'] = await startLlamaCpp(ollama.gguf, { ...options, args: ['--seed', LIVE_SEED, '--temp', '0.4'] });
+  rmSync(TRACES, { recursive: true, force: true });
   mkdirSync(TRACES, { recursive: true });
 });
 

@@ -19,7 +19,9 @@ export class Witness {
     const { dialect, maxTokens, forced, text } = plan;
     // Ollama takes this field, and ignores it.
     const body = forced && { tool_choice: dialect === 'Messages' ? { type: 'any' } : 'required' };
-    const model = DIALECTS[dialect](server, { maxTokens, body, fetch: this.#watchedFetch(plan) });
+    // llama.cpp offers to keep a connection and then closes it, which `fetch` finds out with the next request.
+    const headers = { connection: 'close' };
+    const model = DIALECTS[dialect](server, { maxTokens, body, headers, fetch: this.#watchedFetch(plan) });
     const agent = createAgent({ model, tools: this.#tools, store: this.#store, limits: { rounds: forced ? 1 : 3 } });
     const results = [];
     const disturb = this.#disturber(plan);
@@ -84,7 +86,10 @@ export class Witness {
       const request: any = { dialect, stream: '' };
       const { turn } = this.#see({ type: 'request', request });
       this.#live.set(request, { name: 'the request', signal: init.signal, turn: this.#turn });
-      const response = await fetch(url, init);
+      const response = await fetch(url, init).catch((error) => {
+        this.#live.delete(request);
+        throw error;
+      });
       if (!response.ok) {
         request.rejected = `HTTP ${response.status}: ${await response.clone().text()}`;
         this.#live.delete(request);
