@@ -20,8 +20,8 @@ export interface Store {
   peek(conversation: string): Promise<Standing>;
   attachment(conversation: string, key: string): Promise<string | undefined>;
   audit(conversation: string): Promise<AuditRecord[]>;
-  /** Every conversation that has been claimed, by name. */
-  conversations(): Promise<ConversationSummary[]>;
+  /** The conversations that have been claimed, by name. A page costs the same however many others there are. */
+  conversations(page?: ConversationPage): Promise<ConversationSummary[]>;
   close(): Promise<void>;
 }
 
@@ -46,8 +46,12 @@ export interface Write {
   owner: number;
   /** Counts this owner's writes, from 1. */
   serial: number;
+  /** The history is cut to this many messages, before `messages` are appended. Only a `SharedStore` is given it. */
+  truncate?: number;
   /** Appended to the history. */
   messages?: readonly Message[];
+  /** When each of `messages` was first stored, if that was not now. Null if nobody knows. */
+  times?: readonly (number | null)[];
   /** Scopes whose journal records are removed, before `journal` is appended. */
   clear?: readonly string[];
   journal?: readonly JournalRecord[];
@@ -72,10 +76,21 @@ export interface Attachment {
   text: string;
 }
 
-/** One step of the result guard, about the results, or the notice that quotes them, at `position` in the history. */
+/**
+ * One step of the result guard, about the results, or the notice that quotes them, at `position` in the history.
+ * Or the messages that a rewind removed from there on.
+ */
 export type AuditRecord =
   | { verdict: 'staged'; position: number; results: ToolResult[] }
-  | { verdict: 'admitted' | 'withheld'; position: number };
+  | { verdict: 'admitted' | 'withheld'; position: number }
+  | { verdict: 'rewound'; position: number; messages: Message[] };
+
+/** Which conversations to list: at most `limit` of those that begin with `prefix` and sort after `after`. */
+export interface ConversationPage {
+  prefix?: string;
+  after?: string;
+  limit?: number;
+}
 
 /** One entry of `store.conversations()`. */
 export interface ConversationSummary {
@@ -84,6 +99,8 @@ export interface ConversationSummary {
   length: number;
   /** Whether its journal holds anything, which means that a turn is running or was left unfinished. */
   unfinished: boolean;
+  /** When its history last changed, or else when it was created, in milliseconds since 1970. */
+  updatedAt: number;
 }
 
 /** Another agent or process has taken the conversation. */

@@ -12,7 +12,7 @@ import type { SendOptions } from '../agent/options.ts';
 import { systemClock } from '../clock.ts';
 import { objectWith, parseOptions } from '../options.ts';
 import { messageOf } from '../messages/quote.ts';
-import type { SharedStore } from '../stores/mailbox.ts';
+import type { SharedStore } from '../stores/shared.ts';
 import { compileSchema } from '../tools/schema.ts';
 import { boxes, mailboxOf } from './mail.ts';
 import { Line } from './line.ts';

@@ -3,7 +3,7 @@ import { setTimeout } from 'node:timers/promises';
 import type { TurnEvent } from '../agent/events.ts';
 import { persistently } from '../conversation/write-queue.ts';
 import { systemClock } from '../clock.ts';
-import type { MailItem, Mailbox } from '../stores/mailbox.ts';
+import type { MailItem, Mailbox } from '../stores/shared.ts';
 import { boxes, pack } from './mail.ts';
 import type { TurnUpdate } from './mail.ts';
 

@@ -2,7 +2,7 @@ import { persistently } from '../conversation/write-queue.ts';
 import type { TurnQueue } from '../driver/queue.ts';
 import type { Settings } from '../agent/settings.ts';
 import { systemClock } from '../clock.ts';
-import type { Mailbox } from '../stores/mailbox.ts';
+import type { Mailbox } from '../stores/shared.ts';
 import { compileSchema } from '../tools/schema.ts';
 import type { Feed } from './feed.ts';
 import { boxes } from './mail.ts';

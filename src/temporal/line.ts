@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { persistently } from '../conversation/write-queue.ts';
 import { systemClock } from '../clock.ts';
-import type { MailItem, SharedStore } from '../stores/mailbox.ts';
+import type { MailItem, SharedStore } from '../stores/shared.ts';
 import { boxes } from './mail.ts';
 import type { RequestBody } from './mail.ts';
 import { REQUESTS_SIGNAL, WORKFLOW } from './protocol.ts';

@@ -10,7 +10,7 @@ import type { TurnQueue } from '../driver/queue.ts';
 import type { Settings } from '../agent/settings.ts';
 import type { TurnRun } from '../driver/turn.ts';
 import { label, messageOf } from '../messages/quote.ts';
-import type { Mailbox } from '../stores/mailbox.ts';
+import type { Mailbox } from '../stores/shared.ts';
 import { SupersededError } from '../stores/store.ts';
 import { Feed } from './feed.ts';
 import { Intake } from './intake.ts';

@@ -1,14 +1,14 @@
 import type { PoolConfig } from 'pg';
 import { z } from 'zod';
 import { parseOptions } from '../../options.ts';
-import type { SharedStore } from '../mailbox.ts';
+import type { SharedStore } from '../shared.ts';
 import { parseRange } from '../range.ts';
 import { SupersededError } from '../store.ts';
 import type { Standing } from '../store.ts';
 import { Database, digest } from './database.ts';
 import { PostgresMailbox } from './mailbox.ts';
 
-export type { MailItem, Mailbox, SharedStore } from '../mailbox.ts';
+export type { MailItem, Mailbox, SharedStore } from '../shared.ts';
 export { PostgresStoreError } from './errors.ts';
 export type { PostgresStoreErrorCode } from './errors.ts';
 
