@@ -1,70 +1,107 @@
-import type { JsonObject } from '../messages/json.ts';
-import type { Message } from '../messages/messages.ts';
+import { joined } from './join.ts';
+import { follow, Listeners } from './listeners.ts';
+import { Conversation } from './memory/conversation.ts';
+import { Mail } from './memory/mail.ts';
+import { namesIn, positionOf } from './memory/names.ts';
+import { parsePage } from './range.ts';
+import type { SharedStore } from './shared.ts';
 import { SupersededError } from './store.ts';
-import type { AuditRecord, JournalRecord, Standing, Store, Write } from './store.ts';
-
-class Conversation {
-  owner = 0;
-  serial = 0;
-  state: JsonObject = {};
-  /** By scope, so that clearing one costs the same however many messages wait in others. */
-  readonly journal = new Map<string, { order: number; record: JournalRecord }[]>();
-  readonly history: Message[] = [];
-  readonly audit: AuditRecord[] = [];
-  readonly attachments = new Map<string, string>();
-  #recorded = 0;
-
-  apply({ serial, messages, clear, journal, state, attachments, audit }: Write): void {
-    this.serial = serial;
-    clear?.forEach((scope) => this.journal.delete(scope));
-    if (state) this.state = state;
-    messages?.forEach((message) => this.history.push(message));
-    journal?.forEach((record) => this.#record(record));
-    attachments?.forEach(({ key, text }) => this.attachments.set(key, text));
-    audit?.forEach((record) => this.audit.push(record));
-  }
-
-  standing(): Standing {
-    const inOrder = [...this.journal.values()].flat().sort((a, b) => a.order - b.order);
-    return { length: this.history.length, state: this.state, journal: inOrder.map(({ record }) => record) };
-  }
-
-  #record(record: JournalRecord): void {
-    const entry = { order: this.#recorded++, record };
-    const inScope = this.journal.get(record.scope);
-    if (inScope) inScope.push(entry);
-    else this.journal.set(record.scope, [entry]);
-  }
-}
 
 /** Keeps conversations for as long as the store is referenced. Several agents may share one. */
-export function memoryStore(): Store {
+export function memoryStore(): SharedStore {
   const conversations = new Map<string, Conversation>();
-  const read = (name: string): Conversation => conversations.get(name) ?? new Conversation();
+  const sortedNames: string[] = [];
+  const lines = new Map<string, string[]>();
+  const mail = new Mail();
+  const watchers = new Listeners();
+  const followers = new Listeners();
+  /** The greatest owner of any conversation that was deleted. */
+  let lastDeletedOwner = 0;
+
+  const read = (name: string): Conversation => conversations.get(name) ?? new Conversation(0);
+  const placesOf = (name: string): string[] => [...(lines.get(name) ?? [])];
+
+  function create(name: string): Conversation {
+    const conversation = new Conversation(lastDeletedOwner + 1);
+    conversations.set(name, conversation);
+    sortedNames.splice(positionOf(sortedNames, name), 0, name);
+    return conversation;
+  }
+
+  function setLine(name: string, places: string[]): void {
+    if (places.length > 0) lines.set(name, places);
+    else lines.delete(name);
+    watchers.wake(name);
+  }
+
   return {
     async claim(name) {
-      const conversation = read(name);
-      conversations.set(name, conversation);
+      let conversation = conversations.get(name);
+      if (conversation) conversation.owner++;
+      else conversation = create(name);
       conversation.serial = 0;
-      return { owner: ++conversation.owner, ...conversation.standing() };
+      return { owner: conversation.owner, ...conversation.standing() };
     },
     async write(name, write) {
       const conversation = conversations.get(name);
       if (conversation?.owner !== write.owner) throw new SupersededError(name);
-      if (write.serial > conversation.serial) conversation.apply(write);
+      if (write.serial <= conversation.serial) return;
+      conversation.serial = write.serial;
+      conversation.apply(write);
     },
     history: async (name, { from = 0, limit = Infinity } = {}) => read(name).history.slice(from, from + limit),
+    times: async (name, { from = 0, limit = Infinity } = {}) => read(name).times.slice(from, from + limit),
     peek: async (name) => read(name).standing(),
     attachment: async (name, key) => read(name).attachments.get(key),
     audit: async (name) => [...read(name).audit],
-    conversations: async () =>
-      [...conversations]
-        .sort(([a], [b]) => (a < b ? -1 : 1))
-        .map(([conversation, { history, journal }]) => ({
-          conversation,
-          length: history.length,
-          unfinished: journal.size > 0,
-        })),
-    async close() {},
+    conversations: async (page) =>
+      namesIn(sortedNames, parsePage(page)).map((conversation) => {
+        const { history, journal, updatedAt } = read(conversation);
+        return { conversation, length: history.length, unfinished: journal.size > 0, updatedAt };
+      }),
+    async delete(name) {
+      lastDeletedOwner = Math.max(lastDeletedOwner, read(name).owner);
+      if (conversations.delete(name)) sortedNames.splice(positionOf(sortedNames, name), 1);
+      mail.remove(({ conversation }) => conversation === name);
+      setLine(name, []);
+    },
+    line: {
+      async join(name, place, { ifBusy, journal = [] } = {}) {
+        const before = placesOf(name);
+        const after = joined(before, place, ifBusy);
+        if (journal.length > 0 && after.places.indexOf(place) > 0) {
+          (conversations.get(name) ?? create(name)).apply({ clear: journal.map(({ scope }) => scope), journal });
+        }
+        if (after.displaced || after.places.length > before.length) setLine(name, [...after.places]);
+        return after;
+      },
+      async leave(name, place) {
+        const places = placesOf(name);
+        if (places.includes(place)) setLine(name, places.toSpliced(places.indexOf(place), 1));
+      },
+      places: async (name) => placesOf(name),
+      watch: (name, onChange) => watchers.add(name, onChange),
+    },
+    mailbox: {
+      async post(items) {
+        mail.add(items);
+        new Set(items.map(({ box }) => box)).forEach((box) => followers.wake(box));
+      },
+      read: async (box) => mail.after(box, 0).items.map(({ body }) => body),
+      discard: async (box) => mail.remove(() => true, [box]),
+      end: async (box) => mail.end(box),
+      follow: (box, after, onBody) =>
+        follow(
+          (look) => followers.add(box, look),
+          async (place) => mail.after(box, place),
+          after,
+          onBody,
+        ),
+    },
+    async close() {
+      lines.clear();
+      watchers.clear();
+      followers.clear();
+    },
   };
 }

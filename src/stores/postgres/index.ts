@@ -90,7 +90,7 @@ export function postgresStore(connection: string | PoolConfig, options: Postgres
       if (!row?.[0]) throw new SupersededError(name);
     },
     async history(name, range) {
-      const { from, limit } = parseRange(range);
+      const { from, limit } = parseRange('history', range);
       const query = `SELECT message FROM ${s}.messages WHERE ${named} AND position >= $2 AND position < $3 ORDER BY position`;
       return values(query, name, ...[from, from + limit].map((bound) => Math.min(bound, Number.MAX_SAFE_INTEGER)));
     },

@@ -79,7 +79,7 @@ export function sqliteStore(path: string, options: SqliteStoreOptions = {}): Sto
     claim: (name) => perform('write', () => tables.claim(name)),
     write: (name, write) => perform('write', () => tables.write(name, write)),
     async history(name, range) {
-      const { from, limit } = parseRange(range);
+      const { from, limit } = parseRange('history', range);
       return perform('read', () => tables.history(name, from, from + limit));
     },
     peek: (name) => perform('read', () => tables.peek(name)),
