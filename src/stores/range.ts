@@ -28,3 +28,13 @@ export function parsePage(page: unknown = {}): NameRange {
   // No string sorts between another and the same with a NUL added.
   return { prefix, first: after === undefined || after < prefix ? prefix : `${after}\0`, limit };
 }
+
+/** Text that a database sorts, byte by byte, as JavaScript's `<` sorts the names: their UTF-16 code units in hex. */
+export function sortKey(name: string): string {
+  return Buffer.from(name, 'utf16le').swap16().toString('hex');
+}
+
+/** The least sort key of a range, and one that is past its end. */
+export function sortKeysOf({ prefix, first }: NameRange): [from: string, to: string] {
+  return [sortKey(first), `${sortKey(prefix)}g`];
+}

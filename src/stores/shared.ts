@@ -1,10 +1,12 @@
 /** What a store needs, beyond keeping conversations, for agents in several processes to share them. */
-import type { JournalRecord, Store } from './store.ts';
+import type { ConversationPage, ConversationSummary, JournalRecord, Store } from './store.ts';
 
 /** A store through which agents take turns at a conversation, and reach the one whose turn it is. */
 export interface SharedStore extends Store {
   readonly line: Line;
   readonly mailbox: Mailbox;
+  /** A page costs the same however many other conversations there are. */
+  conversations(page?: ConversationPage): Promise<Required<ConversationSummary>[]>;
   /** When each message was stored, in milliseconds since 1970. Null for one from before times were kept. */
   times(conversation: string, range?: { from?: number; limit?: number }): Promise<(number | null)[]>;
   /**
@@ -17,7 +19,7 @@ export interface SharedStore extends Store {
 /**
  * Who wants each conversation, in order of arrival. The first in a line may claim it. A place lasts until it is left,
  * or until the store through which it was taken is closed or its process dies. That is noticed at once on the same
- * machine, and within 30 seconds from any other. Each call is safe to repeat, and calls on one store keep their order.
+ * machine, and within 30 seconds from any other. Each call is safe to repeat, and a store's calls on one line keep their order.
  */
 export interface Line {
   /** Takes a place, unless it has one. Resolves to the places that are now in the line. */
@@ -34,7 +36,7 @@ export interface JoinOptions {
   ifBusy?: 'wait' | 'reject' | 'takeOver';
   /**
    * Appended to the journal, durably and whoever the owner is, if the place ends up behind another. Earlier records of
-   * their scopes are removed.
+   * their scopes are removed. The conversation is created if need be.
    */
   journal?: readonly JournalRecord[];
 }

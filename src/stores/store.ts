@@ -20,7 +20,7 @@ export interface Store {
   peek(conversation: string): Promise<Standing>;
   attachment(conversation: string, key: string): Promise<string | undefined>;
   audit(conversation: string): Promise<AuditRecord[]>;
-  /** The conversations that have been claimed, by name. A page costs the same however many others there are. */
+  /** The conversations that have been claimed, by name. Only a `SharedStore` is bound by `page`. */
   conversations(page?: ConversationPage): Promise<ConversationSummary[]>;
   close(): Promise<void>;
 }
@@ -99,8 +99,8 @@ export interface ConversationSummary {
   length: number;
   /** Whether its journal holds anything, which means that a turn is running or was left unfinished. */
   unfinished: boolean;
-  /** When its history last changed, or else when it was created, in milliseconds since 1970. */
-  updatedAt: number;
+  /** When its history last changed, or else when it was created, in milliseconds since 1970. A `SharedStore` gives it. */
+  updatedAt?: number;
 }
 
 /** Another agent or process has taken the conversation. */

@@ -6,6 +6,8 @@ import { postgresStore } from 'turnwright/postgres';
 import { inject, onTestFinished } from 'vitest';
 
 export const databaseUrl = inject('databaseUrl');
+/** The same database, through PgBouncer in transaction mode. */
+export const pooledUrl = inject('pooledUrl');
 
 export const newName = () => `test_${randomUUID().replaceAll('-', '')}`;
 

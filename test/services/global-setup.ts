@@ -8,11 +8,12 @@ import { bundleWorkflowCode, DefaultLogger } from './temporal-worker/index.js';
 export default async function setup(project) {
   // Bundled once, since every test starts workers of its own.
   const { code } = await bundleWorkflowCode({ workflowsPath, logger: new DefaultLogger('WARN') });
-  const { databaseUrl, temporalAddress, stop } = await startServers();
+  const { databaseUrl, pooledUrl, temporalAddress, stop } = await startServers();
   const folder = mkdtempSync(join(tmpdir(), 'turnwright-bundle-'));
   const codePath = join(folder, 'workflow.js');
   writeFileSync(codePath, code);
   project.provide('databaseUrl', databaseUrl);
+  project.provide('pooledUrl', pooledUrl);
   project.provide('temporalAddress', temporalAddress);
   project.provide('codePath', codePath);
   return () => stop().finally(() => rmSync(folder, { recursive: true }));

@@ -1,12 +1,17 @@
 import { randomUUID } from 'node:crypto';
+import { mkdtempSync, readdirSync, readFileSync, rmSync, utimesSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { inspect } from 'node:util';
 import pg from 'pg';
 import { postgresStore } from 'turnwright/postgres';
 import { storeContract } from 'turnwright/testing';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { latch, move, setUp } from '../harness.ts';
-import { append, said, textsIn } from '../stores/fixtures.ts';
-import { databaseUrl, newName, open, sql, start } from './fixtures.ts';
+import { append, heardThrough, said, textsIn } from '../stores/fixtures.ts';
+import { holder, testHolders, watched } from '../stores/holders.ts';
+import { expectReleasedContents, expectReleasedTurnsToGoOn } from '../stores/released.ts';
+import { databaseUrl, newName, open, pooledUrl, sql, start } from './fixtures.ts';
 import { freePort } from './servers.mjs';
 
 const urlWith = (parts) => Object.assign(new URL(databaseUrl), parts).href;
@@ -14,8 +19,61 @@ const tablesIn = async (schema) => (await sql('SELECT FROM pg_tables WHERE schem
 const dropConnections = () =>
   sql("SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE application_name = 'turnwright'");
 
-test.each(storeContract.map((each) => [each.name, each]))('%s', async (_name, each) => {
-  await expect(each.run(() => open())).resolves.toBeUndefined();
+function newStore(url = databaseUrl) {
+  const schema = newName();
+  return { kind: 'postgres', args: [url, { schema }], schema, open: () => open(schema, url) };
+}
+
+/** A new schema that holds what version 0.1.0 wrote. */
+async function releasedSchema() {
+  const schema = newName();
+  await sql(readFileSync(new URL('../stores/released.sql', import.meta.url), 'utf8').replaceAll('released', schema));
+  return schema;
+}
+
+describe.each([
+  ['directly', databaseUrl],
+  ['through PgBouncer', pooledUrl],
+])('%s', (_, url) => {
+  test.each(storeContract.map((each) => [each.name, each]))('%s', async (_name, each) => {
+    const where = newStore(url);
+    await expect(each.run(() => heardThrough(where.open(), where.open()))).resolves.toBeUndefined();
+  });
+
+  testHolders(() => newStore(url));
+});
+
+describe('a holder on another machine', () => {
+  /** Nobody here finds the socket of a process that has a temporary folder of its own. */
+  function elsewhere() {
+    const folder = mkdtempSync(join(tmpdir(), 'far-'));
+    onTestFinished(() => rmSync(folder, { recursive: true }));
+    return { ...process.env, TMPDIR: folder };
+  }
+
+  test('keeps its place while it renews it, and loses it within 30 seconds of its death', async () => {
+    const where = newStore(pooledUrl);
+    const env = elsewhere();
+    await holder(where, 'living', env);
+    await (await holder(where, 'dead', env)).kill();
+    const [{ left }] = await sql(`SELECT extract(epoch FROM max(expires) - now())::float8 AS left FROM ${where.schema}.places`);
+    expect(left).toBeLessThan(29);
+    const places = watched(where.open());
+    await expect.poll(places).toEqual(['living', 'dead']);
+    await expect.poll(places).toEqual(['living']);
+  });
+
+  test('clears away the old sockets of the dead, and not those of the living', async () => {
+    const [where, env] = [newStore(), elsewhere()];
+    const folder = join(env.TMPDIR, `turnwright-${process.getuid()}`);
+    await (await holder(where, 'dead', env)).kill();
+    const [dead] = readdirSync(folder);
+    await holder(where, 'living', env);
+    for (const name of readdirSync(folder)) utimesSync(join(folder, name), 0, 0);
+    await holder(where, 'next', env);
+    await expect.poll(() => readdirSync(folder)).not.toContain(dead);
+    expect(readdirSync(folder)).toHaveLength(2);
+  });
 });
 
 describe('two owners', () => {
@@ -23,7 +81,8 @@ describe('two owners', () => {
     const racers = [1, 2].map(() => start('racer.mjs', { databaseUrl }));
     for (const { kill } of racers) onTestFinished(kill);
     await Promise.all(racers.map((racer) => racer.next()));
-    for (const schema of Array.from({ length: 15 }, newName)) {
+    const released = await Promise.all(Array.from({ length: 8 }, releasedSchema));
+    for (const schema of [...Array.from({ length: 8 }, newName), ...released]) {
       for (const { child } of racers) child.send(schema);
       const [first, second] = (await Promise.all(racers.map((racer) => racer.next()))).sort(
         (a, b) => a.owner - b.owner,
@@ -70,13 +129,27 @@ describe('two owners', () => {
 });
 
 describe('migrations', () => {
-  test('an older format is brought up to date, and keeps its conversations', async () => {
-    const schema = newName();
-    await append(open(schema), 'first');
-    await sql(`DROP TABLE ${schema}.letters; DELETE FROM ${schema}.turnwright_migrations WHERE format > 1`);
-    const store = open(schema);
-    expect(await store.mailbox.read('box')).toEqual([]);
-    expect(await textsIn(store)).toEqual(['first']);
+  test('format 2 opens whole, through PgBouncer too, and its parked and crashed turns go on', async () => {
+    const store = open(await releasedSchema(), pooledUrl);
+    await expectReleasedContents(store);
+    expect(await store.mailbox.read('box')).toEqual(['kept']);
+    await expectReleasedTurnsToGoOn(store);
+  });
+
+  test('one that fails leaves format 2', async () => {
+    const schema = await releasedSchema();
+    await sql(`CREATE TABLE ${schema}.deletions ()`);
+    await expect(open(schema).peek('main')).rejects.toMatchObject({ code: 'failed' });
+    await sql(`DROP TABLE ${schema}.deletions`);
+    await expectReleasedContents(open(schema));
+  });
+
+  test('a process that still runs format 2 is told why it can no longer claim or write', async () => {
+    const schema = await releasedSchema();
+    await open(schema).peek('main');
+    for (const call of ["claim('', '')", `write('', 1, 1${', NULL'.repeat(8)})`]) {
+      await expect(sql(`SELECT ${schema}.${call}`)).rejects.toThrow('a newer version of turnwright has migrated');
+    }
   });
 
   test('a newer format is refused by name', async () => {
@@ -166,43 +239,53 @@ describe('a database that cannot be used', () => {
   });
 });
 
-describe('the mailbox', () => {
-  const letter = (body, more = {}) => ({ id: randomUUID(), box: 'box', body, keepMs: 3_600_000, ...more });
+test('deleting leaves no row of the conversation', async () => {
+  const schema = await releasedSchema();
+  const store = open(schema);
+  await store.write('done', { owner: 1, serial: 99, attachments: [{ key: '', text: '' }], audit: [{}] });
+  for (const { conversation } of await store.conversations()) await store.delete(conversation);
+  for (const table of ['conversations', 'messages', 'journal', 'attachments', 'audit']) {
+    expect([table, await sql(`SELECT FROM ${schema}.${table}`)]).toEqual([table, []]);
+  }
+});
 
-  test('a follower gets each letter once and in order, though every connection is dropped', async () => {
+describe('the mailbox', () => {
+  const item = (body, more = {}) => ({ id: randomUUID(), box: 'box', body, keepMs: 3_600_000, ...more });
+
+  test('a follower gets each item once and in order, though every connection is dropped', async () => {
     const schema = newName();
     const [writer, reader] = [open(schema).mailbox, open(schema).mailbox];
-    await writer.post([letter('before')]);
+    await writer.post([item('before')]);
     const heard = [];
     reader.follow('box', await reader.end('box'), (body) => heard.push(body));
-    const letters = Array.from({ length: 1200 }, (_, index) => letter(`${index}\0`));
-    await writer.post([...letters, letter('other', { box: 'other' })]);
+    const items = Array.from({ length: 1200 }, (_, index) => item(`${index}\0`));
+    await writer.post([...items, item('other', { box: 'other' })]);
     await expect.poll(() => heard.length).toBe(1200);
     await dropConnections();
-    await writer.post([letters[7], letter('after')]);
+    await writer.post([items[7], item('after')]);
     await expect.poll(() => heard.at(-1)).toBe('after');
-    expect(heard).toEqual([...letters.map(({ body }) => body), 'after']);
+    expect(heard).toEqual([...items.map(({ body }) => body), 'after']);
   });
 
   test('a follower misses nothing when writers race', async () => {
     const { mailbox } = open();
     const heard = [];
     mailbox.follow('box', 0, (body) => heard.push(body));
-    const padding = () => Array.from({ length: 20_000 }, () => letter('', { box: 'other' }));
+    const padding = () => Array.from({ length: 20_000 }, () => item('', { box: 'other' }));
     for (const round of [1, 2, 3]) {
-      const slow = mailbox.post([letter(`slow ${round}`), ...padding()]);
+      const slow = mailbox.post([item(`slow ${round}`), ...padding()]);
       const busy = { slow: true };
       void slow.then(() => (busy.slow = false));
-      while (busy.slow) await mailbox.post([letter('quick')]);
+      while (busy.slow) await mailbox.post([item('quick')]);
     }
-    await mailbox.post([letter('last')]);
+    await mailbox.post([item('last')]);
     await expect.poll(() => heard.at(-1)).toBe('last');
     expect(heard).toEqual(await mailbox.read('box'));
   });
 
-  test('expired letters are swept, and the others stay until their box is discarded', async () => {
+  test('expired items are swept, and the others stay until their box is discarded', async () => {
     const { mailbox } = open();
-    await mailbox.post([letter('old', { keepMs: 0 }), letter('new')]);
+    await mailbox.post([item('old', { keepMs: 0 }), item('new')]);
     await expect.poll(() => mailbox.read('box')).toEqual(['new']);
     await mailbox.discard('box');
     expect([await mailbox.read('box'), await mailbox.end('box')]).toEqual([[], 0]);

@@ -1,4 +1,4 @@
-// Starts a throw-away Postgres and a Temporal dev server, on loopback only. Both programs must be on the PATH.
+// Starts a throw-away Postgres, a PgBouncer and a Temporal dev server, on loopback only. The programs must be on the PATH.
 import { execFileSync, spawn } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
@@ -21,7 +21,13 @@ export async function freePort() {
   return port;
 }
 
-/** Resolves to `{ databaseUrl, temporalAddress, pids, stop }`. */
+async function connects(url) {
+  const client = new pg.Client(url);
+  await client.connect();
+  return client.end().then(() => true);
+}
+
+/** Resolves to `{ databaseUrl, pooledUrl, temporalAddress, pids, stop }`. */
 export async function startServers() {
   const folder = mkdtempSync(join(tmpdir(), 'turnwright-services-'));
   const running = [];
@@ -51,12 +57,27 @@ export async function startServers() {
     const init = '-D data -U turnwright --pwfile password --auth scram-sha-256 -E UTF8 --locale C --no-sync';
     execFileSync('initdb', init.split(' '), { ...NOBODY, cwd: folder, stdio: 'pipe' });
     const url = `postgres://turnwright:${password}@127.0.0.1:${port}/postgres`;
-    const pid = await start('postgres', ['-D', 'data', '-h', '127.0.0.1', '-p', port, '-k', ''], NOBODY, async () => {
-      const client = new pg.Client(url);
-      await client.connect();
-      return client.end().then(() => true);
-    });
-    return { url, pid };
+    const args = ['-D', 'data', '-h', '127.0.0.1', '-p', port, '-k', ''];
+    return { url, pid: await start('postgres', args, NOBODY, () => connects(url)) };
+  }
+
+  async function startPgBouncer(databaseUrl) {
+    const url = new URL(databaseUrl);
+    const port = await freePort();
+    const settings = `[databases]
+      * = host=127.0.0.1 port=${url.port}
+      [pgbouncer]
+      listen_addr = 127.0.0.1
+      listen_port = ${port}
+      unix_socket_dir =
+      pool_mode = transaction
+      auth_type = scram-sha-256
+      auth_file = users`;
+    writeFileSync(join(folder, 'users'), `"${url.username}" "${url.password}"\n`);
+    writeFileSync(join(folder, 'pgbouncer.ini'), settings.replaceAll(/^ +/gm, ''));
+    url.port = port;
+    await start('pgbouncer', ['pgbouncer.ini'], NOBODY, () => connects(url.href));
+    return url.href;
   }
 
   async function startTemporal() {
@@ -74,8 +95,9 @@ export async function startServers() {
 
   try {
     const [postgres, temporal] = [await startPostgres(), await startTemporal()];
+    const pooledUrl = await startPgBouncer(postgres.url);
     const pids = { postgres: postgres.pid, temporal: temporal.pid };
-    return { databaseUrl: postgres.url, temporalAddress: temporal.address, pids, stop };
+    return { databaseUrl: postgres.url, pooledUrl, temporalAddress: temporal.address, pids, stop };
   } catch (error) {
     await stop();
     if (error.code !== 'ENOENT') throw error;

@@ -193,7 +193,7 @@ describe('bad input', () => {
     agent.send('Go.');
     await agent.close();
     expect(
-      await sql(`SELECT round(extract(epoch FROM expires - now()) / 86400) AS days FROM ${schema}.letters`),
+      await sql(`SELECT round(extract(epoch FROM expires - now()) / 86400) AS days FROM ${schema}.mail`),
     ).toEqual([{ days: '90' }]);
   });
 

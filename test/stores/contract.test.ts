@@ -2,25 +2,28 @@ import { sqliteStore } from 'turnwright/sqlite';
 import { storeContract } from 'turnwright/testing';
 import { describe, expect, test } from 'vitest';
 import { memoryStore } from '../../src/stores/memory.ts';
-import { newPath } from './fixtures.ts';
+import { heardThrough, newPath } from './fixtures.ts';
+
+/** The members of a `Store` that agents can't share. */
+const PLAIN = ['claim', 'write', 'history', 'peek', 'attachment', 'audit', 'conversations', 'close'];
 
 /** Opens the file anew for each call, read-only where it can, so that only what reached the file counts. */
 function reopenedStore(path) {
-  const store = sqliteStore(path);
-  void store.close();
+  void sqliteStore(path).close();
   const reopen =
     (method) =>
     async (...args) => {
       const opened = sqliteStore(path, { readOnly: method !== 'claim' && method !== 'write', synchronous: 'normal' });
       return opened[method](...args).finally(() => opened.close());
     };
-  return Object.fromEntries(Object.keys(store).map((method) => [method, reopen(method)]));
+  return Object.fromEntries(PLAIN.map((method) => [method, reopen(method)]));
 }
 
 describe.each([
   ['the memory store', memoryStore],
   ['the SQLite store', () => sqliteStore(newPath())],
-  ['the SQLite store, reopened for each call', () => reopenedStore(newPath())],
+  ['the SQLite store, heard through another', (path = newPath()) => heardThrough(sqliteStore(path), sqliteStore(path))],
+  ['a plain store that reopens a SQLite file for each call', () => reopenedStore(newPath())],
 ])('%s', (_, makeStore) => {
   test.each(storeContract.map((each) => [each.name, each]))('%s', async (_name, each) => {
     await expect(each.run(makeStore)).resolves.toBeUndefined();
@@ -31,13 +34,21 @@ const changingWrites = (change) => (inner) => ({ write: async (name, write) => i
 
 const changingNames = (change) => (inner) =>
   Object.fromEntries(
-    Object.keys(inner).map((method) => [method, (name = '', ...args) => inner[method](change(name), ...args)]),
+    PLAIN.slice(0, 6).map((method) => [method, (name, ...args) => inner[method](change(name), ...args)]),
   );
 
 const changingJson = (revive) =>
   changingWrites((write) => JSON.parse(JSON.stringify(write), (_, value) => revive(value)));
 
 const changingText = (change) => changingJson((value) => (typeof value === 'string' ? change(value) : value));
+
+const changingJoins = (change) => ({ line }) => ({
+  line: { ...line, join: (name, place, options = {}) => line.join(name, place, change(options)) },
+});
+
+const changingMail = (change) => ({ mailbox }) => ({
+  mailbox: { ...mailbox, post: (items) => mailbox.post(items.map(change)) },
+});
 
 /** Each fault: the start of the name of the case that must catch it, and the methods that differ from a good store. */
 const faults = {
@@ -161,6 +172,55 @@ const faults = {
         write: (name, write) => inner.write(name, write).then(() => list.push(...write.messages)),
       };
     },
+  ],
+  'never truncates': ['truncating', changingWrites((write) => ({ ...write, truncate: undefined }))],
+  'ignores given times': ['a message has the time', changingWrites((write) => ({ ...write, times: undefined }))],
+  'dates a listing': [
+    'updatedAt',
+    (inner) => ({ conversations: async () => (await inner.conversations()).map((one) => ({ ...one, updatedAt: 0 })) }),
+  ],
+  'ignores after': [
+    'a page',
+    (inner) => ({ conversations: (page) => inner.conversations({ ...page, after: undefined }) }),
+  ],
+  'deletes no mail': ['deleting removes', changingMail((item) => ({ ...item, conversation: undefined }))],
+  'counts owners anew after a deletion': [
+    'deleting fences',
+    () => {
+      let store = memoryStore();
+      return {
+        claim: (name) => store.claim(name),
+        write: (name, write) => store.write(name, write),
+        delete: async () => void (store = memoryStore()),
+      };
+    },
+  ],
+  'never lets a place go': ['a line keeps', ({ line }) => ({ line: { ...line, leave: async () => {} } })],
+  'lets everyone be first': ['of joins made at once', changingJoins(() => ({ ifBusy: 'takeOver' }))],
+  'waits when told to reject': ['a join that rejects', changingJoins(() => ({}))],
+  'waits when told to take over': ['a join that takes over', changingJoins(() => ({}))],
+  'drops the records of a join': ['a join journals', changingJoins(({ ifBusy }) => ({ ifBusy }))],
+  'has one line for all': ['any string names a line', ({ line }) => ({ line: { ...line, places: () => line.places('') } })],
+  'calls a watcher that has stopped': [
+    'a watcher',
+    ({ line }) => ({ line: { ...line, watch: (...args) => (line.watch(...args), () => {}) } }),
+  ],
+  'posts a repeat': ['a box keeps', changingMail((item) => ({ ...item, id: `${performance.now()}` }))],
+  'folds the case of boxes': ['any string names a box', changingMail((item) => ({ ...item, box: item.box.toLowerCase() }))],
+  'posts item by item': [
+    'a post that fails',
+    ({ mailbox }) => ({
+      mailbox: {
+        ...mailbox,
+        async post(items) {
+          for (const item of items) await mailbox.post([JSON.parse(JSON.stringify(item))]);
+        },
+      },
+    }),
+  ],
+  'follows from the start': [
+    'a follower',
+    ({ mailbox }) => ({ mailbox: { ...mailbox, follow: (box, _after, onBody) => mailbox.follow(box, 0, onBody) } }),
   ],
 };
 

@@ -25,6 +25,14 @@ export function open(path, options?) {
   return store;
 }
 
+/** A store whose watchers and followers hear only what another connection finds, as those of another process do. */
+export const heardThrough = (store, other) => ({
+  ...store,
+  line: { ...store.line, watch: other.line.watch },
+  mailbox: { ...store.mailbox, follow: other.mailbox.follow },
+  close: () => Promise.all([store.close(), other.close()]),
+});
+
 export const said = (text) => ({ role: 'user', kind: 'input', content: [{ type: 'text', text }] });
 
 export const textsIn = async (store, name = 'main') =>

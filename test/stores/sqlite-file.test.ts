@@ -31,7 +31,7 @@ const crashAfter = (path, sql) => start('crash', [path, sql]).rest();
 describe('a store file', () => {
   test('is marked with its application and format, and is in WAL mode', async () => {
     const header = readFileSync(await newStoreFile());
-    expect([header.toString('latin1', 68, 72), header.readInt32BE(60), header[18]]).toEqual(['Turn', 1, 2]);
+    expect([header.toString('latin1', 68, 72), header.readInt32BE(60), header[18]]).toEqual(['Turn', 2, 2]);
   });
 
   test.each([
@@ -121,7 +121,7 @@ describe('a store file', () => {
 
 describe.each([{ readOnly: false }, { readOnly: true }])('with %o', (options) => {
   const table = 'CREATE TABLE notes (text); INSERT INTO notes VALUES (zeroblob(100000));';
-  const upgrade = 'PRAGMA user_version = 2';
+  const upgrade = 'PRAGMA user_version = 3';
   const fromStore = (change) => async (path) => {
     await sqliteStore(path).close();
     await change(path);
@@ -174,7 +174,7 @@ describe.each([{ readOnly: false }, { readOnly: true }])('with %o', (options) =>
     const path = await newStoreFile();
     const store = open(path, options);
     outsider(path, upgrade);
-    await expect(store.history('main')).rejects.toThrow('its format is 2, and this version reads 1');
+    await expect(store.history('main')).rejects.toThrow('its format is 3, and this version reads 2');
   });
 
   test('a damaged message is an error, and the rest can be read', async () => {
@@ -225,7 +225,7 @@ describe('a read-only store', () => {
     // The store serialises the name once its read has begun.
     const name = {
       toJSON() {
-        arrival ??= outsider(path, `INSERT INTO messages VALUES (1, 1, '${JSON.stringify(said('second'))}')`);
+        arrival ??= outsider(path, `INSERT INTO messages (conversation, position, message) VALUES (1, 1, '${JSON.stringify(said('second'))}')`);
         return 'main';
       },
     };

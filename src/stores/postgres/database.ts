@@ -1,4 +1,3 @@
-import { createHash } from 'node:crypto';
 import pg from 'pg';
 import type { PoolConfig } from 'pg';
 import { explained, PostgresStoreError } from './errors.ts';
@@ -13,11 +12,6 @@ const DEFAULTS: PoolConfig = {
   keepAliveInitialDelayMillis: 10_000,
   allowExitOnIdle: true,
 };
-
-/** How a name, key or box is looked up. */
-export function digest(text: string): Buffer {
-  return createHash('sha256').update(JSON.stringify(text)).digest();
-}
 
 /** A pool of connections to one schema, which is migrated before the first statement. */
 export class Database {

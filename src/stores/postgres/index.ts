@@ -2,11 +2,15 @@ import type { PoolConfig } from 'pg';
 import { z } from 'zod';
 import { parseOptions } from '../../options.ts';
 import type { SharedStore } from '../shared.ts';
-import { parseRange } from '../range.ts';
+import { digest } from '../digest.ts';
+import { parsePage, parseRange, sortKey, sortKeysOf } from '../range.ts';
 import { SupersededError } from '../store.ts';
 import type { Standing } from '../store.ts';
-import { Database, digest } from './database.ts';
-import { PostgresMailbox } from './mailbox.ts';
+import { Changes } from './changes.ts';
+import { Database } from './database.ts';
+import { indexed } from './format-3.ts';
+import { Lines } from './lines.ts';
+import { postgresMailbox } from './mailbox.ts';
 
 export type { MailItem, Mailbox, SharedStore } from '../shared.ts';
 export { PostgresStoreError } from './errors.ts';
@@ -48,6 +52,8 @@ type StandingRow = [owner: string, length: string, state: string, journal: strin
 
 const UNCLAIMED: StandingRow = ['0', '0', '{}', null];
 
+const bounded = (count: number): number => Math.min(count, Number.MAX_SAFE_INTEGER);
+
 const json = (value: unknown): string => JSON.stringify(value);
 
 /** Keeps conversations in Postgres, where many machines can share them. It connects and migrates on first use. */
@@ -55,7 +61,8 @@ export function postgresStore(connection: string | PoolConfig, options: Postgres
   parseOptions('postgresStore', connectionSchema, { connection });
   const { schema } = parseOptions('postgresStore', optionsSchema, options);
   const database = new Database(typeof connection === 'string' ? { connectionString: connection } : connection, schema);
-  const mailbox = new PostgresMailbox(database);
+  const changes = new Changes(database);
+  const lines = new Lines(database, changes);
   const s = `"${schema}"`;
   const named = `conversation = (SELECT id FROM ${s}.conversations WHERE digest = $1)`;
 
@@ -63,18 +70,26 @@ export function postgresStore(connection: string | PoolConfig, options: Postgres
     return (await database.rows<[string]>(query, digest(name), ...more)).map(([text]) => JSON.parse(text));
   }
 
+  /** One column of a range of messages. */
+  async function column<Value>(column: string, name: string, { from, limit }: { from: number; limit: number }): Promise<Value[]> {
+    const query = `SELECT ${column} FROM ${s}.messages WHERE ${named} AND position >= $2 AND position < $3 ORDER BY position`;
+    return values(query, name, bounded(from), bounded(from + limit));
+  }
+
   return {
-    mailbox,
+    line: lines.line,
+    mailbox: postgresMailbox(database, changes),
     async claim(name) {
-      const query = `SELECT * FROM ${s}.claim($1, $2)`;
-      const [row = UNCLAIMED] = await database.rows<StandingRow>(query, digest(name), json(name));
+      const query = `SELECT * FROM ${s}.claim($1, $2, $3)`;
+      const [row = UNCLAIMED] = await database.rows<StandingRow>(query, digest(name), json(name), sortKey(name));
       return { owner: Number(row[0]), ...standingOf(row) };
     },
-    async write(name, { owner, serial, messages = [], clear = [], journal = [], state, attachments = [], audit = [] }) {
+    async write(name, write) {
+      const { owner, serial, messages = [], clear = [], journal = [], state, attachments = [], audit = [] } = write;
       // One statement can't set a key twice.
       const texts = new Map(attachments.map(({ key, text }) => [key, text]));
       const [row] = await database.rows<[boolean]>(
-        `SELECT ${s}.write($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)`,
+        `SELECT ${s}.write($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)`,
         digest(name),
         owner,
         serial,
@@ -86,14 +101,13 @@ export function postgresStore(connection: string | PoolConfig, options: Postgres
         Array.from(texts.keys(), json),
         Array.from(texts.values(), json),
         audit.map(json),
+        write.truncate,
+        write.times,
       );
       if (!row?.[0]) throw new SupersededError(name);
     },
-    async history(name, range) {
-      const { from, limit } = parseRange('history', range);
-      const query = `SELECT message FROM ${s}.messages WHERE ${named} AND position >= $2 AND position < $3 ORDER BY position`;
-      return values(query, name, ...[from, from + limit].map((bound) => Math.min(bound, Number.MAX_SAFE_INTEGER)));
-    },
+    history: async (name, range) => column('message', name, parseRange('history', range)),
+    times: async (name, range) => column("coalesce(stored_at::text, 'null')", name, parseRange('times', range)),
     async peek(name) {
       const [row = UNCLAIMED] = await database.rows<StandingRow>(`SELECT * FROM ${s}.standing($1)`, digest(name));
       return standingOf(row);
@@ -103,16 +117,26 @@ export function postgresStore(connection: string | PoolConfig, options: Postgres
       return (await values<string>(query, name, digest(key)))[0];
     },
     audit: (name) => values(`SELECT record FROM ${s}.audit WHERE ${named} ORDER BY id`, name),
-    async conversations() {
-      const rows = await database.rows<[string, string, boolean]>(
-        `SELECT name, length, EXISTS (SELECT FROM ${s}.journal WHERE conversation = c.id) FROM ${s}.conversations c`,
+    async conversations(page) {
+      const range = parsePage(page);
+      const rows = await database.rows<[string, string, boolean, number]>(
+        `SELECT name, length, EXISTS (SELECT FROM ${s}.journal WHERE conversation = c.id), updated_at
+         FROM ${s}.conversations c
+         WHERE ${indexed('sort_key')} BETWEEN ${indexed('$1')} AND ${indexed('$2')} AND sort_key >= $1 AND sort_key < $2
+         ORDER BY ${indexed('sort_key')}, sort_key LIMIT $3`,
+        ...sortKeysOf(range),
+        bounded(range.limit),
       );
-      return rows
-        .map(([name, length, unfinished]) => ({ conversation: JSON.parse(name), length: Number(length), unfinished }))
-        .sort((a, b) => (a.conversation < b.conversation ? -1 : 1));
+      return rows.map(([name, length, unfinished, updatedAt]) => ({
+        conversation: JSON.parse(name),
+        length: Number(length),
+        unfinished,
+        updatedAt,
+      }));
     },
+    delete: (name) => lines.emptying(name, () => database.rows(`SELECT ${s}.delete($1)`, digest(name))),
     async close() {
-      await Promise.all([mailbox.close(), database.close()]);
+      await Promise.all([changes.close(), lines.close().finally(() => database.close())]);
     },
   };
 }

@@ -1,5 +1,6 @@
 import type { ClientBase } from 'pg';
 import { PostgresStoreError } from './errors.ts';
+import { toFormat3 } from './format-3.ts';
 
 /**
  * Each step takes the quoted schema from one format to the next. A released step is never edited.
@@ -7,8 +8,8 @@ import { PostgresStoreError } from './errors.ts';
  * Text columns hold JSON, names and scopes too: `text` has no NUL, and `jsonb` would also reorder keys. Names, keys and
  * boxes are looked up by their SHA-256, since an index entry must fit in a third of a page.
  */
-const MIGRATIONS: readonly ((schema: string) => string)[] = [
-  (s) => `
+const MIGRATIONS: readonly ((client: ClientBase, schema: string) => Promise<unknown>)[] = [
+  (client, s) => client.query(`
 CREATE TABLE ${s}.conversations (
   id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
   digest bytea NOT NULL UNIQUE,
@@ -80,9 +81,9 @@ BEGIN
   UPDATE ${s}.conversations
   SET serial = _serial, length = length + cardinality(_messages), state = coalesce(_state, state) WHERE id = c.id;
   RETURN true;
-END $$;`,
+END $$;`),
 
-  (s) => `
+  (client, s) => client.query(`
 CREATE TABLE ${s}.letters (
   box bytea NOT NULL,
   place bigint GENERATED ALWAYS AS IDENTITY,
@@ -91,7 +92,9 @@ CREATE TABLE ${s}.letters (
   expires timestamptz,
   PRIMARY KEY (box, place)
 );
-CREATE INDEX ON ${s}.letters (expires);`,
+CREATE INDEX ON ${s}.letters (expires);`),
+
+  toFormat3,
 ];
 
 /** "Turn" in ASCII: the first half of the advisory lock that migrations take. */
@@ -113,7 +116,8 @@ export async function migrate(client: ClientBase, schema: string): Promise<void>
   }
   for (const [index, step] of MIGRATIONS.entries()) {
     if (index >= (format ?? 0)) {
-      await client.query(`${step(s)} INSERT INTO ${s}.turnwright_migrations VALUES (${index + 1})`);
+      await step(client, s);
+      await client.query(`INSERT INTO ${s}.turnwright_migrations VALUES (${index + 1})`);
     }
   }
   await client.query('COMMIT');

@@ -1,7 +1,7 @@
 import { pathToFileURL } from 'node:url';
 import Database from 'libsql';
 
-type Parameter = string | number;
+type Parameter = string | number | null;
 
 /**
  * The only file that touches libsql. It steps round these habits of its own:

@@ -1,8 +1,10 @@
 import { accessSync, chmodSync, constants, existsSync, realpathSync, statSync, writeFileSync } from 'node:fs';
 import { Connection } from './connection.ts';
 import { SqliteStoreError } from './errors.ts';
-import { APPLICATION_ID, FORMAT, SCHEMA } from './format.ts';
+import { APPLICATION_ID, FORMAT, migrate } from './format.ts';
+import { decoderOf } from './json.ts';
 import { Locks } from './locks.ts';
+import { MOST_PAGES, scrub } from './scrub.ts';
 
 const PRIVATE = 0o600;
 
@@ -28,6 +30,7 @@ export class StoreFile {
   #opened: Opened | undefined;
   #doorkeeper: Connection | undefined;
   #writes = 0;
+  #syncing = '';
 
   constructor(connection: Connection, path: string, synchronous: 'full' | 'normal') {
     this.#connection = connection;
@@ -35,29 +38,54 @@ export class StoreFile {
     this.#synchronous = synchronous;
   }
 
-  /** Runs a transaction on the file, which is created if need be and then stays open. */
-  transact<T>(kind: 'read' | 'write', work: () => T): T {
+  /**
+   * Runs a transaction on the file, which is created if need be and then stays open.
+   * An unsynced write is for what a power cut makes void anyway.
+   */
+  transact<T>(kind: 'read' | 'write' | 'unsynced', work: (locks: Locks, format: number) => T): T {
     const opened = (this.#opened ??= this.#openForWriting());
-    return opened.locks.withTurn(kind, () => {
-      if (kind === 'write') {
+    const access = kind === 'read' ? 'read' : 'write';
+    return opened.locks.withTurn(access, () => {
+      if (access === 'write') {
         this.#checkStillThere(opened);
+        this.#sync(kind === 'unsynced' ? 'normal' : this.#synchronous);
         this.#tendLog(opened.path);
       }
-      return this.#connection.transaction(kind, () => {
-        // A newer version in another process may have upgraded the file since it was opened.
-        this.#knownFormat();
-        return work();
-      });
+      // A newer version in another process may have upgraded the file since it was opened.
+      return this.#connection.transaction(access, () => work(opened.locks, this.#knownFormat()));
+    });
+  }
+
+  /** Removes every deleted row's bytes from the file and its log. `secure_delete` has zeroed most of them. */
+  erase(): void {
+    const { path, locks } = (this.#opened ??= this.#openForWriting());
+    const connection = this.#connection;
+    locks.withTurn('write', () => {
+      this.#emptyLog(path);
+      const { pageBytes, canScrub, needsVacuum } = connection.transaction('read', () => ({
+        pageBytes: this.#header('page_size'),
+        // On Windows the turn keeps nobody out.
+        canScrub: process.platform !== 'win32' && !this.#header('auto_vacuum') && this.#header('page_count') < MOST_PAGES,
+        needsVacuum: connection.row('SELECT 1 FROM deletions WHERE needs_vacuum') !== undefined,
+      }));
+      if (needsVacuum || !canScrub) {
+        connection.exec('VACUUM store; UPDATE deletions SET needs_vacuum = 0');
+        this.#emptyLog(path);
+      }
+      if (canScrub) scrub(path, pageBytes);
+      // A cached page would bring its old bytes back. Other connections drop theirs when they find the log emptied.
+      connection.exec('PRAGMA shrink_memory');
     });
   }
 
   /** Reads the store without creating or changing anything, and lets go of it again. */
-  visit<T>(read: () => T): T {
+  visit<T>(read: (locks: Locks, format: number) => T): T {
     const path = this.#locate(constants.R_OK);
     const locks = new Locks(this.#path, path, 'read');
     const readStore = (): T => {
-      if (this.#knownFormat() === 0) throw new SqliteStoreError(this.#path, 'not_a_store', 'it is empty');
-      return read();
+      const format = this.#knownFormat();
+      if (format === 0) throw new SqliteStoreError(this.#path, 'not_a_store', 'it is empty');
+      return read(locks, format);
     };
     try {
       return locks.withTurn('read', () => this.#look(path, readStore));
@@ -105,19 +133,30 @@ export class StoreFile {
   /** Each step is atomic and may be repeated, so a creation that another process died in is finished. */
   #setUp(): void {
     const connection = this.#connection;
-    const isUnset = (field: HeaderField): boolean => connection.transaction('read', () => this.#header(field) === 0);
-    if (isUnset('application_id')) connection.exec(`PRAGMA store.application_id = ${APPLICATION_ID}`);
+    const header = (field: HeaderField): number => connection.transaction('read', () => this.#header(field));
+    if (header('application_id') === 0) connection.exec(`PRAGMA store.application_id = ${APPLICATION_ID}`);
     connection.exec(`
       PRAGMA store.journal_mode = WAL;
       PRAGMA store.journal_size_limit = ${LOG_BYTES};
       PRAGMA wal_autocheckpoint = 0;
       PRAGMA store.synchronous = ${this.#synchronous};
+      PRAGMA store.secure_delete = ON;
       PRAGMA fullfsync = ON;
     `);
-    if (!isUnset('user_version')) return;
-    connection.transaction('write', () => {
-      if (this.#knownFormat() === 0) connection.exec(SCHEMA);
-    });
+    this.#syncing = this.#synchronous;
+    if (header('user_version') === FORMAT) return;
+    connection.transaction('write', () => migrate(connection, decoderOf(this.#path), this.#knownFormat()));
+  }
+
+  #sync(synchronous: string): void {
+    if (synchronous !== this.#syncing) this.#connection.exec(`PRAGMA store.synchronous = ${synchronous}`);
+    this.#syncing = synchronous;
+  }
+
+  /** This kind of checkpoint keeps writers out by itself. Another program's reader can hold it up. */
+  #emptyLog(path: string): void {
+    this.#connection.exec('PRAGMA store.wal_checkpoint(TRUNCATE)');
+    if (statSync(`${path}-wal`).size > 0) throw new SqliteStoreError(this.#path, 'locked');
   }
 
   /** SQLite would go on acknowledging writes to a store that has been deleted, moved or replaced. */
@@ -194,7 +233,7 @@ export class StoreFile {
   }
 }
 
-type HeaderField = 'application_id' | 'user_version';
+type HeaderField = 'application_id' | 'user_version' | 'auto_vacuum' | 'page_size' | 'page_count';
 
 function createIfAbsent(path: string): void {
   try {

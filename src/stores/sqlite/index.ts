@@ -1,21 +1,24 @@
+import { statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { z } from 'zod';
 import { parseOptions } from '../../options.ts';
-import { parseRange } from '../range.ts';
-import type { Store } from '../store.ts';
+import { parsePage, parseRange } from '../range.ts';
+import type { SharedStore } from '../shared.ts';
+import { Access } from './access.ts';
 import { Connection } from './connection.ts';
-import { explained, isLocked, SqliteStoreError } from './errors.ts';
 import { StoreFile } from './file.ts';
-import { LockQueue } from './lock-queue.ts';
+import { decoderOf } from './json.ts';
+import { Lines } from './lines.ts';
+import { Mail } from './mail.ts';
+import { Sharing } from './sharing.ts';
 import { Tables } from './tables.ts';
-import { closerOf } from './unclosed.ts';
 
 export { SqliteStoreError } from './errors.ts';
 export type { SqliteStoreErrorCode } from './errors.ts';
 
 /** What `sqliteStore` takes. */
 export interface SqliteStoreOptions {
-  /** Reads a store that exists, and creates and changes nothing. `claim` and `write` reject. */
+  /** Reads a store that exists, and creates and changes nothing. Calls that would change it reject. */
   readOnly?: boolean;
   /** With `'full'`, the default, a write survives a power cut. With `'normal'` it survives the death of the process. */
   synchronous?: 'full' | 'normal';
@@ -42,53 +45,47 @@ const optionsSchema = z.strictObject({
  * Keeps conversations in one SQLite file, which several processes may share. It is created if need be.
  * Throws `SqliteStoreError` at once if the file can't be used. A locked file is waited for by the first operation.
  */
-export function sqliteStore(path: string, options: SqliteStoreOptions = {}): Store {
+export function sqliteStore(path: string, options: SqliteStoreOptions = {}): SharedStore {
   const absolute = resolve(parseOptions('sqliteStore', pathSchema, { path }).path);
   const { readOnly, synchronous, lockTimeoutMs } = parseOptions('sqliteStore', optionsSchema, options);
   const connection = new Connection();
-  const file = new StoreFile(connection, absolute, synchronous);
-  const tables = new Tables(connection, absolute);
-  const queue = new LockQueue(lockTimeoutMs);
-  const closeFile = closerOf(file, tables);
-  let closed = false;
-
-  function attempt<T>(kind: 'read' | 'write', work: () => T): T {
-    try {
-      return readOnly ? file.visit(work) : file.transact(kind, work);
-    } catch (error) {
-      throw explained(absolute, error);
-    }
-  }
-
-  async function perform<T>(kind: 'read' | 'write', work: () => T): Promise<T> {
-    if (closed) throw new SqliteStoreError(absolute, 'closed');
-    if (readOnly && kind === 'write') throw new SqliteStoreError(absolute, 'read_only');
-    return queue.run(() => attempt(kind, work));
-  }
-
-  try {
-    attempt('read', () => {});
-  } catch (error) {
-    if (!isLocked(error)) {
-      closeFile();
-      throw error;
-    }
-  }
+  const access = new Access(new StoreFile(connection, absolute, synchronous), absolute, readOnly, lockTimeoutMs);
+  const decode = decoderOf(absolute);
+  const tables = new Tables(connection, decode);
+  const sharing = new Sharing(access, tables, new Lines(connection, decode), new Mail(connection, decode));
 
   return {
-    claim: (name) => perform('write', () => tables.claim(name)),
-    write: (name, write) => perform('write', () => tables.write(name, write)),
+    line: sharing.line,
+    mailbox: sharing.mailbox,
+    claim: (name) => access.change(() => tables.claim(name)),
+    write: (name, write) => access.change(() => tables.write(name, write)),
     async history(name, range) {
       const { from, limit } = parseRange('history', range);
-      return perform('read', () => tables.history(name, from, from + limit));
+      return access.read(() => tables.history(name, from, from + limit));
     },
-    peek: (name) => perform('read', () => tables.peek(name)),
-    attachment: (name, key) => perform('read', () => tables.attachment(name, key)),
-    audit: (name) => perform('read', () => tables.audit(name)),
-    conversations: () => perform('read', () => tables.conversations()),
-    async close() {
-      closed = true;
-      await queue.run(closeFile);
+    async times(name, range) {
+      const { from, limit } = parseRange('times', range);
+      return access.read((_, format) => tables.times(name, from, from + limit, format));
+    },
+    peek: (name) => access.read(() => tables.peek(name)),
+    attachment: (name, key) => access.read(() => tables.attachment(name, key)),
+    audit: (name) => access.read(() => tables.audit(name)),
+    async conversations(page) {
+      const range = parsePage(page);
+      return access.read((_, format) =>
+        format === 1
+          ? tables.conversationsOfFormat1(range, statSync(absolute).mtime.getTime())
+          : tables.conversations(range),
+      );
+    },
+    async delete(name) {
+      const deleted = access.change(() => tables.delete(name)).then(() => sharing.changed(name));
+      // Two calls, so that an erasure that has to wait doesn't delete the conversation a second time.
+      await Promise.all([deleted, access.write((file) => file.erase())]);
+    },
+    close() {
+      sharing.close();
+      return access.close();
     },
   };
 }
