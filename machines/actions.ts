@@ -1,7 +1,7 @@
 /** What each named action of the turn chart does. step.ts says how a step issues commands. */
 import { enqueueActions } from 'xstate';
 import type { Spent } from '../src/messages/ending.ts';
-import { firstStep, isOpen, isRefusablyMarked, startable } from './calls.ts';
+import { canBeLeft, firstStep, isOpen, isRefusablyMarked, startable } from './calls.ts';
 import { NO_ROUND } from './context.ts';
 import type { CallFacts, CallState, RoundState, TurnContext } from './context.ts';
 import { cutOffCause, lastRound, outputOf } from './endings.ts';
@@ -159,9 +159,10 @@ const onTransition = {
     issue({ type: 'settle', id: call.id, as: 'too_late' });
     return { round: withCall(context, call) };
   }),
-  awaitApproval: on('call.asked', (context, { id }, issue) => ({
-    round: advance(context, id, 'awaiting_approval', issue),
-  })),
+  awaitApproval: on('call.asked', (context, { id }, issue) => {
+    issue({ type: 'ask', id });
+    return { round: advance(context, id, 'awaiting_approval', issue) };
+  }),
   queueCall: on('call.passed', (context, { id }, issue) => ({ round: advance(context, id, 'queued', issue) })),
   denyCall: on('call.denied', (context, { id }, issue) => {
     issue({ type: 'settle', id, as: 'denied' });
@@ -172,6 +173,22 @@ const onTransition = {
     const round = advance(context, id, status, issue);
     return { round: skipped || endsTurn ? { ...round, toolEnded: true } : round };
   }),
+
+  // Parking
+  giveGrace: on('park', (_context, { graceMs }, issue) => issue({ type: 'giveGrace', ms: graceMs })),
+  noteSettled: on('call.settled', ({ round }, { id, status }) => ({
+    round: {
+      ...round,
+      calls: round.calls.flatMap((call) => (call.id !== id ? call : call.parent ? [] : { ...call, status })),
+    },
+  })),
+  /** A tool that can be run again waits for its call, which whoever resumes the turn will make. Any other is refused it. */
+  holdCall: on('call.made', (context, { call }, issue) => {
+    const canWait = context.round.calls.some(({ id, idempotent }) => id === call.parent && idempotent);
+    if (!canWait) issue({ type: 'settle', id: call.id, as: 'interrupted' });
+    return { round: withCall(context, call) };
+  }),
+  parkLater: () => ({ parkRequested: true }),
 
   // The boundary
   commit: on('round.built', (context, built, issue) => {
@@ -203,9 +220,9 @@ const onTransition = {
     issue({ type: 'halt', because: 'parked' });
     return { ending: { reason: 'parked' } };
   },
-  loseStore: on('store.lost', (_context, { superseded }, issue) => {
+  loseStore: on('store.lost', (_context, { superseded, busy }, issue) => {
     issue({ type: 'halt', because: 'lost' });
-    return { ending: { reason: superseded ? 'superseded' : 'error' } };
+    return { ending: { reason: busy ? 'busy' : superseded ? 'superseded' : 'error' } };
   }),
   // Repeating words that were refused would get the next request refused too, so only calls are told.
   refuse: on('response.ended', (context, { calls, tokens }, issue) => {
@@ -246,6 +263,10 @@ const onEntry = {
   diagnose({ model, repair }, _event, issue) {
     issue({ type: 'diagnose', model, onTop: !!repair?.onTop, blameTools: !!repair && !isAboutSize(repair.cause) });
   },
+  announceWait({ round: { calls } }, _event, issue) {
+    const waiting = calls.filter(({ status }) => status === 'awaiting_approval');
+    issue({ type: 'announceWait', calls: waiting.length, canPark: canBeLeft(calls) });
+  },
   dropWithNotice({ stopRequested, ending }, _event, issue) {
     const notice = stopRequested ? 'interrupted' : ending?.reason === 'refusal' ? 'refused' : 'failed';
     issue({ type: 'drop', notice });
@@ -274,5 +295,6 @@ export const actions = {
   ...toActions<TurnContext, Event, keyof typeof onTransition>('transition', onTransition),
   ...entries,
   routeIfDecided: either('wordsAreDecided', 'route'),
+  announceIfWaiting: either('onlyAwaitsHost', 'announceWait'),
   drop: either('dropIsTold', 'dropWithNotice', 'dropSilently'),
 };

@@ -23,6 +23,18 @@ export function firstStep(call: CallFacts, marked: boolean, windingUp: boolean):
   return { type: 'judge', id, marked };
 }
 
+/** The open calls that are at work, as opposed to waiting for the host, for their turn or for calls of their own. */
+export function working(calls: readonly CallState[]): CallState[] {
+  return calls.filter(
+    ({ id, status }) => status === 'judging' || (status === 'running' && !calls.some(({ parent }) => parent === id)),
+  );
+}
+
+/** Whether a process that resumed the round would lose nothing: no call that has begun would be left unknown. */
+export function canBeLeft(calls: readonly CallState[]): boolean {
+  return calls.every(({ status, idempotent }) => status !== 'running' || idempotent);
+}
+
 /** The queued calls that may start now. */
 export function startable(calls: readonly CallState[], concurrency: number): CallState[] {
   // The calls that tools make come after the model's own.

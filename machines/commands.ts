@@ -37,6 +37,12 @@ export type Command =
   | { type: 'run'; id: string }
   /** `call.settled`. */
   | { type: 'settle'; id: string; as: Substitute }
+  /** Tell the host that a call waits for its decision: `call.approved` or `call.denied`. */
+  | { type: 'ask'; id: string }
+  /** Tell the host that nothing goes on until it has decided these many calls. */
+  | { type: 'announceWait'; calls: number; canPark: boolean }
+  /** `grace.elapsed`. */
+  | { type: 'giveGrace'; ms: number }
   /** Refuse every call of the round. */
   | { type: 'refuseAll'; cause: CutOffCause }
   /** Make the results ready for storing: `round.built`. */

@@ -88,6 +88,8 @@ export interface TurnContext {
   replaying: boolean;
   windingUp: boolean;
   stopRequested: boolean;
+  /** The turn is to be parked as soon as its commit has landed. */
+  parkRequested: boolean;
   ending: Ending | null;
   /** What the latest event has the driver do. */
   commands: readonly Command[];
@@ -162,6 +164,7 @@ export function initialContext({ policy, recovery }: TurnInput = {}): TurnContex
     replaying: recovery?.openRound ?? false,
     windingUp: recovery?.windingUp ?? false,
     stopRequested: false,
+    parkRequested: false,
     ending: recovery?.ending ?? null,
     commands: [],
   };

@@ -46,7 +46,7 @@ export interface TurnOutput {
 
 export function outputOf({ ending, round, spent }: TurnContext): TurnOutput {
   const { reason, limit } = ending ?? { reason: 'error' };
-  const failed = reason === 'error' || reason === 'superseded';
+  const failed = reason === 'error' || reason === 'superseded' || reason === 'busy';
   return {
     status: failed ? 'failed' : reason === 'stopped' || reason === 'parked' ? 'stopped' : 'completed',
     stopReason: reason,

@@ -58,9 +58,12 @@ export type TurnMachineEvent =
   | { type: 'backoff.elapsed' }
   | { type: 'finalized' }
   | { type: 'stop' }
-  /** The agent is closing. `behindParked` is set for a turn that is queued behind one that parked. */
-  | { type: 'close'; behindParked?: boolean }
+  /** The agent is closing. */
+  | { type: 'close' }
+  /** The agent is closing, and another is to go on with the turn. Running tools get this long to finish. */
+  | { type: 'park'; graceMs: number }
+  | { type: 'grace.elapsed' }
   /** Nothing more can be stored. */
-  | { type: 'store.lost'; superseded: boolean };
+  | { type: 'store.lost'; superseded: boolean; busy?: boolean };
 
 export type EventOf<Type extends TurnMachineEvent['type']> = TurnMachineEvent & { type: Type };

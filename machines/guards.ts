@@ -1,5 +1,5 @@
 /** Every decision that the turn chart makes, by name. Each is a pure function of the context and the event. */
-import { isOpen, isRefusablyMarked } from './calls.ts';
+import { canBeLeft, isOpen, isRefusablyMarked, working } from './calls.ts';
 import type { EndingRule, TurnContext } from './context.ts';
 import { cutOffCause, outputOf } from './endings.ts';
 import type { EventOf, TurnMachineEvent } from './events.ts';
@@ -37,7 +37,7 @@ export const guards = {
   alreadyEnded: ({ context }) => context.ending !== null,
   hasRecoveredRound: ({ context }) => context.replaying,
   onlyWindingUp: ({ context }) => context.windingUp,
-  canResumeLater: when('close', ({ behindParked }, { replaying }) => replaying || behindParked === true),
+  canResumeLater: ({ context }) => context.replaying,
 
   // When a response ends
   resultsMayBeRefused: nextIs('withholdStaged'),
@@ -93,13 +93,19 @@ export const guards = {
     !round.calls.some(
       (call) => isOpen(call) && (call.parent !== undefined || policy.wordsWaitFor.some((role) => role === call.role)),
     ),
+  onlyAwaitsHost: ({ context: { round } }: { context: TurnContext }) =>
+    round.calls.some(({ status }) => status === 'awaiting_approval') && working(round.calls).length === 0,
+  /** A recovered call that is back at the gate is as good as waiting. */
   onlyAwaitsApproval: ({ context: { round } }) =>
-    round.calls
-      .filter(isOpen)
-      .every(
-        ({ status, journaled }) =>
-          status === 'awaiting_approval' || (status === 'judging' && (journaled === 'asked' || journaled === 'denied')),
-      ),
+    canBeLeft(round.calls) &&
+    working(round.calls).every(
+      ({ status, journaled }) => status === 'judging' && (journaled === 'asked' || journaled === 'denied'),
+    ),
+  /** Leaving aside a call that has just settled. */
+  noToolIsAtWork({ context: { round }, event }) {
+    const others = round.calls.filter(({ id }) => event.type !== 'call.settled' || id !== event.id);
+    return canBeLeft(others) && working(others).every(({ status }) => status === 'judging');
+  },
 
   // At the boundary
   stoppedAtReady: ({ context }) => !context.round.committing,
@@ -107,6 +113,7 @@ export const guards = {
   finalRound: endedBy('finalRound'),
   toolEndedTurn: endedBy('toolEndedTurn'),
   limitReached: endedBy('limitReached'),
+  parkedWhileCommitting: ({ context }) => context.parkRequested,
   /** And a cut would free something. */
   overBudget: nextIs('trim', 'summarize', 'page'),
   sessionContinues: when('round.committed', ({ sessionContinues }) => sessionContinues),

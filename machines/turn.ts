@@ -49,6 +49,8 @@ export const turnMachine = setup({
   on: {
     // No notice can be written. The journal keeps the open round for whoever owns the conversation next.
     'store.lost': { target: '.finalizing', actions: 'loseStore' },
+    // The journal holds all that a turn has done, so in most states it can be left at once.
+    park: { target: '.finalizing', actions: 'park' },
     '*': { actions: 'ignore' },
   },
   states: {
@@ -105,17 +107,31 @@ export const turnMachine = setup({
       entry: 'routeIfDecided',
       on: {
         'call.made': [ifStale, { guard: 'tooLateForPrivacy', actions: 'refuseLateCall' }, { actions: 'addCall' }],
-        'call.asked': [ifStale, { actions: 'awaitApproval' }],
-        'call.passed': [ifStale, { actions: 'queueCall' }],
+        'call.asked': [ifStale, { actions: ['awaitApproval', 'announceIfWaiting'] }],
+        'call.passed': [ifStale, { actions: ['queueCall', 'announceIfWaiting'] }],
         'call.approved': [ifStale, { actions: 'queueCall' }],
         'call.denied': [ifStale, { actions: 'denyCall' }],
         'call.settled': [
           ifStale,
           { guard: 'lastCallSettled', target: 'boundary', actions: 'settleCall' },
-          { actions: ['settleCall', 'routeIfDecided'] },
+          { actions: ['settleCall', 'routeIfDecided', 'announceIfWaiting'] },
         ],
         stop: dropRound,
         close: [{ guard: 'onlyAwaitsApproval', ...park }, dropRound],
+        park: [
+          { guard: 'noToolIsAtWork', ...park },
+          { target: 'parking', actions: 'giveGrace' },
+        ],
+      },
+    },
+
+    // Running tools may finish, and nothing new begins.
+    parking: {
+      on: {
+        'call.made': [ifStale, { actions: 'holdCall' }],
+        'call.settled': [ifStale, { guard: 'noToolIsAtWork', ...park }, { actions: 'noteSettled' }],
+        'grace.elapsed': park,
+        stop: dropRound,
       },
     },
 
@@ -132,12 +148,14 @@ export const turnMachine = setup({
         },
         committing: {
           on: {
+            park: { actions: 'parkLater' },
             'round.committed': [
               { guard: 'stoppedWhileCommitting', ...finalize },
               { guard: 'onlyWindingUp', ...end },
               { guard: 'finalRound', ...end },
               { guard: 'toolEndedTurn', ...end },
               { guard: 'limitReached', ...end },
+              { guard: 'parkedWhileCommitting', ...park },
               trimContext,
               { guard: 'sessionContinues', target: '#turn.resuming', actions: 'resume' },
               { target: '#turn.restarting', actions: 'proceed' },
@@ -188,7 +206,13 @@ export const turnMachine = setup({
     dropped: {
       entry: 'drop',
       // The ending is known, so it stands even if its notice can't be written: a stop is never a failure.
-      on: { 'round.dropped': finalize, 'store.lost': finalize, stop: stopLate, close: stopLate },
+      on: {
+        'round.dropped': finalize,
+        'store.lost': finalize,
+        stop: stopLate,
+        close: stopLate,
+        park: { actions: 'proceed' },
+      },
     },
 
     finalizing: {
@@ -202,6 +226,7 @@ export const turnMachine = setup({
         'store.lost': { actions: 'proceed' },
         stop: stopLate,
         close: stopLate,
+        park: { actions: 'proceed' },
       },
     },
 

@@ -44,7 +44,9 @@ export type { CallAccount } from './messages/texts/notices.ts';
 export type { Delivery } from './speech/receipt.ts';
 export type { Disposition, Role, RoutingMode } from './speech/route.ts';
 export { memoryStore } from './stores/memory.ts';
-export { SupersededError } from './stores/store.ts';
+export type { ActiveTurn } from './agent/active.ts';
+export type { TranscriptCall, TranscriptEntry } from './messages/transcript.ts';
+export { BusyError, SupersededError } from './stores/store.ts';
 export type {
   Attachment,
   AuditRecord,

@@ -15,9 +15,24 @@ function on<Type extends QueueEvent['type']>(_type: Type, step: Step<QueueContex
   return step as QueueStep;
 }
 
-function cancelWake({ wakeIsSet }: QueueContext, issue: Issue<QueueContext>): Partial<QueueContext> {
-  if (wakeIsSet) issue({ type: 'cancelWake' });
-  return { wakeIsSet: false };
+function cancelWake({ wake }: QueueContext, issue: Issue<QueueContext>): Partial<QueueContext> {
+  if (wake) issue({ type: 'cancelWake' });
+  return { wake: null };
+}
+
+function leaveLine(closing: QueueContext['closing'], issue: Issue<QueueContext>): void {
+  issue({ type: 'detachTurn', silence: closing !== 'park' });
+  issue({ type: 'leaveWaiting', park: closing === 'park' });
+}
+
+function close(
+  context: QueueContext,
+  { park }: QueueEventOf<'close'>,
+  issue: Issue<QueueContext>,
+): Partial<QueueContext> {
+  issue({ type: 'closeTurn', park });
+  if (park) issue({ type: 'leaveWaiting', park: true });
+  return { ...cancelWake(context, issue), closing: park ? 'park' : 'stop' };
 }
 
 /** A turn that begins takes the place of any wake-up. */
@@ -29,7 +44,7 @@ function begin(context: QueueContext, origin: string | null, issue: Issue<QueueC
   return { ...change, origin, followUps: NO_FOLLOW_UPS };
 }
 
-function beginWith(type: 'claim' | 'windUp' | 'run' | 'refuse'): QueueStep {
+function beginWith(type: 'windUp' | 'run' | 'refuse'): QueueStep {
   return on('checked', (context, { origin }, issue) => {
     const change = begin(context, origin, issue);
     issue({ type });
@@ -47,36 +62,58 @@ function followUp(kind: FollowUp): QueueStep {
 
 const onTransition = {
   proceed() {},
-  claim: beginWith('claim'),
+  claim: on('checked', (context, { origin, ifBusy }, issue) => {
+    const change = begin(context, origin, issue);
+    issue({ type: 'claim', ifBusy: ifBusy ?? 'wait' });
+    return change;
+  }),
+  claimAgain: (_context, _event, issue) => issue({ type: 'claim', ifBusy: 'wait' }),
+  takeOver: (_context, _event, issue) => issue({ type: 'claim', ifBusy: 'takeOver' }),
+  waitInLine: on('checked', (_context, { halted }, issue) => {
+    if (halted) issue({ type: 'detachTurn', silence: true });
+    issue({ type: 'waitInLine' });
+  }),
+  stopWaiting: on('turn.stopped', (_context, { origin }, issue) => {
+    issue({ type: 'stopTurn', origin });
+    issue({ type: 'detachTurn', silence: true });
+  }),
+  leaveLine: ({ closing }, _event, issue) => leaveLine(closing, issue),
+  closeInLine: on('close', (context, event, issue) => {
+    const change = close(context, event, issue);
+    leaveLine(event.park ? 'park' : 'stop', issue);
+    return change;
+  }),
+  refuseInLine: (_context, _event, issue) => issue({ type: 'refuse' }),
+  resume: (_context, _event, issue) => issue({ type: 'recover', wakeOnly: false }),
+  wakeUp(_context, _event, issue) {
+    issue({ type: 'cancelWake' });
+    issue({ type: 'recover', wakeOnly: true });
+    return { wake: null };
+  },
+  setWake(_context, event, issue) {
+    issue({ type: 'setWake', seconds: ('wakeInSeconds' in event && event.wakeInSeconds) || 0 });
+    return { wake: 'set' };
+  },
+  noteWakeIsDue: () => ({ wake: 'due' }),
+  eraseWake: on('turn.ended', (_context, { origin }, issue) => issue({ type: 'eraseWake', origin })),
   windUp: beginWith('windUp'),
   run: beginWith('run'),
   refuse: beginWith('refuse'),
   runAfterWindUp: (_context, _event, issue) => issue({ type: 'run' }),
-  parkWaiting: (_context, _event, issue) => issue({ type: 'parkWaiting' }),
+  parkWaiting: (_context, _event, issue) => issue({ type: 'leaveWaiting', park: true }),
   readdress: followUp('routing'),
   carryOn: followUp('continue'),
   addFollowUp: on('yielded', (_context, { kind }, issue) => issue({ type: 'followUp', kind })),
-  wakeUp(_context, _event, issue) {
-    issue({ type: 'wakeUp' });
-    return { wakeIsSet: false };
-  },
   stop: on('turn.stopped', (context, { origin }, issue) => {
     issue({ type: 'stopTurn', origin });
+    if (context.wake) issue({ type: 'eraseWake', origin });
     return cancelWake(context, issue);
   }),
-  close(context, _event, issue) {
-    issue({ type: 'closeTurn' });
-    return { ...cancelWake(context, issue), closing: true };
-  },
+  close: on('close', close),
 } satisfies Record<string, QueueStep>;
 
 const onEntry = {
-  setWake: on('turn.ended', (_context, { wakeInSeconds = 0 }, issue) => {
-    issue({ type: 'setWake', seconds: wakeInSeconds });
-    return { wakeIsSet: true };
-  }),
-  take: ({ closing }, _event, issue) => issue({ type: 'take', stopping: closing }),
-  recover: (_context, _event, issue) => issue({ type: 'recover' }),
+  take: ({ closing }, _event, issue) => issue({ type: 'take', closing: closing === 'stop' }),
   rest: (_context, _event, issue) => issue({ type: 'rest' }),
   forget({ origin }, _event, issue) {
     if (origin !== null) issue({ type: 'forget', origin });

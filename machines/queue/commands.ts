@@ -3,12 +3,16 @@ export type FollowUp = 'routing' | 'continue';
 
 /** Everything the queue chart can ask of its driver. The comment on each names the event that answers it. */
 export type QueueCommand =
-  /** Take the next job from those that wait, stopping its turn first if `stopping`: `checked` or `emptied`. */
-  | { type: 'take'; stopping: boolean }
-  /** Take the conversation for that job: `checked`. */
-  | { type: 'claim' }
-  /** Take the conversation, and put what its last owner left at the front of the queue: `recovered`. */
-  | { type: 'recover' }
+  /** Take the next job from those that wait, stopping its turn first if `closing`: `checked` or `emptied`. */
+  | { type: 'take'; closing: boolean }
+  /** Join the line, and take the conversation if ours is first: `checked`. */
+  | { type: 'claim'; ifBusy: 'wait' | 'reject' | 'takeOver' }
+  /** `line.moved`. */
+  | { type: 'waitInLine' }
+  /** Let the job's turn end without waiting any longer, and leave its message in line. */
+  | { type: 'detachTurn'; silence: boolean }
+  /** If nobody is at work, put what the last owner left, or only its wake-up, at the front of the queue: `recovered`. */
+  | { type: 'recover'; wakeOnly: boolean }
   /** Store what is known of the last owner's turn, running nothing: `wound.up`. */
   | { type: 'windUp' }
   /** Let the job have the conversation: `turn.ended` or `job.done`. */
@@ -19,19 +23,20 @@ export type QueueCommand =
   | { type: 'yield'; kind: FollowUp }
   /** Put a turn of the engine's own at the front of the queue. */
   | { type: 'followUp'; kind: FollowUp }
-  | { type: 'wakeUp' }
   /** `wake.elapsed`. */
   | { type: 'setWake'; seconds: number }
   | { type: 'cancelWake' }
+  /** Take this turn's wake-up out of the journal too. */
+  | { type: 'eraseWake'; origin: string }
   /** Stop the turn that was taken, if it is or follows from this one. */
   | { type: 'stopTurn'; origin: string }
   /** Tell the turn that was taken that the agent is closing. */
-  | { type: 'closeTurn' }
-  /** Leave every waiting message in the journal, behind the turn that parked. */
-  | { type: 'parkWaiting' }
+  | { type: 'closeTurn'; park?: { graceMs: number } }
+  /** End every waiting turn, parked or stopped, and leave its message in the journal. */
+  | { type: 'leaveWaiting'; park: boolean }
   /** Nothing more can follow from this turn, so its signal can be let go. */
   | { type: 'forget'; origin: string }
   /** Wait, then try again to journal what an outage left unwritten: `rewritten`. */
   | { type: 'rewrite'; delayMs: number }
-  /** Tell those who wait for the queue that it has no more work. */
+  /** Leave the line, and tell those who wait for the queue that it has no more work. */
   | { type: 'rest' };

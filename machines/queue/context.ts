@@ -16,11 +16,12 @@ export interface QueueContext {
   origin: string | null;
   /** How many follow-ups of each kind have come since. */
   followUps: Record<FollowUp, number>;
-  /** The timer of a wake-up is running. */
-  wakeIsSet: boolean;
+  /** The wake-up that the agent has asked for. */
+  wake: 'set' | 'due' | null;
   /** Tries in a row at writing what an outage left unwritten. */
   rewrites: number;
-  closing: boolean;
+  /** What becomes of the agent's turns, once it is closing. */
+  closing: 'stop' | 'park' | null;
   /** What the latest event has the driver do. */
   commands: readonly QueueCommand[];
 }
@@ -34,9 +35,9 @@ export function initialQueueContext(policy: Partial<QueuePolicy> = {}): QueueCon
     policy: { ...DEFAULT_POLICY, ...policy },
     origin: null,
     followUps: NO_FOLLOW_UPS,
-    wakeIsSet: false,
+    wake: null,
     rewrites: 0,
-    closing: false,
+    closing: null,
     commands: [],
   };
 }

@@ -5,31 +5,37 @@ import type { FollowUp } from './commands.ts';
 export interface JobFacts {
   /** The origin of its turn. Null for a job that has none, such as storing a stopped turn's message. */
   origin: string | null;
-  /** False for a turn that the engine starts. */
-  byHost: boolean;
+  /** What the host wants if another agent is at work. Null for a turn that the engine starts. */
+  ifBusy: 'wait' | 'reject' | 'takeOver' | null;
   /** How far its messages have got. */
   messages: 'unwritten' | 'journaled' | 'stored';
-  /** `released` is after a rest, in which another owner may have come. `lost` is by a failure of the store. */
-  ownership: 'held' | 'released' | 'superseded' | 'lost';
+  /** `released` is after a rest, in which another owner may have come. `busy` is behind one. `lost` is by a failure. */
+  ownership: 'held' | 'released' | 'busy' | 'superseded' | 'lost';
   /** The journal holds an earlier owner's turn. */
   unfinished: boolean;
+  /** Its turn has been stopped or parked meanwhile. */
+  halted: boolean;
 }
 
 /** Everything the queue chart can be told. Each is a fact: none says what should happen next. */
 export type QueueEvent =
   /** Something has joined the queue. */
-  | { type: 'queued' }
+  | { type: 'queued'; takeOver?: boolean }
   | { type: 'resume' }
-  | { type: 'close' }
+  | { type: 'close'; park?: { graceMs: number } }
   /** The host stopped a turn, which may have ended long ago. */
   | { type: 'turn.stopped'; origin: string }
-  | { type: 'recovered' }
+  /** `wakeInSeconds` is what is left of a wake-up that the journal holds. */
+  | { type: 'recovered'; wakeInSeconds?: number }
+  /** Our place has come to be first, or has been taken out of the line. */
+  | { type: 'line.moved'; removed: boolean }
   | ({ type: 'checked' } & JobFacts)
   /** Nothing waits. `unwritten` says that a stop or a message is known only to this process. */
   | { type: 'emptied'; unwritten: boolean }
   | { type: 'wound.up' }
   | {
       type: 'turn.ended';
+      origin: string;
       stopReason: StopReason;
       /** The model had finished, and nothing of its last response was cut. */
       answered: boolean;

@@ -23,13 +23,14 @@ export const queueGuards = {
    */
   mustClaim: when(
     'checked',
-    ({ byHost, ownership, messages }) =>
-      byHost && ownership !== 'held' && !(ownership === 'superseded' && messages === 'journaled'),
+    ({ ifBusy, ownership, messages }) =>
+      ifBusy !== null && ownership !== 'held' && !(ownership === 'superseded' && messages === 'journaled'),
   ),
-  notOurs: when(
-    'checked',
-    ({ ownership, messages }) => ownership === 'superseded' || ownership === 'lost' || messages === 'stored',
-  ),
+  mustWait: when('checked', ({ ownership, ifBusy }) => ownership === 'busy' && ifBusy === 'wait'),
+  closedWhileWaiting: when('checked', ({ ownership }, { closing }) => ownership === 'busy' && closing !== null),
+  notOurs: when('checked', ({ ownership, messages }) => ownership !== 'held' || messages === 'stored'),
+  lostPlace: when('line.moved', ({ removed }) => removed),
+  takesOver: when('queued', ({ takeOver }) => takeOver === true),
   hasUnfinishedTurn: when('checked', ({ unfinished }) => unfinished),
 
   // After a turn
@@ -42,17 +43,17 @@ export const queueGuards = {
     'turn.ended',
     (turn, { followUps, policy }) => mayFollowUp(turn) && followUps.continue < policy.autoContinue,
   ),
-  askedForWake: when(
-    'turn.ended',
-    ({ wakeInSeconds, stopped }, { policy }) => wakeInSeconds !== undefined && !stopped && policy.wakes,
-  ),
+  wakeWasStopped: when('turn.ended', ({ wakeInSeconds, stopped }) => wakeInSeconds !== undefined && stopped),
+  askedForWake: ({ context, event }) =>
+    'wakeInSeconds' in event && event.wakeInSeconds !== undefined && context.policy.wakes,
   /** The stop is of the latest turn or of one that it follows from. */
   stopReaches: when('turn.stopped', ({ origin }, context) => origin === context.origin),
 
   // When nothing waits
   hasUnwritten: when('emptied', ({ unwritten }) => unwritten),
-  isClosing: ({ context }) => context.closing,
-  awaitsWake: ({ context }) => context.wakeIsSet,
+  isClosing: ({ context }) => context.closing !== null,
+  wakeIsDue: ({ context }) => context.wake === 'due',
+  awaitsWake: ({ context }) => context.wake === 'set',
 } satisfies Record<string, Guard>;
 
 /** The name of one of the decisions that the queue chart makes. */

@@ -3,7 +3,8 @@
  *
  * Work waits in a queue, and is done one job at a time. A job is a turn, or a write that needs none, such as storing
  * the message of a turn that was stopped while it waited. An agent owns its conversation only while it has work: it
- * claims it for the first job after a rest, and again after a write has failed. A job that finds an earlier owner's
+ * claims it for the first job after a rest, and again after a write has failed, waiting in line if another agent is at
+ * work (conversation.ts has the rules). A job that finds an earlier owner's
  * turn in the journal waits while that turn is wound up. Only `resume` lets such a turn go on.
  *
  * Like the turn chart, it does no IO and has no timers. Its actions issue commands, and outcomes come back as events.
@@ -35,7 +36,7 @@ export const queueMachine = setup({
   on: {
     'turn.stopped': { guard: 'stopReaches', actions: 'stop' },
     close: { actions: 'close' },
-    'wake.elapsed': { actions: 'wakeUp' },
+    'wake.elapsed': { actions: 'noteWakeIsDue' },
   },
   states: {
     resting: {
@@ -43,7 +44,8 @@ export const queueMachine = setup({
       initial: 'idle',
       on: {
         queued: next,
-        resume: { target: 'recovering', actions: 'proceed' },
+        resume: { target: 'recovering', actions: 'resume' },
+        'wake.elapsed': { target: 'recovering', actions: 'wakeUp' },
         'turn.stopped': { guard: 'stopReaches', ...next, actions: 'stop' },
         close: { ...next, actions: 'close' },
       },
@@ -56,13 +58,14 @@ export const queueMachine = setup({
       },
     },
 
-    recovering: { entry: 'recover', on: { recovered: next } },
+    recovering: { on: { recovered: [{ guard: 'askedForWake', ...next, actions: 'setWake' }, next] } },
 
     taking: {
       entry: 'take',
       on: {
         checked: [{ guard: 'mustClaim', target: 'claiming', actions: 'claim' }, ...start],
         emptied: [
+          { guard: 'wakeIsDue', target: 'recovering', actions: 'wakeUp' },
           { guard: 'hasUnwritten', target: 'resting.rewriting', actions: 'proceed' },
           { guard: 'isClosing', target: 'resting.closed', actions: 'proceed' },
           { guard: 'awaitsWake', target: 'resting.sleeping', actions: 'proceed' },
@@ -71,7 +74,28 @@ export const queueMachine = setup({
       },
     },
 
-    claiming: { on: { checked: start } },
+    claiming: {
+      on: {
+        checked: [
+          { guard: 'closedWhileWaiting', target: 'running', actions: 'leaveLine' },
+          { guard: 'mustWait', target: 'waiting_in_line', actions: 'waitInLine' },
+          ...start,
+        ],
+      },
+    },
+
+    // A stop or a close doesn't wait for the other agent. The message is in the journal, and outlives its turn.
+    waiting_in_line: {
+      on: {
+        'line.moved': [
+          { guard: 'lostPlace', target: 'running', actions: 'refuseInLine' },
+          { target: 'claiming', actions: 'claimAgain' },
+        ],
+        queued: { guard: 'takesOver', target: 'claiming', actions: 'takeOver' },
+        'turn.stopped': { guard: 'stopReaches', actions: 'stopWaiting' },
+        close: { target: 'running', actions: 'closeInLine' },
+      },
+    },
 
     winding_up: { on: { 'wound.up': { target: 'running', actions: 'runAfterWindUp' } } },
 
@@ -79,10 +103,11 @@ export const queueMachine = setup({
       on: {
         'turn.ended': [
           { guard: 'turnParked', ...next, actions: 'parkWaiting' },
+          { guard: 'wakeWasStopped', ...next, actions: 'eraseWake' },
           { guard: 'isClosing', ...next },
           { guard: 'canReaddress', target: 'following_up', actions: 'readdress' },
           { guard: 'canContinue', target: 'following_up', actions: 'carryOn' },
-          { guard: 'askedForWake', ...next, actions: ['proceed', 'setWake'] },
+          { guard: 'askedForWake', ...next, actions: 'setWake' },
           next,
         ],
         'job.done': next,

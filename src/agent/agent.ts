@@ -6,6 +6,15 @@ import type { Message } from '../messages/messages.ts';
 import { toCall } from '../tools/call-request.ts';
 import { compileSchema } from '../tools/schema.ts';
 import type { CallRequest, CallResult, Infer, Schema } from '../tools/tool.ts';
+import { shared } from '../conversation/line.ts';
+import { copying } from '../conversation/rewind.ts';
+import { compact, fillWithCopy, importHistory, rewind } from '../driver/operations.ts';
+import { transcript } from '../driver/transcript.ts';
+import { readHistory } from '../messages/import.ts';
+import type { TranscriptEntry } from '../messages/transcript.ts';
+import { SupersededError } from '../stores/store.ts';
+import { activeTurn } from './active.ts';
+import type { ActiveTurn } from './active.ts';
 import { hostCall } from '../driver/host-call.ts';
 import { infer } from '../driver/infer.ts';
 import type { Inference } from '../driver/infer.ts';
@@ -33,8 +42,12 @@ export interface Agent {
     input: Input,
     options?: Omit<SendOptions<Output>, 'channel'>,
   ): Promise<TurnResult<Infer<Output>>>;
-  /** Continues a turn that a dead or closed process left. Resolves to undefined when there is none. */
+  /** A turn with no new message, over the history as it stands. */
+  retry<const Output extends Schema = never>(options?: Omit<SendOptions<Output>, 'participant'>): Turn<Infer<Output>>;
+  /** Continues a turn that a dead or closed process left. Resolves to undefined when there is none, or its owner lives. */
   resume(): Promise<Turn | undefined>;
+  /** The running or parked turn, whoever owns it. It takes nothing over. */
+  active(): Promise<ActiveTurn | undefined>;
   /** Hears of every turn before it starts, those that the engine starts included. Returns a function that unsubscribes. */
   on(type: 'turn', listener: (turn: Turn) => unknown): () => void;
   /** Hears each snapshot of the queue chart, which says what the agent does between turns. */
@@ -43,6 +56,18 @@ export interface Agent {
   on<Type extends ToolEvent['type']>(type: Type, listener: (event: ToolEvent & { type: Type }) => unknown): () => void;
   /** A copy of the stored history. Reading doesn't take the conversation. */
   history(range?: { from?: number; limit?: number }): Promise<Message[]>;
+  /** What a reader may see: no private word, thinking or notice. */
+  transcript(): Promise<TranscriptEntry[]>;
+  /** Appends a history in the form that `history()` gives. If any of it is wrong, it rejects and stores nothing. */
+  import(messages: readonly Message[]): Promise<void>;
+  /** Takes the conversation back to before this position. The agent is told which later calls took effect. */
+  rewind(position: number): Promise<void>;
+  /** The same agent on a copy of the conversation, whole or up to a position. */
+  fork(conversation: string, options?: { before?: number }): Promise<Agent>;
+  /** Has the strategy stand in for all that the model has read. Resolves to false if there was nothing to cut. */
+  compact(options?: { signal?: AbortSignal }): Promise<boolean>;
+  /** Removes everything of the conversation. A turn that is running in it stores and begins nothing more. */
+  delete(): Promise<void>;
   /** Makes one request over the history and `input`. It runs, stores and retries nothing, and rejects on failure. */
   infer(input?: Input, options?: { signal?: AbortSignal }): Promise<Inference>;
   /** Calls a tool through the gate, outside any turn. A tool that needs approval is refused unless `approved`. */
@@ -51,8 +76,11 @@ export interface Agent {
     input?: object,
     options?: { signal?: AbortSignal; approved?: boolean },
   ): Promise<CallResult>;
-  /** Cancels timers and stops turns, but parks one that only awaits approval. The store stays open. */
-  close(): Promise<void>;
+  /**
+   * Cancels timers and stops turns, but parks one that only awaits approval. With `park` it parks them all, for
+   * `resume()`, once running tools have finished or had `graceMs` (default 10 seconds). The store stays open.
+   */
+  close(options?: { park?: boolean; graceMs?: number }): Promise<void>;
 }
 
 /** Makes an agent, doing no IO. Throws a `TypeError` that names the field if an option is wrong. */
@@ -68,6 +96,12 @@ export function partsOf(agent: Agent): { settings: Settings; queue: TurnQueue } 
 // These are made on first use, since most hosts never need them and each adds to the time that importing takes.
 const inferOptions = z.lazy(() => sendOptions.pick({ signal: true }));
 const callOptions = z.lazy(() => sendOptions.pick({ signal: true }).extend({ approved: z.boolean().default(false) }));
+const retryOptions = z.lazy(() => sendOptions.omit({ participant: true }));
+const closeOptions = z.lazy(() =>
+  z.strictObject({ park: z.boolean().optional(), graceMs: z.number().nonnegative().default(10_000) }),
+);
+const position = z.lazy(() => z.int().nonnegative());
+const forkArguments = z.lazy(() => z.strictObject({ conversation: z.string().min(1), before: position.optional() }));
 const historyRange = z.lazy(() =>
   z.strictObject({ from: z.int().nonnegative(), limit: z.int().nonnegative() }).partial(),
 );
@@ -104,6 +138,53 @@ class LiveAgent implements Agent {
   async run<Output>(input: Input, options: Omit<SendOptions, 'channel'> = {}): Promise<TurnResult<Output>> {
     const queue = this.#queueFor(throwAwaySettings(this.#options));
     return this.#send<Output>('agent.run', queue, input, { ...options, signal: this.#signal(options.signal) }).result;
+  }
+
+  retry<Output>(options: SendOptions = {}): Turn<Output> {
+    this.#assertOpen('agent.retry');
+    const { output, ...sending } = parseOptions('agent.retry', retryOptions, options);
+    const run = this.#queue.send(undefined, {
+      ...sending,
+      output: output && compileSchema('agent.retry: output', output),
+    });
+    return handleOf(this.#queue, run) as Turn<Output>;
+  }
+
+  active(): Promise<ActiveTurn | undefined> {
+    return activeTurn(this.#queue);
+  }
+
+  transcript(): Promise<TranscriptEntry[]> {
+    return transcript(this.#settings);
+  }
+
+  async import(messages: readonly Message[]): Promise<void> {
+    this.#assertOpen('agent.import');
+    await importHistory(this.#queue, readHistory(messages));
+  }
+
+  async rewind(to: number): Promise<void> {
+    this.#assertOpen('agent.rewind');
+    await rewind(this.#queue, parseOptions('agent.rewind', z.object({ position }), { position: to }).position);
+  }
+
+  async fork(name: string, options: { before?: number } = {}): Promise<Agent> {
+    const { conversation, before } = parseOptions('agent.fork', forkArguments, { ...options, conversation: name });
+    const store = shared('agent.fork', this.#settings.store);
+    const fork = new LiveAgent({ ...this.#options, store, conversation });
+    await fillWithCopy(fork.#queue, await copying(store, this.#settings.conversation, before));
+    return fork;
+  }
+
+  async compact(options: { signal?: AbortSignal } = {}): Promise<boolean> {
+    this.#assertOpen('agent.compact');
+    return compact(this.#queue, this.#signal(parseOptions('agent.compact', inferOptions, options).signal));
+  }
+
+  async delete(): Promise<void> {
+    const store = shared('agent.delete', this.#settings.store);
+    await store.delete(this.#settings.conversation);
+    this.#queue.running?.fault(new SupersededError(this.#settings.conversation));
   }
 
   async resume(): Promise<Turn | undefined> {
@@ -150,9 +231,10 @@ class LiveAgent implements Agent {
     return hostCall(this.#settings, this.#events, { call, approved, signal: this.#signal(signal) });
   }
 
-  close(): Promise<void> {
+  async close(options: { park?: boolean; graceMs?: number } = {}): Promise<void> {
+    const { park, graceMs } = parseOptions('agent.close', closeOptions, options);
     (this.#closing ??= new AbortController()).abort();
-    return this.#queue.close();
+    await this.#queue.close(park ? { graceMs } : undefined);
   }
 
   #queueFor(settings: Settings): TurnQueue {
@@ -162,9 +244,9 @@ class LiveAgent implements Agent {
 
   #send<Output>(owner: string, queue: TurnQueue, input: Input, options: SendOptions): Turn<Output> {
     this.#assertOpen(owner);
-    const { signal, output, ...from } = parseOptions(owner, sendOptions, options);
-    const message = toMessage(owner, input, from);
-    const run = queue.send(message, { output: output && compileSchema(`${owner}: output`, output), signal });
+    const { output, participant, ...sending } = parseOptions(owner, sendOptions, options);
+    const message = toMessage(owner, input, { participant, channel: sending.channel });
+    const run = queue.send(message, { ...sending, output: output && compileSchema(`${owner}: output`, output) });
     return handleOf(queue, run) as Turn<Output>;
   }
 

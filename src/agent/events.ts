@@ -11,18 +11,24 @@ interface AboutCall {
   name: string;
   /** The call that made it, when a tool did. */
   parent?: string;
+  /** A reader may not see it: it is, or may hold, a `think` or a `skip`. */
+  private?: true;
 }
 
 /** A call that is waiting for `turn.approve` or `turn.deny`. */
 export interface PendingApproval extends AboutCall {
   /** The validated input, which is exactly what will run. */
   input: unknown;
+  /** It waits for `turn.answer`, since its tool is the host's to run. */
+  external?: true;
 }
 
 /** Every call gets exactly one `tool:completed` or `tool:failed`. A call that the gate refuses gets no `tool:started`. */
 export type ToolEvent =
   | ({ type: 'tool:started'; input: JsonObject } & AboutCall)
-  | ({ type: 'tool:completed'; content: string | Content[] } & AboutCall)
+  | ({ type: 'tool:progress'; value: unknown } & AboutCall)
+  /** `output` is what `run` returned. It is absent from a round that is read back from the store. */
+  | ({ type: 'tool:completed'; content: string | Content[]; output?: unknown } & AboutCall)
   | ({ type: 'tool:failed'; error: string; refused: boolean; input: JsonObject; unparseableInput?: string } & AboutCall)
   /** A result came after its call was stopped or timed out. It is not in history. */
   | ({ type: 'tool:result_dropped'; content: string | Content[] } & AboutCall);
@@ -37,6 +43,10 @@ export type TurnEvent =
   /** Raw deltas, for the operator. They may hold private words. */
   | { type: 'text'; text: string }
   | { type: 'thinking'; text: string }
+  /** Words that are safe to show a reader, as soon as they are. `retry` takes back those of its attempt. */
+  | { type: 'speech:delta'; text: string }
+  /** More of a call's raw arguments arrived. */
+  | ({ type: 'tool:input'; delta: string } & AboutCall)
   /** Words that were published. */
   | { type: 'speech'; text: string; channel: string | undefined; position: Position }
   /** Words that were not. */
@@ -50,6 +60,8 @@ export type TurnEvent =
   /** The context was shortened. It now holds the history from position `from` on. */
   | { type: 'compacted'; remedies: Remedy[]; from: number }
   | ({ type: 'approval' } & PendingApproval)
+  /** Only the host's decisions are open. With `canPark`, the agent can close and lose nothing. */
+  | { type: 'waiting'; approvals: PendingApproval[]; canPark: boolean }
   | ToolEvent
   /** Messages were added to the history: input, a round or notices. */
   | { type: 'stored'; messages: Message[] }
@@ -58,7 +70,13 @@ export type TurnEvent =
   /** The machine ignored an event, because it was stale or came in a state that has no use for it. */
   | { type: 'ignored'; event: string };
 
-const TOOL_EVENTS = { 'tool:started': 1, 'tool:completed': 1, 'tool:failed': 1, 'tool:result_dropped': 1 };
+const TOOL_EVENTS = {
+  'tool:started': 1,
+  'tool:progress': 1,
+  'tool:completed': 1,
+  'tool:failed': 1,
+  'tool:result_dropped': 1,
+};
 
 export const AGENT_EVENTS = { turn: 1, queue: 1, ...TOOL_EVENTS } satisfies Record<
   ToolEvent['type'] | 'turn' | 'queue',
@@ -70,6 +88,9 @@ export const TURN_EVENTS = {
   request: 1,
   text: 1,
   thinking: 1,
+  'speech:delta': 1,
+  'tool:input': 1,
+  waiting: 1,
   speech: 1,
   thought: 1,
   retry: 1,

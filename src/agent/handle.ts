@@ -3,7 +3,7 @@ import type { TurnQueue } from '../driver/queue.ts';
 import type { TurnRun } from '../driver/turn.ts';
 import { parseOptions } from '../options.ts';
 import { assertEvent, TURN_EVENTS } from './events.ts';
-import { steerOptions, toMessage } from './input.ts';
+import { answerOf, denial, steerOptions, toMessage } from './input.ts';
 import { iterate } from './turn.ts';
 import type { Turn } from './turn.ts';
 
@@ -29,11 +29,12 @@ export function handleOf(queue: TurnQueue, run: TurnRun): Turn {
     steer(input, options = {}) {
       if (queue.closed) throw new Error('turn.steer: the agent is closed');
       const { participant } = parseOptions('turn.steer', steerOptions, options);
-      queue.steer(run.id, toMessage('turn.steer', input, { participant, channel: run.channel }));
+      queue.steer(run, toMessage('turn.steer', input, { participant, channel: run.channel }));
     },
     approvals: () => run.open?.pendingApprovals() ?? [],
     approve: (callId) => run.open?.decide(callId, { approved: true }) ?? false,
-    deny: (callId, reason) => run.open?.decide(callId, { approved: false, reason: reason && String(reason) }) ?? false,
+    deny: (callId, reason) => run.open?.decide(callId, denial(reason)) ?? false,
+    answer: (callId, content) => run.open?.decide(callId, answerOf(content)) ?? false,
     [Symbol.asyncIterator]: () => iterate(turn),
   };
   handles.set(run, turn);

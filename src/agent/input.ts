@@ -1,8 +1,11 @@
 import { z } from 'zod';
 import type { Content } from '../messages/blocks.ts';
 import { readImage } from '../messages/images.ts';
-import { isJsonObject, wellFormed } from '../messages/json.ts';
+import { copyJson, isJsonObject, wellFormed } from '../messages/json.ts';
+import { RESPONSE_LIMITS } from '../messages/limits.ts';
 import type { InputMessage } from '../messages/messages.ts';
+import type { Decision } from '../tools/gate.ts';
+import { outcomeOf } from '../tools/outcome.ts';
 import { schemaOption } from '../tools/toolbox.ts';
 
 /** What a host can send: text, or text and image blocks. */
@@ -13,6 +16,11 @@ export const sendOptions = z.strictObject({
   signal: z.instanceof(AbortSignal).optional(),
   channel: z.string().min(1).optional(),
   participant: z.string().min(1).optional(),
+  ifBusy: z.enum(['wait', 'reject', 'takeOver']).optional(),
+  data: z
+    .custom((value) => isJson(value), 'expected a value that JSON can hold')
+    .transform(copyJson)
+    .optional(),
 });
 
 export const steerOptions = z.lazy(() => sendOptions.pick({ participant: true }));
@@ -37,4 +45,22 @@ function readBlock(field: string, block: unknown): Content[] {
   const image = readImage(data);
   if (typeof image === 'string') throw new TypeError(`${field}: the image can't be sent: ${image}`);
   return [image];
+}
+
+/** A field that is undefined is simply left out. Anything else that JSON would change is refused. */
+function isJson(value: unknown, depth = 0): boolean {
+  if (typeof value !== 'object' || value === null)
+    return ['string', 'boolean', 'undefined', 'object'].includes(typeof value) || Number.isFinite(value);
+  const isPlain = Array.isArray(value) || [Object.prototype, null].includes(Object.getPrototypeOf(value));
+  return (
+    isPlain && depth < RESPONSE_LIMITS.argumentDepth && Object.values(value).every((inner) => isJson(inner, depth + 1))
+  );
+}
+
+export function denial(reason: unknown): Decision {
+  return { approved: false, reason: reason ? String(reason as string) : undefined };
+}
+
+export function answerOf(content: unknown): Decision {
+  return { approved: true, answer: outcomeOf(content) };
 }

@@ -40,35 +40,43 @@ export interface Turn<Output = unknown> extends AsyncIterable<TurnEvent> {
   /** Returns false, and does nothing, unless that call is waiting. */
   approve(this: void, callId: string): boolean;
   deny(this: void, callId: string, reason?: string): boolean;
+  /** Gives the call of an external tool its result: whatever a `run` may return. */
+  answer(this: void, callId: string, content: unknown): boolean;
 }
 
 /** Buffers from the moment it is made, so a slow reader misses nothing and never holds the turn up. */
-export function iterate(turn: Pick<Turn, 'on' | 'result'>): AsyncIterator<TurnEvent, undefined> {
-  const { result } = turn;
+export function buffered(
+  listen: (give: (event: TurnEvent) => void) => { done: Promise<unknown>; cancel(this: void): void },
+): AsyncIterator<TurnEvent, undefined> {
   let buffer: TurnEvent[] = [];
   let head = 0;
-  let ended = false;
-  const readers: ((step: IteratorResult<TurnEvent, undefined>) => void)[] = [];
-  const off = turn.on('*', (value) => {
+  let ended: Promise<IteratorResult<TurnEvent, undefined>> | undefined;
+  const readers: ((step: IteratorResult<TurnEvent, undefined> | NonNullable<typeof ended>) => void)[] = [];
+  const { done, cancel } = listen((value) => {
     const reader = readers.shift();
     if (reader) reader({ value, done: false });
     else buffer.push(value);
   });
-  const end = (): IteratorResult<TurnEvent, undefined> => {
-    const done = { value: undefined, done: true } as const;
-    ended = true;
-    off();
-    for (const reader of readers.splice(0)) reader(done);
-    return done;
+  const end = (outcome: Promise<unknown>): NonNullable<typeof ended> => {
+    ended = outcome.then(() => ({ value: undefined, done: true }));
+    ended.catch(() => {});
+    cancel();
+    for (const reader of readers.splice(0)) reader(ended);
+    return ended;
   };
-  void result.then(end);
+  const finish = (): void => void end(done);
+  done.then(finish, finish);
   return {
     next() {
       const value = buffer[head];
-      if (!value) return ended ? Promise.resolve(end()) : new Promise((resolve) => readers.push(resolve));
+      if (!value) return ended ?? new Promise((resolve) => readers.push(resolve));
       if (++head === buffer.length) [buffer, head] = [[], 0];
       return Promise.resolve({ value, done: false });
     },
-    return: () => Promise.resolve(end()),
+    return: () => end(Promise.resolve()),
   };
+}
+
+export function iterate(turn: Pick<Turn, 'on' | 'result'>): AsyncIterator<TurnEvent, undefined> {
+  return buffered((give) => ({ done: turn.result, cancel: turn.on('*', give) }));
 }

@@ -3,10 +3,14 @@
  * history also clears it from the journal, and leaves a receipt if it had to wait. So a claim can tell what became of
  * every waiting message, even after a write that was never acknowledged or a stay by another owner.
  */
+import { messageOf } from '../messages/quote.ts';
+import { BusyError } from '../stores/store.ts';
 import type { Claim } from '../stores/store.ts';
-import type { Conversation } from './conversation.ts';
+import type { Conversation, ConversationOptions } from './conversation.ts';
 import { inputScope, readJournal, record } from './journal.ts';
 import type { Fact, InputFact, Leftovers } from './journal.ts';
+import type { IfBusy } from './line.ts';
+import { persistently } from './write-queue.ts';
 import type { Change } from './write-queue.ts';
 
 /** A message that the host has handed over. */
@@ -39,12 +43,17 @@ export class Inbox {
   /** What the last claim found, until it is taken. */
   leftovers = NOTHING_LEFT;
   readonly #conversation: Conversation;
+  readonly #options: ConversationOptions;
   readonly #pending = new Map<string, PendingMessage>();
   /** Stops and messages that a failing store kept out of the journal, and that no turn's result can speak for. */
   #unwritten: Fact[] = [];
 
-  constructor(conversation: Conversation) {
+  /** The latest write that was made from a place in line. */
+  #inLine: Promise<unknown> | undefined;
+
+  constructor(conversation: Conversation, options: ConversationOptions) {
     this.#conversation = conversation;
+    this.#options = options;
   }
 
   /** Whether there is something unwritten that can be written without taking the conversation. */
@@ -53,10 +62,19 @@ export class Inbox {
   }
 
   add(fact: InputFact, waited: boolean): PendingMessage {
-    const pending: PendingMessage = { fact, status: 'waiting', journaled: false, waited };
+    const pending: PendingMessage = { fact: { ...fact, at: Date.now() }, status: 'waiting', journaled: false, waited };
     this.#pending.set(fact.id, pending);
     this.#journal(pending);
     return pending;
+  }
+
+  has(id: string): boolean {
+    return this.#pending.has(id);
+  }
+
+  /** Journals a message for whoever runs its turn next. */
+  leave(fact: InputFact): Promise<boolean> {
+    return this.#conversation.note({ ...fact, at: Date.now() });
   }
 
   /** Takes over a message that is in the journal. */
@@ -77,6 +95,32 @@ export class Inbox {
     this.#pending.delete(fact.id);
   }
 
+  /** Its job is over. A sent message that could not be stored has a result that says so, and any other is kept. */
+  letGo(pending: PendingMessage, stopped: boolean): void {
+    const { fact, status, journaled } = pending;
+    const { lost, ownership } = this.#conversation;
+    this.forget(pending);
+    if (!lost || status === 'stored' || fact.mode === 'send' || (journaled && ownership !== 'lost')) return;
+    this.keep(stopped ? { ...fact, mode: 'silent' } : fact);
+    this.#options.logger.error(
+      `[turnwright] a message could not be stored, and is held in memory until it can: ${messageOf(lost.error)}`,
+    );
+  }
+
+  /** Resolves once `also` has, and every write that was made from a place in line has landed. */
+  journaling(also: Promise<unknown> | undefined): Promise<unknown> | undefined {
+    const inLine = this.#inLine;
+    this.#inLine = undefined;
+    return inLine ? Promise.all([inLine, also]) : also;
+  }
+
+  /** What a claim would find. */
+  async peek(): Promise<Leftovers> {
+    const { store, conversation, clock } = this.#options;
+    const { journal } = await persistently(clock, () => store.peek(conversation));
+    return readJournal([...journal, ...this.#unwritten.map(record)]);
+  }
+
   /** Holds a fact until `rewrite` or the next claim has journaled it. */
   keep(fact: Fact): void {
     this.#unwritten.push(fact);
@@ -93,12 +137,26 @@ export class Inbox {
     return leftovers;
   }
 
-  /** Never rejects: the conversation's `lost` says if it failed. */
-  async claim(): Promise<void> {
+  /** Never rejects: the conversation's `ownership` says what came of it. */
+  async claim(ifBusy: IfBusy): Promise<void> {
     const conversation = this.#conversation;
     const unwritten = this.#unwritten.slice();
     let stale: string[] = [];
-    await conversation.claim(async (claim) => void (stale = await this.#reconcile(claim, unwritten)));
+    await conversation.taking(async () => {
+      const waiting = ifBusy === 'wait' ? [...this.#pending.values()].filter(({ status }) => status === 'waiting') : [];
+      const facts = waiting.map(({ fact }) => fact);
+      const { first, displaced } = await conversation.join(ifBusy, facts);
+      if (!first) {
+        for (const pending of waiting) pending.journaled = pending.waited = true;
+        conversation.refused(new BusyError(this.#options.conversation));
+        const written = new Set(facts);
+        for (const pending of ifBusy === 'wait' ? this.#pending.values() : [])
+          if (!written.has(pending.fact)) this.#journal(pending);
+        return;
+      }
+      if (displaced) unwritten.push({ type: 'left' });
+      await conversation.claim(async (claim) => void (stale = await this.#reconcile(claim, unwritten)));
+    });
     if (conversation.lost) return;
     if (unwritten.length + stale.length > 0) {
       const journal = unwritten.map(record).filter(({ scope }) => !stale.includes(scope));
@@ -109,7 +167,7 @@ export class Inbox {
 
   /** Resolves to the journal scopes of the messages that turn out to be stored already. */
   async #reconcile(claim: Claim, unwritten: readonly Fact[]): Promise<string[]> {
-    const { unfinished, inputs } = readJournal([...claim.journal, ...unwritten.map(record)]);
+    const { unfinished, inputs, wake } = readJournal([...claim.journal, ...unwritten.map(record)]);
     const inJournal = new Set(inputs.map(({ id }) => id));
     const ours = [...this.#pending.values()].filter(({ writing, journaled }) => writing || journaled);
     const doubtful = [...new Set([...inJournal, ...ours.map(({ fact }) => fact.id)])];
@@ -118,7 +176,9 @@ export class Inbox {
       const { id } = pending.fact;
       pending.status = stored.has(id) || (pending.journaled && !inJournal.has(id)) ? 'stored' : 'waiting';
     }
-    this.leftovers = { unfinished, inputs: inputs.filter(({ id }) => !this.#pending.has(id) && !stored.has(id)) };
+    const orphans = inputs.filter(({ id }) => !this.#pending.has(id) && !stored.has(id));
+    const living = orphans.some(({ place }) => place) ? await this.#conversation.place.others() : [];
+    this.leftovers = { unfinished, wake, inputs: orphans.filter(({ place = '' }) => !living.includes(place)) };
     return [...stored].map(inputScope);
   }
 
@@ -128,7 +188,16 @@ export class Inbox {
   }
 
   #journal(pending: PendingMessage): void {
-    if (this.#conversation.released || pending.status !== 'waiting') return;
-    pending.writing = this.#conversation.note(pending.fact).then((landed) => (pending.journaled ||= landed));
+    const conversation = this.#conversation;
+    const { ownership, place } = conversation;
+    if (pending.status !== 'waiting' || ownership === 'released') return;
+    const write = async (): Promise<boolean> => {
+      // A claim follows if ours has come to be first, and that journals it.
+      const { first } = await conversation.join('wait', [pending.fact]).catch(() => ({ first: true }));
+      return !first && (pending.waited = true);
+    };
+    const landing = ownership === 'busy' ? write() : conversation.note({ ...pending.fact, place: place.id });
+    pending.writing = landing.then((landed) => (pending.journaled ||= landed));
+    if (ownership === 'busy') this.#inLine = Promise.all([this.#inLine, pending.writing]);
   }
 }

@@ -25,7 +25,7 @@ import type { Outcome } from '../tools/outcome.ts';
 
 const JOURNAL_VERSION = 1;
 
-interface TurnFact {
+export interface TurnFact {
   type: 'turn';
   id: string;
   channel?: string;
@@ -33,6 +33,8 @@ interface TurnFact {
   position: number;
   /** The JSON Schema of the answer that the host asked for. */
   output?: JsonObject;
+  /** The host's own JSON. */
+  data?: unknown;
 }
 
 interface ProgressFact {
@@ -55,10 +57,28 @@ export interface InputFact {
   mode: 'send' | 'steer' | 'silent';
   /** For a steer: the turn that it hopes to join. */
   turn?: string;
+  data?: unknown;
+  /** Its sender's place in line. While that lasts, the message is the sender's to run. */
+  place?: string;
+  /** When it was sent, in milliseconds since 1970. */
+  at?: number;
+}
+
+/** A turn that the agent has asked for. Any turn that begins sooner clears it. */
+export interface WakeFact {
+  type: 'wake';
+  /** That of the turn that asked. */
+  origin: string;
+  seconds: number;
+  at: number;
+  channel?: string;
+  data?: unknown;
 }
 
 export type CallFact =
-  | { type: 'call'; id: string; call: ToolCall; parent: string }
+  /** The owner gave the round up and lived, so a call that had started was not cut short by a death. */
+  | { type: 'left' }
+  | { type: 'call'; id: string; call: ToolCall; parent: string; private?: boolean }
   | { type: 'asked'; id: string; shown: string }
   | { type: 'decided'; id: string; decision: Decision }
   | { type: 'started'; id: string }
@@ -68,14 +88,17 @@ export type Fact =
   | TurnFact
   | ProgressFact
   | InputFact
+  | WakeFact
   | CallFact
   /** With no `turn`, it is of whichever turn the journal holds. */
   | { type: 'stop'; turn?: string }
   | ({ type: 'speech' } & LedgerEntry)
-  | { type: 'response'; response: Response; usage: Usage };
+  | { type: 'response'; response: Response; usage: Usage; at?: number };
 
 /** A commit clears `round`, and a turn's end clears all three. Each queued input has a scope of its own. */
 export const TURN_SCOPES = ['turn', 'round', 'speech'];
+
+export const WAKE_SCOPE = 'wake';
 
 export function inputScope(id: string): string {
   return `input:${id}`;
@@ -87,7 +110,7 @@ export function record(fact: Fact): JournalRecord {
 
 function scopeOf(fact: Fact): string {
   if (fact.type === 'input') return inputScope(fact.id);
-  if (fact.type === 'speech') return 'speech';
+  if (fact.type === 'speech' || fact.type === 'wake') return fact.type;
   return fact.type === 'turn' || fact.type === 'stop' ? 'turn' : 'round';
 }
 
@@ -97,17 +120,19 @@ export interface UnfinishedTurn {
   stopped: boolean;
   progress?: ProgressFact;
   ledger?: Ledger;
-  open?: { response: Response; usage: Usage; facts: CallFact[] };
+  open?: { response: Response; usage: Usage; at?: number; facts: CallFact[] };
 }
 
 export interface Leftovers {
   unfinished: UnfinishedTurn | undefined;
   inputs: InputFact[];
+  wake?: WakeFact;
 }
 
 export function readJournal(records: readonly JournalRecord[]): Leftovers {
   const inputs = new Map<string, InputFact>();
   const found: Partial<UnfinishedTurn> = {};
+  let wake: WakeFact | undefined;
   const stops = new Set<string | undefined>();
   for (const { fact: stored } of records) {
     if (stored.v !== JOURNAL_VERSION) {
@@ -118,10 +143,11 @@ export function readJournal(records: readonly JournalRecord[]): Leftovers {
     const fact = stored as unknown as Fact;
     if (fact.type === 'input') inputs.set(fact.id, fact);
     else if (fact.type === 'turn') found.turn = fact;
+    else if (fact.type === 'wake') wake = fact;
     else if (fact.type === 'stop') stops.add(fact.turn);
     else if (fact.type === 'progress') found.progress = fact;
     else if (fact.type === 'speech') found.ledger = withEntry(found.ledger, fact);
-    else if (fact.type === 'response') found.open = { response: fact.response, usage: fact.usage, facts: [] };
+    else if (fact.type === 'response') found.open = { ...fact, facts: [] };
     else found.open?.facts.push(fact);
   }
   const { turn, progress } = found;
@@ -130,5 +156,5 @@ export function readJournal(records: readonly JournalRecord[]): Leftovers {
   const silenced = [...inputs.values()].map((input): InputFact =>
     input.mode === 'send' && stops.has(input.id) ? { ...input, mode: 'silent' } : input,
   );
-  return { unfinished: turn && { ...found, turn, stopped }, inputs: silenced };
+  return { unfinished: turn && { ...found, turn, stopped }, inputs: silenced, wake };
 }

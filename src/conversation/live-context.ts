@@ -13,6 +13,10 @@ export type ConversationState = Edits & {
   /** The position of the results that the result guard has yet to admit. */
   staged?: number;
   growth?: Growth;
+  /** Changes whenever the history is no longer what it was plus more. */
+  epoch?: string;
+  /** How the last turn ended and where, for someone who was following it from elsewhere. */
+  lastTurn?: { id: string; end: number; result: object };
 };
 
 export function callIdsOf(message: Message): string[] {
@@ -42,7 +46,7 @@ export class LiveContext {
   async catchUp(store: Store, conversation: string, standing: Standing): Promise<void> {
     const state: ConversationState = standing.state;
     // A cut that we made may never have been stored.
-    if ((state.compaction?.from ?? 0) < this.from) this.#clear();
+    if ((state.compaction?.from ?? 0) < this.from || state.epoch !== this.state.epoch) this.#clear();
     this.setState(state);
     const missing = standing.length - this.length;
     if (missing > 0) this.append(await store.history(conversation, { from: this.length, limit: missing }));

@@ -20,7 +20,9 @@ class Batch {
     this.write = {
       owner,
       serial,
+      truncate: unset,
       messages: unset,
+      times: unset,
       clear: unset,
       journal: unset,
       state: unset,
@@ -32,7 +34,7 @@ class Batch {
   }
 
   /** The write then has the effect of its changes made one after another. */
-  add({ messages, clear, journal, state, attachments, audit }: Change): Promise<boolean> {
+  add({ truncate, messages, times, clear, journal, state, attachments, audit }: Change): Promise<boolean> {
     const { write } = this;
     if (clear) {
       write.journal &&= write.journal.filter(({ scope }) => !clear.includes(scope));
@@ -42,6 +44,9 @@ class Batch {
     if (messages) write.messages = joined(write.messages, messages);
     if (attachments) write.attachments = joined(write.attachments, attachments);
     if (audit) write.audit = joined(write.audit, audit);
+    // An operation's write has no other messages beside it.
+    if (truncate !== undefined) write.truncate = truncate;
+    if (times) write.times = [...times];
     if (state) write.state = state;
     return this.landed;
   }

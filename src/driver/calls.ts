@@ -17,6 +17,7 @@ import type { Outcome } from '../tools/outcome.ts';
 import { runTool } from '../tools/run.ts';
 import type { RunningCall, RunOptions } from '../tools/run.ts';
 import type { CallResult } from '../tools/tool.ts';
+import { isPrivateCall } from '../tools/toolbox.ts';
 import { awaited } from './cancellation.ts';
 import type { Cancellation, Task } from './cancellation.ts';
 import { waitingFor } from './deadlock.ts';
@@ -25,7 +26,7 @@ import { atMost } from './limit.ts';
 import type { Limit } from './limit.ts';
 import { approvalOf, substitute } from './round.ts';
 import type { CallRecord, Round } from './round.ts';
-import { outcomeEvent, startEvent } from './tool-events.ts';
+import { about, outcomeEvent, startEvent } from './tool-events.ts';
 
 /** The machine's work for each event grows with its open calls, so it hears of only this many of one tool's at a time. */
 const MOST_OPEN_CALLS = 64;
@@ -33,6 +34,8 @@ const MOST_OPEN_CALLS = 64;
 /** What calls need of the turn that they are in, or of the host that makes one outside any turn. */
 export interface CallScope extends Awaitable {
   readonly id: string;
+  /** The host's own JSON. */
+  readonly data: unknown;
   readonly settings: Settings;
   readonly events: { emit(event: ToolEvent): void };
   /** Cancels all that belongs to the latest request: the request itself, its calls, and any wait after it. */
@@ -94,8 +97,12 @@ export class Calls {
     if (!(yield this.#note({ type: 'asked', id, shown: verdict.shown })) || record.outcome) return;
     if (record.decision) return yield* this.judge(command);
     this.#setAwaiting(record, live, true);
-    yield scope.send({ type: 'call.asked', attempt: this.attempt, id });
-    if (live.awaiting) scope.ask(approvalOf(record));
+    scope.send({ type: 'call.asked', attempt: this.attempt, id });
+  }
+
+  /** Unless a subscriber has decided already. */
+  ask(id: string): void {
+    if (this.#live.get(id)?.awaiting) this.#scope.ask(approvalOf(this.round.record(id)));
   }
 
   pendingApprovals(): PendingApproval[] {
@@ -171,9 +178,12 @@ export class Calls {
         live.running = running;
         scope.attempt.onCancel(() => this.#live.has(id) && running.abort());
       },
-      report: (outcome) => {
-        if (this.#isOpen(id)) scope.attempt.run(this.#settle(record, outcome));
-        else scope.events.emit(outcomeEvent(record, outcome, true));
+      progress: (value) => {
+        if (this.#isOpen(id)) scope.events.emit({ type: 'tool:progress', ...about(record), value });
+      },
+      report: (outcome, output) => {
+        if (this.#isOpen(id)) scope.attempt.run(this.#settle(record, outcome, output));
+        else scope.events.emit(outcomeEvent(record, outcome, { late: true }));
       },
     };
     record.started = true;
@@ -183,23 +193,24 @@ export class Calls {
   #callFrom(parent: string, made: ToolCall): Promise<CallResult> {
     const call = this.round.nestedCall(parent, made);
     const { id } = call;
+    const isPrivate = isPrivateCall(this.#scope.settings.toolbox, call.name) || undefined;
     if (!this.#isOpen(parent)) {
       // No machine is listening any more.
-      const record = { call, parent, started: false };
+      const record = { call, parent, started: false, private: isPrivate };
       const outcome = substitute(record, 'interrupted');
       this.#scope.events.emit(outcomeEvent(record, outcome));
       return Promise.resolve(toCallResult(outcome));
     }
     return new Promise((answer) => {
       this.#live.set(id, { answer });
-      if (!this.round.records.has(id)) void this.#note({ type: 'call', id, call, parent });
+      if (!this.round.records.has(id)) void this.#note({ type: 'call', id, call, parent, private: isPrivate });
       this.#scope.send({ type: 'call.made', attempt: this.attempt, call: this.facts(id) });
     });
   }
 
-  *#settle(record: CallRecord, outcome: Outcome): Task {
+  *#settle(record: CallRecord, outcome: Outcome, output?: unknown): Task {
     void this.#note({ type: 'settled', id: record.call.id, outcome });
-    yield this.#scope.events.emit(outcomeEvent(record, outcome));
+    yield this.#scope.events.emit(outcomeEvent(record, outcome, { output }));
     this.#report(record, outcome);
   }
 

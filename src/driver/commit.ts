@@ -13,6 +13,7 @@ import { notice } from '../messages/messages.ts';
 import type { Message } from '../messages/messages.ts';
 import * as notices from '../messages/texts/notices.ts';
 import { READ_RESULT } from '../messages/texts/results.ts';
+import { wholeText } from '../messages/transcript.ts';
 import { capped, spillKey } from '../tools/spill.ts';
 import { readAnswer } from './answer.ts';
 import { Calls } from './calls.ts';
@@ -28,6 +29,8 @@ export function* build(turn: TurnState, { cutOff }: CommandOf<'build'>): Task {
   // If the commit fails, the journal must already hold all that it would have stored.
   yield turn.conversation.flushed();
   const response = round.message();
+  const published = turn.poster.shown(turn.conversation.context.length);
+  response.published = published === wholeText(response) || published;
   const messages: Message[] = response.content.length > 0 ? [response] : [];
   if (round.calls.length > 0) messages.push({ role: 'user', kind: 'results', content: yield* spill(turn, round) });
   else if (cutOff) messages.push(notice(notices.unnamedBlockNotice(cutOff)));
@@ -55,6 +58,13 @@ export function* commit(turn: TurnState, { spent, ending, correction, withSteers
     messages.push(wellFormed(notice(notices.correctionNotice(tally.answer?.problems ?? []))));
   const steers = (withSteers && turn.place?.steers('steer')) || [];
   const { state, length } = conversation.context;
+  const seconds = [...round.records.values()].findLast(({ outcome }) => outcome?.wakeInSeconds !== undefined)?.outcome
+    ?.wakeInSeconds;
+  const { origin, channel, data } = turn;
+  const wake =
+    seconds === undefined
+      ? []
+      : [record({ type: 'wake', origin, seconds, at: Date.now() + seconds * 1000, channel, data })];
   const change: Change = {
     ...(settings.resultGuard && results?.kind === 'results' && stage(state, length + 1, results.content)),
     clear: ['round'],
@@ -67,13 +77,15 @@ export function* commit(turn: TurnState, { spent, ending, correction, withSteers
         ending: ending ?? undefined,
         providerStop,
       }),
+      ...wake,
     ],
   };
   if (!(yield* append(turn, [messages, steers], change))) return;
 
   turn.open = undefined;
   tally.rounds = spent.rounds;
-  for (const { outcome } of round.records.values()) tally.wakeInSeconds = outcome?.wakeInSeconds ?? tally.wakeInSeconds;
+  turn.poster.live = undefined;
+  tally.wakeInSeconds = seconds ?? tally.wakeInSeconds;
   if (steers.length > 0) turn.poster.steered();
   if (cutOff) settings.logger.warn(notices.cutOffLogLine(settings.name, cutOff, providerStop, round.calls));
   const { requests } = turn;
@@ -86,12 +98,16 @@ export function* drop(turn: TurnState, command: CommandOf<'drop'>): Task {
   const { conversation, settings, poster, requests } = turn;
   const { state, length } = conversation.context;
   requests.close();
+  if (command.notice !== 'interrupted' && command.notice !== 'failed') poster.takeBack();
+  const shownText = poster.shown(length);
   const round = giveUpRound(turn);
   const calls = round?.accounts() ?? [];
   const account = { words: round?.segments ?? [], posted: poster.posted(length), calls };
   const text = command.notice && notices.droppedNotice(command.notice, account, requests.error?.summary);
   const callIds = round?.calls.map(({ id }) => id);
-  const told = text ? [wellFormed({ ...notice(text), ...(callIds?.length && { callIds }) })] : [];
+  const shown = { text: shownText, calls: (command.notice !== 'refused' && round?.shownCalls('dropped')) || [] };
+  const facts = { ...(callIds?.length && { callIds }), ...((shown.text || shown.calls.length > 0) && { shown }) };
+  const told = text ? [wellFormed({ ...notice(text), ...facts })] : [];
   // The notice quotes these, so the provider may refuse it just as it would have refused them.
   const quoted = settings.resultGuard ? calls.flatMap(({ result }) => result ?? []) : [];
   const change = { ...(quoted.length > 0 && stage(state, length, quoted)), clear: TURN_SCOPES };

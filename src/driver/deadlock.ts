@@ -5,8 +5,8 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 
 export interface Awaitable {
-  /** What its agent's turns share. Undefined once it has ended. */
-  readonly queue: object | undefined;
+  /** The conversation in which it waits its turn. Undefined once it has ended. */
+  readonly queue: { store: object; conversation: string } | undefined;
   /** The host's functions that have asked for its result. */
   awaitedBy?: Set<HostWork>;
 }
@@ -30,8 +30,8 @@ export function noteWaitFor(turn: Awaitable): void {
   if (!work || !turn.queue || work.turn === turn) return;
   if (holdsUp(work, turn, new Set())) {
     throw new Error(
-      "A tool can't wait for a turn of its own agent, since that turn starts only after the tool's has ended. " +
-        "The message stays queued. Use agent.run() for an answer now, or turn.on('end', …) to hear of it later.",
+      "A tool can't wait for later work in its own agent's conversation, since that starts only after the tool's turn has ended. " +
+        "A message that was sent stays queued. Use agent.run() for an answer now, or turn.on('end', …) to hear of it later.",
     );
   }
   (turn.awaitedBy ??= new Set()).add(work);
@@ -40,5 +40,7 @@ export function noteWaitFor(turn: Awaitable): void {
 function holdsUp(work: HostWork, turn: Awaitable, seen: Set<HostWork>): boolean {
   if (seen.has(work) || !work.isOpen()) return false;
   seen.add(work);
-  return work.turn.queue === turn.queue || [...(work.turn.awaitedBy ?? [])].some((outer) => holdsUp(outer, turn, seen));
+  const [ours, theirs] = [work.turn.queue, turn.queue];
+  const sameQueue = ours?.store === theirs?.store && ours?.conversation === theirs?.conversation;
+  return sameQueue || [...(work.turn.awaitedBy ?? [])].some((outer) => holdsUp(outer, turn, seen));
 }

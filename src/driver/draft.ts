@@ -5,7 +5,7 @@ import { noUsage } from '../messages/draft.ts';
 import type { DraftBlock, DraftCall, Usage } from '../messages/draft.ts';
 import { RESPONSE_LIMITS } from '../messages/limits.ts';
 
-export type DeltaListener = (delta: { type: 'text' | 'thinking'; text: string }) => void;
+export type DeltaListener = (block: TextBlock | ThinkingBlock | DraftCall, delta: string) => void;
 
 /** One attempt's buffers. */
 export class Draft implements ResponseSink {
@@ -38,13 +38,10 @@ export class Draft implements ResponseSink {
     if (this.sealed || !delta) return;
     this.events++;
     if ((this.#characters += delta.length) > RESPONSE_LIMITS.characters) throw overLimit('characters');
-    if (block.type === 'tool_use') {
-      block.arguments += delta;
-      return;
-    }
-    if (block.type === 'text') block.text += delta;
+    if (block.type === 'tool_use') block.arguments += delta;
+    else if (block.type === 'text') block.text += delta;
     else block.thinking += delta;
-    this.#onDelta?.({ type: block.type, text: delta });
+    this.#onDelta?.(block, delta);
   }
 
   text(delta: string): void {

@@ -41,6 +41,7 @@ export function hostCall(
     const attempt = new Cancellation(fail);
     const scope: CallScope = {
       id: randomUUID(),
+      data: undefined,
       queue: undefined,
       settings,
       events,
@@ -74,6 +75,8 @@ export function hostCall(
         }
         case 'judge':
           return yield* calls.judge(command);
+        case 'ask':
+          return calls.ask(command.id);
         case 'run':
           return yield* calls.run(command.id);
         case 'settle':

@@ -6,6 +6,7 @@ import { modelKey } from '../conversation/edits.ts';
 import { grown } from '../conversation/growth.ts';
 import { accepted } from '../conversation/result-guard.ts';
 import type { Audience, View } from '../conversation/view.ts';
+import { segmentsOf } from '../messages/blocks.ts';
 import { addUsage, isAboutRequest, noUsage, totalTokens } from '../messages/draft.ts';
 import type { Usage } from '../messages/draft.ts';
 import { label, messageOf } from '../messages/quote.ts';
@@ -18,9 +19,11 @@ import type { ResponseEnd } from '../models/model.ts';
 import { Calls } from './calls.ts';
 import { awaited } from './cancellation.ts';
 import type { Task } from './cancellation.ts';
+import { Deltas } from './deltas.ts';
 import { Draft } from './draft.ts';
 import { Repairs } from './repair.ts';
-import { Round } from './round.ts';
+import { roundOf } from './round.ts';
+import type { Round } from './round.ts';
 import { WatchedSession } from './session.ts';
 import type { SideScope } from './side-requests.ts';
 import { openCalls } from './turn-state.ts';
@@ -98,7 +101,7 @@ export class Requests {
     void conversation.write({
       ...accepted({ ...state, ...trial?.edits, growth }),
       attachments: trial?.attachments,
-      journal: [record({ type: 'response', response, usage: tally.usage })],
+      journal: [record({ type: 'response', response, usage: tally.usage, at: Date.now() })],
     });
     for (const event of trial?.events ?? []) events.emit(event);
   }
@@ -112,7 +115,13 @@ export class Requests {
     open?.giveUp();
     for (const { id } of open?.round.calls ?? []) conversation.context.callIds.add(id);
     if (round) poster.route(round, { position: undefined, suppress: true });
+    poster.live = undefined;
     events.emit({ type: 'retry', error: this.error });
+  }
+
+  /** The raw words of the response that is arriving. */
+  get arriving(): string | undefined {
+    return this.#draft?.sealed === false ? segmentsOf(this.#draft.blocks).join('') : undefined;
   }
 
   /** Hands over what had arrived of a response that never became whole. */
@@ -209,10 +218,11 @@ export class Requests {
 
   *#ask(attempt: number): Task {
     const turn = this.#turn;
-    const { conversation, events } = turn;
+    const { conversation, settings } = turn;
     const { context } = conversation;
     const { session } = (this.#open ??= this.#openSession());
-    const draft = (this.#draft = new Draft((delta) => events.emit(delta)));
+    const deltas = new Deltas(turn, () => draft);
+    const draft: Draft = (this.#draft = new Draft((block, delta) => deltas.hear(block, delta)));
     let end: ResponseEnd;
     let miswritten: Response['miswritten'];
     try {
@@ -230,12 +240,13 @@ export class Requests {
           : { stop: 'refusal', providerStop, refusalCategory: code };
       if (failure === 'bad_call') miswritten = { complaint: detail };
     }
+    deltas.keepIds();
     const usage = this.#count(draft);
     this.#inputTokens = totalTokens(usage) - usage.outputTokens;
     const ids = context.from > 0 ? draft.blocks.flatMap((block) => (block.type === 'tool_use' ? block.id : [])) : [];
     const retired = ids.length > 0 ? yield* awaited(conversation.attached(ids, retiredIdKey)) : ids;
     const response = session.response(draft, end, (id) => context.callIds.has(id) || retired.includes(id));
-    const round = new Round({ ...response, tokens: totalTokens(usage) });
+    const round = roundOf({ ...response, tokens: totalTokens(usage) }, settings.toolbox);
     round.response.miswritten = miswritten ?? this.#writtenCall(round);
     this.#draft = undefined;
     turn.open = new Calls(turn, round);
@@ -256,7 +267,7 @@ export class Requests {
     if (!this.#draft?.blocks.length) return undefined;
     // There is no time to look up retired ids, so after a compaction every id is replaced.
     const response = this.#open?.session.response(this.#draft, undefined, (id) => from > 0 || callIds.has(id));
-    return response && new Round(response);
+    return response && roundOf(response, this.#turn.settings.toolbox);
   }
 
   #openSession(): { session: WatchedSession; view: View; held: number } {

@@ -18,6 +18,7 @@ import type { Emitter } from '../callbacks.ts';
 import type { Conversation } from '../conversation/conversation.ts';
 import { Cancellation } from './cancellation.ts';
 import type { Task } from './cancellation.ts';
+import type { LiveWords } from './live-words.ts';
 import type { Round } from './round.ts';
 
 interface PostScope {
@@ -33,6 +34,8 @@ const MOST_TIMEOUTS = 2;
 /** Carries out what `route` decides about one turn's words: posts them in order, at most once, and keeps the count. */
 export class Poster {
   readonly ledger: Ledger;
+  /** Set while the latest response's words go to the reader as they come. */
+  live: LiveWords | undefined;
   readonly #scope: PostScope;
   readonly #locus: string | undefined;
   readonly #writer = new LedgerWriter();
@@ -59,6 +62,25 @@ export class Poster {
     this.#post();
   }
 
+  hearLive(delta: string): void {
+    this.live?.add(delta);
+    if (this.live && this.#scope.events.hears('speech:delta')) this.#show(this.live.take());
+  }
+
+  /** What a reader may have seen of the round at this position. */
+  shown(position: number): string {
+    const { latest } = this.ledger;
+    this.live?.take();
+    return (latest?.position === position && latest.speech) || (this.live?.shown ?? '');
+  }
+
+  /** The words that went out as they came turn out not to be speech. */
+  takeBack(): void {
+    const { live } = this;
+    this.live = undefined;
+    if (live?.shown) this.#scope.events.emit({ type: 'retry', error: undefined });
+  }
+
   /** Takes a round's words, once. `position` is undefined for an attempt that is being retried. */
   route(heard: Round, { position, suppress }: { position: number | undefined; suppress: boolean }): void {
     const { ledger } = this;
@@ -67,6 +89,7 @@ export class Poster {
     spoken.discarded ||= suppress;
     if (spoken.segments.length === 0 && spoken.calls.length === 0) return;
     if (position !== undefined) ledger.latest = { position, speech: '', pieces: 0, posted: 0 };
+    if (!spoken.discarded && this.live) this.#show(this.live.take(true));
     const round = { ...spoken, steered: ledger.steered, position };
     ledger.steered = undefined;
     const channels = this.#channels();
@@ -133,6 +156,7 @@ export class Poster {
       ledger.latest.speech = publishable.map(({ text }) => text).join('\n\n');
       ledger.latest.pieces = posts.length;
     }
+    if (!this.live && !this.#posts.cancelled) this.#show(publishable.map(({ text }) => text).join('\n\n'));
     for (const post of posts) {
       if (post.unrouted !== undefined && !ledger.unrouted.includes(post.unrouted)) ledger.unrouted.push(post.unrouted);
       if (post.disposition === 'published') ledger.outbox.push(post);
@@ -194,6 +218,10 @@ export class Poster {
       this.#giveUp = undefined;
       cancel();
     }
+  }
+
+  #show(text: string): void {
+    if (text && !this.#scope.settings.throwAway) this.#scope.events.emit({ type: 'speech:delta', text });
   }
 
   #count(post: Post, disposition: Disposition): void {

@@ -1,21 +1,25 @@
 import { randomUUID } from 'node:crypto';
+import { setImmediate as setImmediateAsync } from 'node:timers/promises';
 import type { FollowUp, QueueCommand } from '../../machines/queue/commands.ts';
-import type { JobFacts, QueueEvent } from '../../machines/queue/events.ts';
+import type { QueueEvent } from '../../machines/queue/events.ts';
 import { queueMachine } from '../../machines/queue/queue.ts';
 import type { QueueSnapshot } from '../../machines/queue/queue.ts';
 import type { Settings } from '../agent/settings.ts';
 import { Conversation } from '../conversation/conversation.ts';
 import { Inbox, storing } from '../conversation/inbox.ts';
 import type { PendingMessage } from '../conversation/inbox.ts';
-import type { InputFact } from '../conversation/journal.ts';
-import { isSuperseded } from '../conversation/write-queue.ts';
+import { WAKE_SCOPE } from '../conversation/journal.ts';
+import type { Leftovers } from '../conversation/journal.ts';
+import type { IfBusy } from '../conversation/line.ts';
+import { deferred } from '../deferred.ts';
+import type { Deferred } from '../deferred.ts';
 import { notice } from '../messages/messages.ts';
 import type { InputMessage } from '../messages/messages.ts';
 import { messageOf } from '../messages/quote.ts';
 import { CONTINUE_NOTICE, wakeNotice } from '../messages/texts/notices.ts';
-import { SupersededError } from '../stores/store.ts';
+import { BusyError, SupersededError } from '../stores/store.ts';
 import { compileSchema } from '../tools/schema.ts';
-import type { CompiledSchema } from '../tools/schema.ts';
+import { Control } from './control.ts';
 import { Driver } from './driver.ts';
 import { Jobs } from './jobs.ts';
 import type { Job } from './jobs.ts';
@@ -29,55 +33,52 @@ export interface Wake {
   channel: string | undefined;
 }
 
-/** A promise, and the means to settle it. */
-interface Deferred<Value> {
-  promise: Promise<Value>;
-  resolve(value: Value): void;
-  reject(error: unknown): void;
+export interface Sending extends Pick<TurnSetup, 'id' | 'output' | 'data' | 'channel'> {
+  signal?: AbortSignal;
+  ifBusy?: IfBusy;
 }
 
-function deferred<Value>(): Deferred<Value> {
-  const made = {} as Deferred<Value>;
-  made.promise = new Promise((resolve, reject) => Object.assign(made, { resolve, reject }));
-  // Whoever is to await it may start only after it has failed.
-  made.promise.catch(() => {});
-  return made;
-}
-
-/** The job that was taken last. Several late steers make one. */
-interface Current {
-  run: TurnRun | undefined;
+/** The job that was taken last. */
+interface Current extends Omit<Job, 'message'> {
   messages: PendingMessage[];
-  ready: Deferred<PendingMessage[]>;
+  /** Resolves to nothing for a turn that ended while it waited for another owner. */
+  ready: Deferred<PendingMessage[] | undefined>;
 }
 
-/** The place of a turn that is wound up while another waits at the front. */
-const BORROWED: Place = { ready: Promise.resolve([]), steers: () => [], stopped() {}, leave() {} };
+/** The place of a turn that is not at the front of the queue: one that is wound up, or is turned away. */
+function borrowedPlace(ready: Place['ready']): Place {
+  return { ready, steers: () => [], stopped() {}, leave: () => undefined };
+}
 
 /** Holds an agent's waiting jobs, and carries out the queue chart's commands about them. */
 export class TurnQueue {
+  readonly settings: Settings;
+  readonly conversation: Conversation;
+  readonly inbox: Inbox;
   readonly driver: Driver<QueueSnapshot, QueueEvent>;
   /** The wake-up that is being waited for. */
   wake: Wake | undefined;
-  readonly #settings: Settings;
-  readonly #conversation: Conversation;
-  readonly #inbox: Inbox;
   readonly #announce: (run: TurnRun) => void;
-  readonly #jobs = new Jobs();
+  readonly #jobs: Jobs;
   /** By origin, what takes our listener off the signal that the host sent with that turn. */
   readonly #signals = new Map<string, () => void>();
   #current: Current | undefined;
-  /** The channel of the turn that ended last, where whatever follows from it goes on. */
-  #channel: string | undefined;
+  #control: Control | undefined;
+  /** The turn that ended last, whose channel and data go to whatever follows from it. */
+  #last: Pick<TurnSetup, 'channel' | 'data'> = {};
+  #claiming: Promise<void> | undefined;
   #resumed: Deferred<TurnRun | undefined> | undefined;
   #rested: Deferred<void> | undefined;
+  #leaving: Promise<unknown> | undefined;
   #cancelWake: (() => void) | undefined;
-  #cancelRewrite: (() => void) | undefined;
+  /** Of the wait for another owner, or for the next rewrite. */
+  #cancelWait: (() => void) | undefined;
 
   constructor(settings: Settings, announce: (run: TurnRun) => void) {
-    this.#settings = settings;
-    this.#conversation = new Conversation(settings);
-    this.#inbox = new Inbox(this.#conversation);
+    this.settings = settings;
+    this.conversation = new Conversation(settings);
+    this.inbox = new Inbox(this.conversation, settings);
+    this.#jobs = new Jobs(this.inbox);
     this.#announce = announce;
     const { logger, queuePolicy: input } = settings;
     const onError = (error: unknown): void => logger.error(`[turnwright] the queue failed: ${messageOf(error)}`);
@@ -87,7 +88,7 @@ export class TurnQueue {
   }
 
   get closed(): boolean {
-    return this.driver.snapshot.context.closing;
+    return this.driver.snapshot.context.closing !== null;
   }
 
   /** Resolves when the queue comes to rest. Undefined if it has. */
@@ -100,36 +101,65 @@ export class TurnQueue {
     return this.driver.snapshot.matches('resting') && !this.#jobs.first && !this.#resumed;
   }
 
-  send(
-    message: InputMessage,
-    { output, id, signal }: Pick<TurnSetup, 'output' | 'id'> & { signal?: AbortSignal },
-  ): TurnRun {
-    const run = this.#newRun({ id, channel: message.channel, output });
-    const fact = { type: 'input', id: run.id, message, output: output?.json, mode: 'send' } as const;
+  /** The turn that is running, if the conversation is ours. */
+  get running(): TurnRun | undefined {
+    return this.conversation.ownership === 'held' ? this.#current?.run : undefined;
+  }
+
+  /** Resolves once the turn that is being started, if it can start now, is in the journal. */
+  get begun(): Promise<unknown> | undefined {
+    return this.driver.snapshot.matches('waiting_in_line')
+      ? undefined
+      : this.#claiming?.then(() => setImmediateAsync()).then(() => this.conversation.flushed());
+  }
+
+  /** With no message, it is a turn over the history as it stands. */
+  send(message: InputMessage | undefined, { signal, ifBusy = 'wait', ...setup }: Sending): TurnRun {
+    const run = this.#newRun({ ...setup, retry: !message });
+    if (ifBusy === 'reject' && !this.#resting) {
+      queueMicrotask(() => this.#start(run, borrowedPlace(Promise.reject(new BusyError(this.settings.conversation)))));
+      return run;
+    }
     const stop = (): void => this.stop(run);
     signal?.addEventListener('abort', stop);
     if (signal) this.#signals.set(run.id, () => signal.removeEventListener('abort', stop));
-    this.#add({ message: this.#inbox.add(fact, !this.#resting), run });
+    const fact =
+      message &&
+      ({ type: 'input', id: run.id, message, output: setup.output?.json, data: setup.data, mode: 'send' } as const);
+    this.#add({ run, message: fact && this.inbox.add(fact, !this.#resting), ifBusy });
     if (signal?.aborted) stop();
     return run;
   }
 
-  steer(turn: string, message: InputMessage, id: string = randomUUID()): void {
-    this.#add({ message: this.#inbox.add({ type: 'input', id, message, mode: 'steer', turn }, true) });
+  steer(
+    { id: turn, data }: Pick<TurnRun, 'id' | 'data'>,
+    message: InputMessage,
+    id: string = randomUUID(),
+  ): PendingMessage {
+    const pending = this.inbox.add({ type: 'input', id, message, data, mode: 'steer', turn }, true);
+    this.#add({ message: pending, ifBusy: 'wait' });
+    return pending;
   }
 
-  wakeUp({ seconds, channel }: Wake): void {
-    this.#add({ run: this.#newRun({ channel, notices: [notice(wakeNotice(seconds))] }) });
+  wakeUp({ seconds, channel }: Wake, data?: unknown): void {
+    this.#add({ run: this.#newRun({ channel, data, notices: [notice(wakeNotice(seconds))] }) });
+  }
+
+  /** Does some work on the conversation, in its place among the turns. */
+  operate<Value>(work: () => Promise<Value>, { windsUp = true, ifBusy = 'wait' as IfBusy } = {}): Promise<Value> {
+    return new Promise((resolve, reject) => {
+      this.#add({ operation: { windsUp, run: (ready) => ready.then(work).then(resolve, reject) }, ifBusy });
+    });
   }
 
   /** A turn that is still waiting ends at once. Its message keeps its place, and is stored when that comes. */
   stop(run: TurnRun): void {
     const repeated = run.stopped;
     run.interrupt({ type: 'stop' });
-    const job = this.#jobs.about(run.id).find((each) => each.run === run);
-    if (job?.message) {
+    const job = this.#jobs.of(run.id);
+    if (job?.run === run) {
       job.run = undefined;
-      this.#inbox.silence(job.message);
+      if (job.message) this.inbox.silence(job.message);
       queueMicrotask(() => this.#start(run, undefined));
     }
     if (run.queue) this.#silenceSteers(run);
@@ -143,59 +173,63 @@ export class TurnQueue {
     return promise;
   }
 
-  async close(): Promise<void> {
-    if (!this.closed) this.driver.send({ type: 'close' });
+  async close(park?: { graceMs: number }): Promise<void> {
+    if (!this.closed) this.driver.send({ type: 'close', park });
     await this.busy;
+    await this.#leaving;
   }
 
   #perform(command: QueueCommand): void | Promise<void> {
-    const { driver } = this;
+    const { driver, conversation, settings } = this;
     const current = this.#current;
     switch (command.type) {
       case 'take':
-        return this.#take(command.stopping);
+        return this.#take(command.closing);
       case 'claim':
-        return this.#inbox.claim().then(() => this.#check());
+        return this.#claim(command.ifBusy).then(() => this.#check());
+      case 'waitInLine':
+        this.#cancelWait = conversation.place.whenMoved((removed) => {
+          if (removed) conversation.refused(new SupersededError(settings.conversation));
+          driver.send({ type: 'line.moved', removed });
+        });
+        return;
+      case 'detachTurn':
+        return current && this.#detachTurn(current, command.silence);
       case 'recover':
-        return this.#recover();
+        return this.#recover(command.wakeOnly);
       case 'windUp':
         return this.#windUp();
       case 'run':
         return current && this.#run(current);
       case 'refuse':
-        return current?.ready.reject(
-          this.#conversation.lost?.error ?? new SupersededError(this.#settings.conversation),
-        );
+        return current?.ready.reject(conversation.lost?.error ?? new SupersededError(settings.conversation));
       case 'yield':
         return void setImmediate(() => driver.send({ type: 'yielded', kind: command.kind }));
       case 'followUp':
         return this.#followUp(command.kind);
       case 'setWake':
-        this.wake = { seconds: command.seconds, channel: this.#channel };
-        this.#cancelWake = this.#settings.clock.after(command.seconds * 1000, () =>
-          driver.send({ type: 'wake.elapsed' }),
-        );
+        this.wake = { seconds: command.seconds, channel: this.#last.channel };
+        this.#cancelWake?.();
+        this.#cancelWake = settings.clock.after(command.seconds * 1000, () => driver.send({ type: 'wake.elapsed' }));
         return;
       case 'cancelWake':
         this.wake = undefined;
         return this.#cancelWake?.();
-      case 'wakeUp': {
-        const { wake } = this;
-        this.wake = undefined;
-        return wake && this.wakeUp(wake);
-      }
+      case 'eraseWake':
+        return this.#eraseWake(command.origin);
       case 'stopTurn':
         return current?.run?.origin === command.origin ? current.run.interrupt({ type: 'stop' }) : undefined;
       case 'closeTurn':
-        return current?.run?.interrupt({ type: 'close' });
-      case 'parkWaiting':
-        return this.#parkWaiting();
+        return current?.run?.interrupt(command.park ? { type: 'park', ...command.park } : { type: 'close' });
+      case 'leaveWaiting':
+        return this.#leaveWaiting(command.park);
       case 'forget':
         return this.#forget(command.origin);
       case 'rewrite':
         return this.#rewrite(command.delayMs);
       case 'rest':
-        this.#conversation.released = true;
+        this.#leaving = conversation.release(this.inbox.journaling(this.#control?.close())) ?? this.#leaving;
+        this.#control = undefined;
         return this.#rest();
     }
   }
@@ -207,98 +241,146 @@ export class TurnQueue {
 
   #add(job: Job): void {
     this.#jobs.push(job);
-    this.driver.send({ type: 'queued' });
+    this.driver.send({ type: 'queued', takeOver: job.ifBusy === 'takeOver' });
   }
 
-  #take(stopping: boolean): void | Promise<void> {
-    const jobs = this.#jobs;
-    while (jobs.first?.message?.status === 'stored' && !jobs.first.run) this.#discard(jobs.first);
-    const job = jobs.first;
-    if (!job) return this.driver.send({ type: 'emptied', unwritten: this.#inbox.canRewrite });
-    if (stopping && job.run) this.stop(job.run);
-    else if (stopping && job.message) this.#inbox.silence(job.message);
-    jobs.remove(job);
-
-    const { message } = job;
-    const messages = message ? [message] : [];
-    const { mode, turn } = message?.fact ?? {};
-    // Steers that came too late for their turn start the next one together.
-    for (let next; mode === 'steer' && (next = jobs.first?.message); jobs.remove(jobs.first)) {
-      if (next.fact.mode !== mode || next.fact.turn !== turn) break;
-      if (next.status !== 'stored') messages.push(next);
-    }
-    const run = mode === 'silent' ? undefined : (job.run ?? this.#newRun({ channel: message?.fact.message.channel }));
-    const current = (this.#current = { run, messages, ready: deferred<PendingMessage[]>() });
+  #take(closing: boolean): void | Promise<void> {
+    const job = this.#jobs.first;
+    if (!job) return this.driver.send({ type: 'emptied', unwritten: this.inbox.canRewrite });
+    if (closing && job.run) this.stop(job.run);
+    else if (closing && job.message) this.inbox.silence(job.message);
+    const messages = this.#jobs.take(job);
+    const { message, operation, ifBusy } = job;
+    const fact = message?.fact;
+    const run = fact?.mode === 'steer' ? this.#newRun({ channel: fact.message.channel, data: fact.data }) : job.run;
+    const current = (this.#current = {
+      run,
+      operation,
+      ifBusy,
+      messages,
+      ready: deferred<PendingMessage[] | undefined>(),
+    });
     // The caller of `resume` awaits it before it can add listeners, so a microtask would be too soon to start.
-    if (run) (this.#resumed ? setImmediate : queueMicrotask)(() => this.#start(run, this.#placeFor(run, current)));
-    else void this.#store(current);
+    if (run)
+      (this.#resumed ? setImmediate : queueMicrotask)(() => this.#start(run, this.#placeFor(run, current, ready)));
+    else void this.#runWithoutTurn(current);
+    const ready = current.ready.promise;
     // Only a write can tell us that someone else took over while we were busy.
     if (message?.writing && !message.journaled) return message.writing.then(() => this.#check());
     this.#check();
   }
 
   #check(): void {
-    const { run, messages = [] } = this.#current ?? {};
-    const { lost, released } = this.#conversation;
+    const { run, operation, ifBusy = null, messages = [] } = this.#current ?? {};
     const [first] = messages;
-    let ownership: JobFacts['ownership'] = released ? 'released' : 'held';
-    if (lost) ownership = isSuperseded(lost.error) ? 'superseded' : 'lost';
     const stored = first && messages.every(({ status }) => status === 'stored');
     this.driver.send({
       type: 'checked',
       origin: run?.origin ?? null,
-      byHost: first !== undefined,
+      ifBusy,
       messages: stored ? 'stored' : first?.journaled ? 'journaled' : 'unwritten',
-      ownership,
-      unfinished: this.#inbox.leftovers.unfinished !== undefined,
+      ownership: this.conversation.ownership,
+      unfinished: operation?.windsUp !== false && this.inbox.leftovers.unfinished !== undefined,
+      halted: run?.attempt.cancelled === true,
     });
   }
 
-  async #recover(): Promise<void> {
-    await this.#inbox.claim();
-    const { lost } = this.#conversation;
-    const jobs = lost || this.closed ? [] : this.#leftoverJobs();
-    this.#jobs.putFirst(jobs);
-    this.driver.send({ type: 'recovered' });
+  async #claim(ifBusy: IfBusy): Promise<void> {
+    this.#cancelWait?.();
+    await (this.#claiming = this.inbox.claim(ifBusy));
+    if (this.conversation.ownership === 'held') this.#control ??= Control.serve(this);
+  }
+
+  async #recover(wakeOnly: boolean): Promise<void> {
+    const { inbox, conversation, driver } = this;
     const resumed = this.#resumed;
+    const isWanted = ({ unfinished, inputs, wake }: Leftovers): boolean =>
+      wakeOnly ? wake !== undefined && !unfinished : !!(unfinished ?? wake ?? inputs[0]);
+    let error: unknown;
+    // Looking takes the conversation from nobody, and most often there is nothing to find.
+    if (await inbox.peek().then(isWanted, (thrown: unknown) => void (error = thrown))) await this.#claim('reject');
+    if (conversation.ownership === 'lost') error = conversation.lost?.error;
+    const left = conversation.ownership === 'held' && !this.closed ? inbox.takeLeftovers() : undefined;
+    const jobs = left ? this.#jobsFor(left) : [];
+    this.#jobs.putFirst(jobs);
+
+    // Any turn takes the place of a wake-up.
+    const wake = left && !this.#jobs.first ? left.wake : undefined;
+    const wakeInSeconds = wake && !wakeOnly ? (wake.at - Date.now()) / 1000 : 0;
+    if (wake) this.#last = wake;
+    if (wake && wakeInSeconds <= 0) this.wakeUp({ seconds: wake.seconds, channel: wake.channel }, wake.data);
+    const next = jobs.length > 0 || wake ? this.#jobs.first : undefined;
+    driver.send({ type: 'recovered', wakeInSeconds: wakeInSeconds > 0 ? wakeInSeconds : undefined });
     this.#resumed = undefined;
     if (this.#resting) this.#rest();
-    if (lost) resumed?.reject(lost.error);
-    else resumed?.resolve((jobs.length > 0 && this.#current?.run) || jobs.find(({ run }) => run)?.run);
+    if (!error) return resumed?.resolve((next && this.#current?.run) ?? jobs.find(({ run }) => run)?.run);
+    if (resumed) resumed.reject(error);
+    else throw error;
   }
 
-  #leftoverJobs(): Job[] {
-    const { unfinished, inputs } = this.#inbox.takeLeftovers();
+  #jobsFor({ unfinished, inputs, wake }: Leftovers): Job[] {
+    // The host's own schema died with its process, so a resumed turn's answer is checked against the JSON Schema.
+    const schema = (output: object | undefined): TurnSetup['output'] =>
+      output && compileSchema('agent.resume: output', output);
     const jobs = inputs.map((fact): Job => {
-      const setup = { id: fact.id, channel: fact.message.channel, output: journaledSchema(fact) };
-      return { message: this.#inbox.adopt(fact), run: fact.mode === 'send' ? this.#newRun(setup) : undefined };
+      const setup = { id: fact.id, channel: fact.message.channel, output: schema(fact.output), data: fact.data };
+      return {
+        message: this.inbox.adopt(fact),
+        run: fact.mode === 'send' ? this.#newRun(setup) : undefined,
+        ifBusy: 'wait',
+      };
     });
-    if (unfinished) jobs.unshift({ run: this.#newRun({ unfinished, output: journaledSchema(unfinished.turn) }) });
+    if (unfinished) jobs.unshift({ run: this.#newRun({ unfinished, wake, output: schema(unfinished.turn.output) }) });
     return jobs;
   }
 
   async #windUp(): Promise<void> {
-    const { unfinished } = this.#inbox.leftovers;
+    const { unfinished } = this.inbox.leftovers;
     const run = this.#newRun({ unfinished, windingUp: true, events: this.#current?.run?.events });
-    this.#conversation.released = false;
-    run.start(BORROWED);
+    this.inbox.leftovers = { ...this.inbox.leftovers, unfinished: undefined };
+    run.start(borrowedPlace(Promise.resolve([])));
     await run.result;
     this.driver.send({ type: 'wound.up' });
   }
 
   #run(current: Current): void {
-    this.#conversation.released = false;
-    const leftOver = this.#inbox.takeLeftovers().inputs.map((fact) => this.#inbox.adopt(fact));
-    current.messages.unshift(...leftOver);
+    const leftOver = current.operation?.windsUp === false ? [] : this.inbox.takeLeftovers().inputs;
+    current.messages.unshift(...leftOver.map((fact) => this.inbox.adopt(fact)));
     current.ready.resolve(current.messages.filter(({ status }) => status !== 'stored'));
   }
 
-  /** The job of a message whose turn was stopped before it began. */
-  async #store(current: Current): Promise<void> {
-    const due = await current.ready.promise.catch(() => undefined);
-    if (due && (await this.#conversation.write(storing(due)))) for (const each of due) each.status = 'stored';
+  /** Stores any messages that start no turn, and then does the operation if there is one. */
+  async #runWithoutTurn(current: Current): Promise<void> {
+    const { conversation } = this;
+    const stored = current.ready.promise.then(async (due) => {
+      if (!due) throw new Error('The agent closed while another was at work in the conversation');
+      if (due.length > 0 && !(await conversation.write(storing(due)))) throw conversation.lost?.error;
+      for (const each of due) each.status = 'stored';
+    });
+    await (current.operation?.run(stored) ?? stored.catch(() => {}));
     this.#letGo(current);
     this.driver.send({ type: 'job.done' });
+  }
+
+  /** Lets a turn that waits for another owner end now. Its message stays in line without it. */
+  #detachTurn(current: Current, silence: boolean): void {
+    if (!current.run) return;
+    if (silence) for (const pending of current.messages) this.inbox.silence(pending);
+    current.ready.resolve(undefined);
+    current.run = undefined;
+    current.ready = deferred();
+    void this.#runWithoutTurn(current);
+  }
+
+  #leaveWaiting(park: boolean): void {
+    this.#cancelWait?.();
+    for (const { run, message, operation } of this.#jobs.takeAll()) {
+      if (message && !park) this.inbox.silence(message);
+      void operation?.run(Promise.reject(new Error('The agent is closed')));
+      run?.interrupt(park ? { type: 'park', graceMs: 0 } : { type: 'close' });
+      if (run) queueMicrotask(() => this.#start(run, undefined));
+    }
+    if (this.conversation.ownership === 'busy') this.#current?.ready.resolve(undefined);
   }
 
   #start(run: TurnRun, place: Place | undefined): void {
@@ -309,19 +391,22 @@ export class TurnQueue {
     });
   }
 
-  #placeFor(run: TurnRun, current: Current): Place {
+  #placeFor(run: TurnRun, current: Current, ready: Place['ready']): Place {
     return {
-      ready: current.ready.promise,
-      steers: (mode) => this.#steersOf(run, mode),
+      ready,
+      steers: (mode) => this.#jobs.steersOf(run.id, mode),
       stopped: () => this.#silenceSteers(run),
       leave: () => {
         const { stopReason, answered } = run.outcome;
-        const { stopped, tally, poster } = run;
-        if (stopped && run.lost) this.#inbox.keep({ type: 'stop', turn: run.id });
+        const { stopped, tally, poster, channel, data } = run;
+        if (run.lost && stopped) this.inbox.keep({ type: 'stop', turn: run.id });
+        else if (run.lost && tally.dropped && stopReason === 'error') this.inbox.keep({ type: 'left' });
         this.#letGo(current);
-        this.#channel = run.channel;
+        this.#last = { channel, data };
+        this.#leaving = undefined;
         this.driver.send({
           type: 'turn.ended',
+          origin: run.origin,
           stopReason,
           answered,
           stopped,
@@ -329,56 +414,33 @@ export class TurnQueue {
           waiting: this.#jobs.first !== undefined,
           wakeInSeconds: tally.wakeInSeconds,
         });
+        return this.#leaving;
       },
     };
   }
 
-  /** A sent message that could not be stored has a result that says so. Any other is kept until it can be journaled. */
   #letGo({ run, messages }: Current): void {
     this.#current = undefined;
-    for (const job of run ? this.#jobs.about(run.id) : []) if (job.message?.status === 'stored') this.#discard(job);
-    const { lost } = this.#conversation;
-    for (const pending of messages) {
-      const { fact, status, journaled } = pending;
-      this.#inbox.forget(pending);
-      if (!lost || status === 'stored' || fact.mode === 'send' || (journaled && isSuperseded(lost.error))) continue;
-      this.#inbox.keep(run?.stopped ? { ...fact, mode: 'silent' } : fact);
-      this.#settings.logger.error(
-        `[turnwright] a message could not be stored, and is held in memory until it can: ${messageOf(lost.error)}`,
-      );
-    }
+    for (const pending of messages) this.inbox.letGo(pending, run?.stopped === true);
   }
 
-  #steersOf({ id }: TurnRun, mode: 'steer' | 'silent'): PendingMessage[] {
-    const steers: PendingMessage[] = [];
-    for (const job of this.#jobs.about(id)) {
-      if (job.message?.status === 'stored' && !job.run) this.#discard(job);
-      else if (job.message?.fact.turn === id && job.message.fact.mode === mode) steers.push(job.message);
-    }
-    return steers;
-  }
-
-  #silenceSteers(run: TurnRun): void {
-    for (const steer of this.#steersOf(run, 'steer')) this.#inbox.silence(steer);
-  }
-
-  #discard(job: Job): void {
-    this.#jobs.remove(job);
-    if (job.message) this.#inbox.forget(job.message);
+  #silenceSteers({ id }: TurnRun): void {
+    for (const steer of this.#jobs.steersOf(id, 'steer')) this.inbox.silence(steer);
   }
 
   #followUp(kind: FollowUp): void {
     const notices = kind === 'continue' ? [notice(CONTINUE_NOTICE)] : [];
     const origin = this.driver.snapshot.context.origin ?? undefined;
-    this.#jobs.putFirst([{ run: this.#newRun({ origin, channel: this.#channel, notices }) }]);
+    this.#jobs.putFirst([{ run: this.#newRun({ ...this.#last, origin, notices }) }]);
   }
 
-  #parkWaiting(): void {
-    for (const { run } of this.#jobs.takeAll()) {
-      if (!run) continue;
-      run.interrupt({ type: 'close', behindParked: true });
-      this.#start(run, undefined);
-    }
+  /** If another agent is at work, its turn has cleared the wake-up already. */
+  async #eraseWake(origin: string): Promise<void> {
+    const erase = async (): Promise<unknown> =>
+      (await this.inbox.peek()).wake?.origin === origin && this.conversation.write({ clear: [WAKE_SCOPE] });
+    await this.operate(erase, { windsUp: false, ifBusy: 'reject' }).catch((error: unknown) => {
+      if (!(error instanceof BusyError)) throw error;
+    });
   }
 
   #forget(origin: string): void {
@@ -387,17 +449,12 @@ export class TurnQueue {
   }
 
   #rewrite(delayMs: number): void {
-    const rewrite = (): void => void this.#inbox.rewrite().then(() => this.driver.send({ type: 'rewritten' }));
-    this.#cancelRewrite?.();
-    this.#cancelRewrite = this.#settings.clock.after(delayMs, rewrite, { unref: true });
+    const rewrite = (): void => void this.inbox.rewrite().then(() => this.driver.send({ type: 'rewritten' }));
+    this.#cancelWait?.();
+    this.#cancelWait = this.settings.clock.after(delayMs, rewrite, { unref: true });
   }
 
   #newRun(setup: TurnSetup): TurnRun {
-    return new TurnRun(this.#settings, this.#conversation, setup);
+    return new TurnRun(this.settings, this.conversation, setup);
   }
-}
-
-/** The host's own schema died with its process, so a resumed turn's answer is checked against the JSON Schema. */
-function journaledSchema({ output }: Pick<InputFact, 'output'>): CompiledSchema | undefined {
-  return output && compileSchema('agent.resume: output', output);
 }

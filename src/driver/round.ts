@@ -11,11 +11,14 @@ import type { CallAccount } from '../messages/texts/notices.ts';
 import { abandonedRefusal, deniedRefusal, tooLateRefusal, turnOverRefusal } from '../messages/texts/refusals.ts';
 import type { CutOffCause } from '../messages/texts/refusals.ts';
 import { interruptedText, processDiedText } from '../messages/texts/results.ts';
+import { shownCall } from '../messages/transcript.ts';
+import type { TranscriptCall } from '../messages/transcript.ts';
 import { roleMeantBy } from '../speech/route.ts';
 import type { SpokenRound } from '../speech/route.ts';
 import type { Decision } from '../tools/gate.ts';
 import { errored, refused } from '../tools/outcome.ts';
 import type { Outcome } from '../tools/outcome.ts';
+import { isPrivateCall } from '../tools/toolbox.ts';
 import type { Toolbox } from '../tools/toolbox.ts';
 
 /** All that the journal knows of one call. */
@@ -24,8 +27,14 @@ export interface CallRecord {
   parent?: string;
   /** The JSON of the input that was put up for approval. */
   shown?: string;
+  /** It is the host that answers it, and doesn't merely approve. */
+  external?: boolean;
   decision?: Decision;
   started: boolean;
+  /** It was running when its owner gave the round up alive. */
+  left?: boolean;
+  /** A reader may not see it. */
+  private?: boolean;
   outcome?: Outcome;
 }
 
@@ -45,8 +54,23 @@ export class Round {
     this.response = response;
     this.calls = callsOf(response.blocks);
     this.segments = segmentsOf(response.blocks);
-    for (const call of this.calls) this.records.set(call.id, { call, started: false });
+    for (const call of this.calls)
+      this.records.set(call.id, { call, started: false, private: response.privateCalls?.includes(call.id) });
     for (const fact of facts) this.apply(fact);
+  }
+
+  /** A round as the history has it. */
+  static stored(message: ResponseMessage, results: readonly ToolResult[], isPrivate: (id: string) => boolean): Round {
+    const { content: blocks, provider, model } = message;
+    const privateCalls = callsOf(blocks).flatMap(({ id }) => (isPrivate(id) ? id : []));
+    const facts = results.flatMap(({ toolUseId: id, content, isError, refused }): CallFact[] => [
+      ...(refused ? [] : [{ type: 'started', id } as const]),
+      { type: 'settled', id, outcome: { content, isError, refused } },
+    ]);
+    return new Round(
+      { blocks, provider, model, privateCalls, stop: 'clean', providerStop: '', openBlock: false },
+      facts,
+    );
   }
 
   record(id: string): CallRecord {
@@ -80,14 +104,15 @@ export class Round {
   }
 
   apply(fact: CallFact): void {
+    if (fact.type === 'left') return this.records.forEach((record) => (record.left = true));
     if (fact.type === 'call') {
-      this.records.set(fact.id, { call: fact.call, parent: fact.parent, started: false });
+      this.records.set(fact.id, { call: fact.call, parent: fact.parent, started: false, private: fact.private });
       return;
     }
     const record = this.record(fact.id);
     if (fact.type === 'asked') record.shown = fact.shown;
     else if (fact.type === 'decided') record.decision = fact.decision;
-    else if (fact.type === 'started') record.started = true;
+    else if (fact.type === 'started') Object.assign(record, { started: true, left: false });
     else record.outcome = fact.outcome;
   }
 
@@ -105,10 +130,11 @@ export class Round {
   }
 
   message(): ResponseMessage {
-    const { blocks, provider, model, prefix, tokens } = this.response;
+    const { blocks, provider, model, prefix, tokens, privateCalls } = this.response;
     const message: ResponseMessage = { role: 'assistant', kind: 'response', content: blocks, provider, model };
     if (prefix !== undefined) message.prefix = prefix;
     if (tokens) message.tokens = tokens;
+    if (privateCalls?.length) message.privateCalls = privateCalls;
     return message;
   }
 
@@ -118,6 +144,25 @@ export class Round {
       const { outcome } = this.record(call.id);
       if (!outcome) throw new Error(`Call ${call.id} has no result`);
       return resultOf(call, outcome);
+    });
+  }
+
+  /** The calls that wait for the host's decision. */
+  pendingApprovals(): PendingApproval[] {
+    return [...this.records.values()].filter(awaitsHost).map(approvalOf);
+  }
+
+  /** Its calls as a reader may see them, while it is open or once it is dropped. */
+  shownCalls(state: 'open' | 'dropped'): TranscriptCall[] {
+    const isShown = (record: CallRecord): boolean =>
+      state === 'open' && awaitsHost(record) ? true : !record.private && record.parent === undefined;
+    return [...this.records.values()].filter(isShown).map((record): TranscriptCall => {
+      const { call, parent, started, outcome } = record;
+      const about = { callId: call.id, name: call.name, input: call.input };
+      if (outcome && !outcome.unknown) return shownCall(call, resultOf(call, outcome));
+      if (state === 'dropped' || outcome) return { ...about, status: started ? 'unknown' : 'refused' };
+      if (!awaitsHost(record)) return { ...about, status: started ? 'running' : 'pending' };
+      return { ...about, status: record.external ? 'awaiting_answer' : 'awaiting_approval', ...(parent && { parent }) };
     });
   }
 
@@ -163,16 +208,20 @@ function resultOf({ id, name }: ToolCall, { content, isError, refused }: Outcome
   return result;
 }
 
-export function approvalOf({ call, parent, shown = 'null' }: CallRecord): PendingApproval {
-  return { callId: call.id, name: call.name, parent, input: JSON.parse(shown) };
+function awaitsHost({ shown, decision, outcome }: CallRecord): boolean {
+  return shown !== undefined && !decision && !outcome;
+}
+
+export function approvalOf({ call, parent, shown = 'null', external }: CallRecord): PendingApproval {
+  return { callId: call.id, name: call.name, parent, input: JSON.parse(shown), ...(external && { external }) };
 }
 
 /** The words of a result that the machine has chosen for a call. */
-export function substitute({ call: { name }, started, decision, outcome }: CallRecord, as: Substitute): Outcome {
+export function substitute({ call: { name }, started, left, decision, outcome }: CallRecord, as: Substitute): Outcome {
   switch (as) {
     case 'journaled':
     case 'unknown':
-      return outcome ?? { ...errored(processDiedText(name)), unknown: true };
+      return outcome ?? { ...errored(left ? interruptedText(name) : processDiedText(name)), unknown: true };
     case 'abandoned':
       return refused(abandonedRefusal(name));
     case 'denied':
@@ -182,4 +231,10 @@ export function substitute({ call: { name }, started, decision, outcome }: CallR
     case 'too_late':
       return refused(tooLateRefusal(name));
   }
+}
+
+/** A round that has just arrived. Which of its calls are private is recorded now, since the tools may change. */
+export function roundOf(response: Response, toolbox: Toolbox): Round {
+  const privateCalls = callsOf(response.blocks).flatMap(({ id, name }) => (isPrivateCall(toolbox, name) ? id : []));
+  return new Round(privateCalls.length > 0 ? { ...response, privateCalls } : response);
 }

@@ -3,13 +3,26 @@ import { textOf } from '../messages/blocks.ts';
 import type { Outcome } from '../tools/outcome.ts';
 import type { CallRecord } from './round.ts';
 
-export function startEvent({ call: { id: callId, name, input }, parent }: CallRecord): ToolEvent {
-  return { type: 'tool:started', callId, name, parent, input };
+export function about({ call, parent, private: isPrivate }: CallRecord): {
+  callId: string;
+  name: string;
+  parent?: string;
+} {
+  return { callId: call.id, name: call.name, parent, ...(isPrivate && { private: true }) };
 }
 
-export function outcomeEvent({ call, parent }: CallRecord, outcome: Outcome, late = false): ToolEvent {
-  const { id: callId, name, input, unparseableInput } = call;
+export function startEvent(record: CallRecord): ToolEvent {
+  return { type: 'tool:started', ...about(record), input: record.call.input };
+}
+
+export function outcomeEvent(
+  record: CallRecord,
+  outcome: Outcome,
+  { late = false, output }: { late?: boolean; output?: unknown } = {},
+): ToolEvent {
+  const { input, unparseableInput } = record.call;
   const { content, isError, refused = false } = outcome;
-  if (late || !isError) return { type: late ? 'tool:result_dropped' : 'tool:completed', callId, name, parent, content };
-  return { type: 'tool:failed', callId, name, parent, error: textOf(content), refused, input, unparseableInput };
+  if (late) return { type: 'tool:result_dropped', ...about(record), content };
+  if (!isError) return { type: 'tool:completed', ...about(record), content, output };
+  return { type: 'tool:failed', ...about(record), error: textOf(content), refused, input, unparseableInput };
 }

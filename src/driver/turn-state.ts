@@ -13,14 +13,14 @@ import type { Poster } from './posts.ts';
 
 /** A turn's place at the front of its agent's queue. */
 export interface Place {
-  /** Resolves, once the conversation is ours, to the messages that begin the turn. */
-  readonly ready: Promise<PendingMessage[]>;
+  /** Resolves, once the conversation is ours, to the messages that begin the turn. To nothing if the turn has lost its place. */
+  readonly ready: Promise<PendingMessage[] | undefined>;
   /** The turn's steers: those that still wait for a round, or those that a stop silenced. */
   steers(mode: 'steer' | 'silent'): PendingMessage[];
   /** A stop has come, so no steer that waits may start a turn. */
   stopped(): void;
-  /** Called just before the result resolves. */
-  leave(): void;
+  /** The result resolves once this has, by when the next in line can have the conversation. */
+  leave(): Promise<unknown> | undefined;
 }
 
 /** All that one turn holds outside its machine, which is what its commands work on. */
@@ -28,6 +28,8 @@ export interface TurnState extends CallScope {
   readonly settings: Settings;
   readonly conversation: Conversation;
   readonly events: Emitter<TurnEvent>;
+  /** The id of the turn that it follows from, or its own. */
+  readonly origin: string;
   readonly channel: string | undefined;
   /** The schema of the answer that the host asked for. */
   readonly output: CompiledSchema | undefined;

@@ -1,11 +1,13 @@
 import { AsyncResource } from 'node:async_hooks';
 import { randomUUID } from 'node:crypto';
+import { canBeLeft } from '../../machines/calls.ts';
 import { survivesHalt } from '../../machines/commands.ts';
 import type { Command, CommandOf } from '../../machines/commands.ts';
 import type { TurnInput } from '../../machines/context.ts';
 import { outputOf } from '../../machines/endings.ts';
 import type { TurnOutput } from '../../machines/endings.ts';
 import type { EventOf, TurnMachineEvent } from '../../machines/events.ts';
+import { guards } from '../../machines/guards.ts';
 import type { TurnSnapshot } from '../../machines/turn.ts';
 import type { PendingApproval, TurnEvent } from '../agent/events.ts';
 import type { TurnResult } from '../agent/result.ts';
@@ -14,21 +16,26 @@ import type { Work, Wrapper } from '../agent/turn.ts';
 import { Emitter, guarded } from '../callbacks.ts';
 import { Stopwatch } from '../clock.ts';
 import type { Conversation } from '../conversation/conversation.ts';
-import { record, TURN_SCOPES } from '../conversation/journal.ts';
-import type { CallFact, UnfinishedTurn } from '../conversation/journal.ts';
+import { record, TURN_SCOPES, WAKE_SCOPE } from '../conversation/journal.ts';
+import type { CallFact, UnfinishedTurn, WakeFact } from '../conversation/journal.ts';
 import { isSuperseded } from '../conversation/write-queue.ts';
+import { deferred } from '../deferred.ts';
+import { firstUnread } from '../messages/cut.ts';
 import { copyData } from '../messages/data.ts';
 import { noUsage, totalTokens } from '../messages/draft.ts';
 import { wellFormed } from '../messages/json.ts';
 import { notice } from '../messages/messages.ts';
 import type { Message } from '../messages/messages.ts';
 import { label, messageOf } from '../messages/quote.ts';
-import { outputNotice } from '../messages/texts/notices.ts';
+import { CONTINUE_NOTICE, outputNotice } from '../messages/texts/notices.ts';
+import { BusyError } from '../stores/store.ts';
 import type { CompiledSchema } from '../tools/schema.ts';
 import { keepingLast } from '../tools/spill.ts';
 import { Calls } from './calls.ts';
 import { awaited, Cancellation } from './cancellation.ts';
 import type { Task } from './cancellation.ts';
+import { roundEvents } from './catch-up.ts';
+import { packed } from './control.ts';
 import { append, build, commit, drop, giveUpRound } from './commit.ts';
 import { Driver } from './driver.ts';
 import { Requests } from './model.ts';
@@ -43,11 +50,16 @@ export interface TurnSetup {
   origin?: string;
   channel?: string;
   output?: CompiledSchema;
+  data?: unknown;
+  /** It has no message, and answers the history as it stands. */
+  retry?: boolean;
   /** What the engine has to say at the turn's start. */
   notices?: Message[];
   /** The turn continues this one, or with `windingUp` only stores what is known of it. */
   unfinished?: UnfinishedTurn;
   windingUp?: boolean;
+  /** The wake-up that it had asked for. */
+  wake?: WakeFact;
   events?: Emitter<TurnEvent>;
 }
 
@@ -56,6 +68,7 @@ export class TurnRun implements TurnState {
   readonly id: string;
   readonly origin: string;
   readonly channel: string | undefined;
+  readonly data: unknown;
   readonly output: CompiledSchema | undefined;
   readonly settings: Settings;
   readonly conversation: Conversation;
@@ -66,9 +79,8 @@ export class TurnRun implements TurnState {
   readonly requests: Requests;
   readonly poster: Poster;
   readonly tally: TurnState['tally'];
-  readonly result: Promise<TurnResult>;
   readonly wrappers: Wrapper[] = [];
-  queue: object | undefined;
+  queue: Settings | undefined;
   place: Place | undefined;
   position: number;
   open: Calls | undefined;
@@ -81,22 +93,25 @@ export class TurnRun implements TurnState {
   /** For the commands that survive a halt. */
   readonly #always = new Cancellation(this.#onError);
   readonly #setup: TurnSetup;
-  readonly #interrupts = new Set<'stop' | 'close'>();
+  readonly #interrupts = new Set<'stop' | 'close' | 'park'>();
   /** Set from the turn's first write to its last, which is while a stop is worth journaling. */
   #inJournal = false;
   #prepared: Promise<void> | undefined;
   #speech = '';
-  #resolve: (result: TurnResult) => void = () => {};
+  readonly #result = deferred<TurnResult>();
+  readonly #ended = deferred();
 
   constructor(settings: Settings, conversation: Conversation, setup: TurnSetup) {
     const { unfinished, windingUp = false } = setup;
     const { turn, progress, open } = unfinished ?? {};
     this.settings = settings;
-    this.queue = this.conversation = conversation;
+    this.queue = settings;
+    this.conversation = conversation;
     this.#setup = setup;
     this.id = turn?.id ?? setup.id ?? randomUUID();
     this.origin = setup.origin ?? this.id;
     this.channel = turn ? turn.channel : setup.channel;
+    this.data = turn ? turn.data : setup.data;
     this.position = turn?.position ?? 0;
     this.output = setup.output;
     this.savedResult = keepingLast(settings.savedResult);
@@ -104,12 +119,11 @@ export class TurnRun implements TurnState {
     this.stopwatch = new Stopwatch(settings.clock);
     const usage = open?.usage ?? progress?.usage ?? noUsage();
     const { rounds = 0, spent, ending, providerStop } = progress ?? {};
-    this.tally = { usage, rounds, providerStop };
+    this.tally = { usage, rounds, providerStop, wakeInSeconds: setup.wake?.seconds };
     this.requests = new Requests(this);
     this.poster = new Poster(this, this.channel, unfinished?.ledger);
     if (windingUp) this.poster.halt();
     this.open = open && new Calls(this, new Round(open.response, open.facts));
-    this.result = new Promise((resolve) => (this.#resolve = resolve));
 
     const recovery = unfinished && { rounds, tokens: totalTokens(usage), spent, ending, openRound: !!open, windingUp };
     const input: TurnInput = { policy: settings.policy, recovery };
@@ -124,6 +138,49 @@ export class TurnRun implements TurnState {
     });
   }
 
+  get result(): Promise<TurnResult> {
+    return this.#result.promise;
+  }
+
+  /** Resolves before the agent leaves the line, which the result waits for. */
+  get ended(): Promise<void> {
+    return this.#ended.promise;
+  }
+
+  /** Whether its agent is closing, so that no decision made now would be acted on here. */
+  get closing(): boolean {
+    return this.#interrupts.has('close') || this.#interrupts.has('park');
+  }
+
+  /** What a listener would have heard of the round that is open. */
+  openEvents(): TurnEvent[] {
+    const { open, requests, poster, settings } = this;
+    const position = this.conversation.context.length;
+    const { arriving } = requests;
+    if (arriving !== undefined) {
+      const request = {
+        type: 'request',
+        provider: settings.model.provider,
+        model: settings.model.id,
+        attempt: 0,
+      } as const;
+      const shown = poster.shown(position);
+      return [
+        request,
+        ...(arriving ? [{ type: 'text', text: arriving } as const] : []),
+        ...(shown ? [{ type: 'speech:delta', text: shown } as const] : []),
+      ];
+    }
+    // A recovered round is told of as it is replayed.
+    if (!open || open.attempt === 0) return [];
+    const events = roundEvents(open.round, position, poster.shown(position));
+    const { context } = this.driver.snapshot;
+    const waits = this.driver.snapshot.matches('waiting_for_tools') && guards.onlyAwaitsHost({ context });
+    return waits
+      ? [...events, { type: 'waiting', approvals: open.pendingApprovals(), canPark: canBeLeft(context.round.calls) }]
+      : events;
+  }
+
   start(place: Place | undefined): void {
     this.place = place;
     this.stopwatch = new Stopwatch(this.settings.clock, this.#setup.unfinished?.progress?.spent?.timeMs);
@@ -135,7 +192,7 @@ export class TurnRun implements TurnState {
   }
 
   /** The machine hears of each only once, or a subscriber that stops on a condition would be called without end. */
-  interrupt(event: EventOf<'stop' | 'close'>): void {
+  interrupt(event: EventOf<'stop' | 'close' | 'park'>): void {
     if (this.#interrupts.has(event.type)) return;
     this.#interrupts.add(event.type);
     this.send(event);
@@ -180,9 +237,9 @@ export class TurnRun implements TurnState {
   fault(error: unknown): void {
     if (this.lost) return;
     this.lost = { error };
-    this.conversation.giveUp(error);
+    if (this.conversation.onLost === this.#onError) this.conversation.giveUp(error);
     if (this.driver.snapshot.status !== 'error')
-      return this.send({ type: 'store.lost', superseded: isSuperseded(error) });
+      return this.send({ type: 'store.lost', superseded: isSuperseded(error), busy: error instanceof BusyError });
     // A machine that has thrown issues no more commands.
     this.#halt('lost');
     this.#always.run(this.#endWithoutMachine());
@@ -210,6 +267,12 @@ export class TurnRun implements TurnState {
         return yield* openCalls(this).run(command.id);
       case 'settle':
         return yield* openCalls(this).settle(command);
+      case 'ask':
+        return openCalls(this).ask(command.id);
+      case 'announceWait':
+        return this.#announceWait(command);
+      case 'giveGrace':
+        return this.attempt.onCancel(this.settings.clock.after(command.ms, () => this.send({ type: 'grace.elapsed' })));
       case 'refuseAll':
         return yield* openCalls(this).refuseAll(command.cause);
       case 'build':
@@ -244,32 +307,40 @@ export class TurnRun implements TurnState {
   *#prepare(): Task {
     const { conversation, place } = this;
     if (!place) return;
-    let prepared = (): void => {};
-    this.#prepared = new Promise((resolve) => (prepared = resolve));
+    const prepared = deferred();
+    this.#prepared = prepared.promise;
     try {
       const input = yield* awaited(place.ready);
+      if (!input) return void (this.place = undefined);
       conversation.onLost = this.#onError;
       if (conversation.lost) throw conversation.lost.error;
       this.#inJournal = true;
-      const { unfinished, notices = [] } = this.#setup;
+      const { unfinished, retry, notices = [] } = this.#setup;
       const stop = this.driver.snapshot.context.stopRequested ? [record({ type: 'stop', turn: this.id })] : [];
       if (unfinished) {
         if (stop.length > 0) void conversation.write({ journal: stop });
         if (unfinished.stopped) this.send({ type: 'stop' });
         this.poster.resume();
       } else {
-        const { id, channel } = this;
+        const { id, channel, data } = this;
+        const { messages, from, length } = conversation.context;
         const output = this.output?.json;
-        const position = (this.position = conversation.context.length);
-        const journal = [record({ type: 'turn', id, channel, position, output }), ...stop];
-        const opening = output ? [notice(outputNotice(output))] : notices;
-        yield* append(this, [[], input, opening], { clear: TURN_SCOPES, journal });
+        const position = length;
+        // A retry is the turn of whatever is still unanswered.
+        this.position = retry ? from + firstUnread(messages) : length;
+        if (retry && length + input.length === 0) throw new Error('agent.retry: the conversation is empty');
+        const journal = [record({ type: 'turn', id, channel, position, output, data }), ...stop];
+        // A request can't end with the model's own words.
+        const prompted =
+          retry && input.length === 0 && messages.at(-1)?.kind === 'response' ? [notice(CONTINUE_NOTICE)] : notices;
+        const opening = output ? [notice(outputNotice(output))] : prompted;
+        yield* append(this, [[], input, opening], { clear: [...TURN_SCOPES, WAKE_SCOPE], journal });
       }
       this.attempt.run(this.#sending({ type: 'prepared', ...this.requests.measure() }));
     } catch (error) {
       this.fault(error);
     } finally {
-      prepared();
+      prepared.resolve();
     }
   }
 
@@ -277,10 +348,17 @@ export class TurnRun implements TurnState {
     yield this.send(event);
   }
 
+  #announceWait({ calls, canPark }: CommandOf<'announceWait'>): void {
+    const approvals = openCalls(this).pendingApprovals();
+    // A listener may have decided one just now.
+    if (approvals.length === calls) this.events.emit({ type: 'waiting', approvals, canPark });
+  }
+
   #route({ suppress }: CommandOf<'route'>): void {
     const { round } = openCalls(this);
     // A structured answer is data for the host, right or wrong, and not speech.
     const isAnswer = this.output !== undefined && round.calls.length === 0;
+    if (suppress) this.poster.takeBack();
     this.poster.route(round, { position: this.conversation.context.length, suppress: suppress || isAnswer });
   }
 
@@ -296,26 +374,40 @@ export class TurnRun implements TurnState {
   }
 
   *#finalize({ park, withReceipt }: CommandOf<'finalize'>): Task {
-    const { conversation, poster, place } = this;
+    const { conversation, poster } = this;
     try {
       this.requests.close();
       yield this.#prepared;
       if (!park) giveUpRound(this);
+      else if (!this.open) poster.takeBack();
       yield park ? poster.flushed() : poster.finish();
       const { messages, length } = conversation.context;
       const { latest } = poster.ledger;
       if (messages.at(-1)?.kind === 'response' && latest?.position === length - 1) this.#speech = latest.speech;
       this.#inJournal = false;
-      if (place && park) yield conversation.flushed();
-      else if (place && !this.lost) {
-        const notices = withReceipt ? wellFormed(poster.notices()) : [];
-        yield* append(this, [notices, place.steers('silent')], { clear: TURN_SCOPES });
-      }
+      const { place } = this;
+      if (place && park) yield this.open ? conversation.note({ type: 'left' }) : conversation.flushed();
+      else if (place && !this.lost) yield* this.#lastWrite(withReceipt ? wellFormed(poster.notices()) : [], place);
     } catch (error) {
       // Whatever goes wrong, the result resolves and the queue goes on.
       this.fault(error);
     }
     this.send({ type: 'finalized' });
+  }
+
+  *#lastWrite(notices: Message[], place: Place): Task {
+    const { state, length } = this.conversation.context;
+    const { stopRequested } = this.driver.snapshot.context;
+    if (stopRequested) this.tally.wakeInSeconds = undefined;
+    const {
+      speech: _speech,
+      output: _output,
+      dropped: _dropped,
+      ...result
+    } = this.#resultOf(outputOf(this.driver.snapshot.context));
+    const lastTurn = { id: this.id, end: length + notices.length, result: packed(result) };
+    const clear = stopRequested ? [...TURN_SCOPES, WAKE_SCOPE] : TURN_SCOPES;
+    yield* append(this, [notices, place.steers('silent')], { clear, state: { ...state, lastTurn } });
   }
 
   *#endWithoutMachine(): Task {
@@ -325,20 +417,21 @@ export class TurnRun implements TurnState {
 
   #finish(): void {
     const { place, lost, settings } = this;
-    const result = this.#result();
+    const result = this.#resultOf(this.outcome);
     if (lost && result.status !== 'failed')
       settings.logger.error(`[turnwright] a turn's end could not be stored: ${messageOf(lost.error)}`);
-    if (place) this.conversation.onLost = undefined;
+    if (this.conversation.onLost === this.#onError) this.conversation.onLost = undefined;
     this.place = this.queue = undefined;
     // A host may keep the turn, which should not keep a large result.
     this.savedResult = settings.savedResult;
     if (!this.#setup.windingUp) this.events.emit({ type: 'end', result });
-    place?.leave();
-    this.#resolve(result);
+    this.#ended.resolve();
+    const leaving = place?.leave();
+    if (leaving) void leaving.then(() => this.#result.resolve(result));
+    else this.#result.resolve(result);
   }
 
-  #result(): TurnResult {
-    const { status, stopReason, limit, answered } = this.outcome;
+  #resultOf({ status, stopReason, limit, answered }: TurnOutput): TurnResult {
     const { usage, rounds, providerStop, refusalCategory, answer, dropped } = this.tally;
     const { delivery } = this.poster.ledger;
     const speech = status === 'failed' ? '' : this.#speech;

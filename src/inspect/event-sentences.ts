@@ -34,7 +34,15 @@ export const EVENT_SENTENCES: { [Type in TurnMachineEvent['type']]: (moment: Mom
   'backoff.elapsed': () => 'the wait is over, so a new session is opened',
   stop: stopped,
   close: stopped,
+  park: ({ from, to }) => {
+    if (to === 'parking') return ['stop', 'the agent is closing, so running tools may finish and nothing new begins'];
+    return from === to
+      ? 'the agent is closing, and the turn first finishes what it is storing'
+      : ['stop', 'the agent is closing, so the turn is parked for resume()'];
+  },
+  'grace.elapsed': () => ['stop', 'the running tools have had their time, so they are aborted and the turn is parked'],
   'store.lost': ({ event, from }) => {
+    if (event.busy) return ['failure', 'another turn is running and the host chose not to wait, so nothing is stored'];
     const cause = event.superseded ? 'another agent took the conversation' : 'nothing more could be stored';
     const outcome = ENDING_IS_KNOWN.includes(from)
       ? 'but the turn’s ending stands'

@@ -170,6 +170,12 @@ export const GUARD_SENTENCES: Record<GuardName, Sentence> = {
   ]),
   lastCallSettled: on('call.settled', (moment) => settled(moment, ', and no other call is open')),
   wordsAreDecided: () => 'no open call could change who may hear the round’s words, so they are routed',
+  onlyAwaitsHost: () => 'every open call waits for the host’s decision',
+  noToolIsAtWork: () => ['stop', 'the agent is closing and no tool is at work, so the turn is parked for resume()'],
+  parkedWhileCommitting: () => [
+    'stop',
+    'the agent began closing during the commit, so the round is stored and the turn is parked for resume()',
+  ],
   onlyAwaitsApproval: () => [
     'stop',
     'the host closed the agent while every open call awaited approval, so the turn is parked for resume()',

@@ -2,6 +2,7 @@
 export type StopReason =
   | 'end_turn'
   | 'tool_ended'
+  | 'hook_ended'
   | 'max_tokens'
   | 'context_window'
   | 'refusal'
@@ -9,6 +10,7 @@ export type StopReason =
   | 'limit'
   | 'stopped'
   | 'parked'
+  | 'busy'
   | 'superseded'
   | 'error';
 

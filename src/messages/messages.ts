@@ -1,4 +1,5 @@
 import type { Content, ResponseBlock, TextBlock, ToolResult } from './blocks.ts';
+import type { ShownRound } from './transcript.ts';
 
 /** What the host sent or steered in. */
 export interface InputMessage {
@@ -17,6 +18,8 @@ export interface NoticeMessage {
   content: TextBlock[];
   /** The calls of a dropped round, so that their ids are never used again. Not sent to the model. */
   callIds?: string[];
+  /** What a reader had been shown of that round. */
+  shown?: ShownRound;
 }
 
 /** The first half of a round. */
@@ -31,6 +34,10 @@ export interface ResponseMessage {
   prefix?: string;
   /** The provider's count of this response and all the context before it. */
   tokens?: number;
+  /** Those of its words that a reader may see, or true for all. Absent where nobody recorded that. */
+  published?: string | true;
+  /** The ids of its calls that a reader may not see. */
+  privateCalls?: string[];
 }
 
 /** The second half of a round: one result for each call of the response before it, in call order. */

@@ -12,6 +12,8 @@ export interface Response {
   openBlock: boolean;
   /** It was cut where a call's name was being written, or could have begun: the name so far. */
   cutName?: string;
+  /** The ids of its calls that a reader may not see. */
+  privateCalls?: string[];
   refusalCategory?: string;
   /** It holds no call, but tried to make one: it wrote a call to `tool` as text, or the server made a `complaint`. */
   miswritten?: { tool?: string; complaint?: string };
@@ -30,7 +32,11 @@ export function stopOf(reported: ResponseStop, outputTokens: number, outputLimit
   return reported !== 'refusal' && outputTokens >= outputLimit ? 'max_tokens' : reported;
 }
 
-export function isTooDeep(block: DraftBlock): boolean {
+export function isLegalId(id: string): boolean {
+  return LEGAL_ID.test(id);
+}
+
+export function isTooDeep(block: DraftBlock | ResponseBlock): boolean {
   const passes = (value: unknown, levels: number): boolean =>
     typeof value === 'object' &&
     value !== null &&
@@ -53,7 +59,7 @@ export function finishBlocks(draft: readonly DraftBlock[], stop: ResponseStop, i
       if (block.type === 'thinking' && !block.thinking.isWellFormed())
         return { type: 'thinking', thinking: block.thinking };
       if (block.type !== 'tool_use') return { ...block };
-      const usable = LEGAL_ID.test(block.id) && !used.includes(block.id) && !ids.isTaken(block.id);
+      const usable = isLegalId(block.id) && !used.includes(block.id) && !ids.isTaken(block.id);
       const call: ToolCall = {
         type: 'tool_use',
         id: usable ? block.id : ids.fresh(),

@@ -111,3 +111,12 @@ export class SupersededError extends Error {
     super(`Conversation ${JSON.stringify(conversation)} was taken over by another agent or process`);
   }
 }
+
+/** Another agent or process is at work in the conversation, and the host chose not to wait. */
+export class BusyError extends Error {
+  override readonly name = 'BusyError';
+
+  constructor(conversation: string) {
+    super(`Conversation ${JSON.stringify(conversation)} is busy with another turn`);
+  }
+}

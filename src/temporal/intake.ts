@@ -112,8 +112,18 @@ export class Intake {
     } else if (item && 'message' in item) {
       const { message, output } = item;
       receipts.expect(id, () => this.#answer(id));
-      if (type === 'send') queue.send(message, { output: output && compileSchema('agent.send: output', output), id });
-      else queue.steer(request.turn, { ...message, channel: run?.channel ?? message.channel }, id);
+      if (type === 'send')
+        queue.send(message, {
+          output: output && compileSchema('agent.send: output', output),
+          id,
+          channel: message.channel,
+        });
+      else
+        queue.steer(
+          { id: request.turn, data: run?.data },
+          { ...message, channel: run?.channel ?? message.channel },
+          id,
+        );
     } else if (item && run?.open?.decide(item.callId, item.decision)) {
       // This shares a write with the decision.
       const stored = run.conversation.write({ attachments: [receiptFor(id)] });

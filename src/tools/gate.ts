@@ -4,6 +4,7 @@ import { copyJson, showJson } from '../messages/json.ts';
 import { messageOf } from '../messages/quote.ts';
 import * as texts from '../messages/texts/refusals.ts';
 import { closestNames, droppedKeys } from './dropped-keys.ts';
+import type { Outcome } from './outcome.ts';
 import type { Tool } from './tool.ts';
 import type { CheckedTool, Toolbox } from './toolbox.ts';
 
@@ -11,6 +12,8 @@ import type { CheckedTool, Toolbox } from './toolbox.ts';
 export interface Decision {
   approved: boolean;
   reason?: string;
+  /** The result of a call that the host itself answers. */
+  answer?: Outcome;
 }
 
 /** How far a call's approval has got: the JSON of the input that was put up for it, and the answer. */

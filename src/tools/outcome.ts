@@ -39,6 +39,11 @@ export function errored(text: string): Outcome {
   return { content: text, isError: true };
 }
 
+/** What a tool returned, less any `toolResult()` around it. */
+export function valueOf(returned: unknown): unknown {
+  return isJsonObject(returned) && OPTIONS in returned ? returned.content : returned;
+}
+
 /** Throws if the value holds a cycle. */
 export function outcomeOf(returned: unknown): Outcome {
   if (!isJsonObject(returned) || !(OPTIONS in returned)) return shown(returned);

@@ -3,7 +3,7 @@ import type { Clock } from '../clock.ts';
 import { messageOf } from '../messages/quote.ts';
 import { threwText, timedOutText } from '../messages/texts/results.ts';
 import type { Pass } from './gate.ts';
-import { errored, outcomeOf } from './outcome.ts';
+import { errored, outcomeOf, valueOf } from './outcome.ts';
 import type { Outcome } from './outcome.ts';
 import type { ToolContext } from './tool.ts';
 
@@ -17,14 +17,14 @@ export interface RunOptions extends Omit<ToolContext, 'signal' | 'untimed'> {
   name: string;
   clock: Clock;
   /** Called with the tool's outcome. After a timeout it is called with that, and again if the tool ever returns. */
-  report: (outcome: Outcome) => void;
+  report: (outcome: Outcome, output?: unknown) => void;
   /** Called before the tool is, which may stop the turn as its first act. */
   track: (running: RunningCall) => void;
 }
 
 /** Runs a call that the gate has passed. Whatever the tool does, this never rejects. */
 export async function runTool({ tool, input }: Pass, options: RunOptions): Promise<void> {
-  const { name, clock, report, callId, key, insideScript, savedResult, callTool } = options;
+  const { name, clock, report, callId, key, insideScript, savedResult, callTool, progress } = options;
   const { timeoutMs } = tool;
   const controller = new AbortController();
   const stopwatch = timeoutMs === undefined ? undefined : new Stopwatch(clock);
@@ -44,13 +44,22 @@ export async function runTool({ tool, input }: Pass, options: RunOptions): Promi
     return waiting.finally(() => stopwatch?.resume());
   };
   let outcome: Outcome;
+  let returned: unknown;
   try {
-    outcome = outcomeOf(
-      await tool.run(input, { signal: controller.signal, callId, key, insideScript, savedResult, untimed, callTool }),
-    );
+    returned = await tool.run(input, {
+      signal: controller.signal,
+      callId,
+      key,
+      insideScript,
+      savedResult,
+      untimed,
+      callTool,
+      progress,
+    });
+    outcome = outcomeOf(returned);
   } catch (error) {
     outcome = errored(threwText(name, messageOf(error)));
   }
   cancelTimeout?.();
-  report(outcome);
+  report(outcome, valueOf(returned));
 }

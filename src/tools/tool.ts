@@ -34,6 +34,8 @@ export interface ToolContext {
   savedResult: (callId: string) => Promise<string | undefined>;
   /** Awaits something, such as a turn at a shared resource, without using up `timeoutMs`. */
   untimed: <Value>(waiting: Promise<Value>) => Promise<Value>;
+  /** Tells the host's listeners how far the call has got. The model is not told. */
+  progress: (value: unknown) => void;
   /** Calls another of the agent's tools through the gate. It never rejects. */
   callTool: (call: string | CallRequest, input?: object) => Promise<CallResult>;
 }

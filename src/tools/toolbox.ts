@@ -111,3 +111,14 @@ function checkedTool(name: string, definition: Tool): CheckedTool {
   if (schema.json.type !== 'object') throw new TypeError(`${owner}: input: the schema must describe an object`);
   return { definition, schema, spec: { name, description: description.toWellFormed(), inputSchema: schema.offered } };
 }
+
+/**
+ * Whether a reader may not see a call by this name. A name that no tool has may be a private one misspelt, and a script
+ * holds the arguments of whatever it calls.
+ */
+export function isPrivateCall({ byName }: Toolbox, name: string): boolean {
+  const isPrivate = (role: Tool['role']): boolean => role === 'skip' || role === 'think';
+  const role = byName.get(name)?.definition.role;
+  if (byName.has(name) && role !== 'script') return isPrivate(role);
+  return [...byName.values()].some(({ definition }) => isPrivate(definition.role));
+}

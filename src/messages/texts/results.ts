@@ -39,3 +39,7 @@ export function spillNote(callId: string, shown: number, size: number, saved: bo
     : "Saving the rest failed, so it can't be read.";
   return `[Characters up to ${shown} of ${size} are shown. ${rest}]`;
 }
+
+export function unansweredText(tool: string): string {
+  return `${label(tool)} has no recorded result, so it may have taken effect.`;
+}

@@ -1,0 +1,61 @@
+import { readJournal } from '../conversation/journal.ts';
+import type { TurnQueue } from '../driver/queue.ts';
+import { Reach } from '../driver/reach.ts';
+import { parseOptions } from '../options.ts';
+import type { PendingApproval, TurnEvent } from './events.ts';
+import { answerOf, denial, steerOptions, toMessage } from './input.ts';
+import type { Input } from './input.ts';
+import type { TurnResult } from './result.ts';
+import { buffered } from './turn.ts';
+
+/**
+ * A conversation's running or parked turn, whoever owns it. Iterating it gives its events from its start, and they end
+ * with `end`. Each promise resolves once its effect is stored.
+ */
+export interface ActiveTurn extends AsyncIterable<TurnEvent> {
+  readonly id: string;
+  /** Its `stopReason` is `parked` if nobody is running the turn. It rejects if the store can't be read. */
+  readonly result: Promise<TurnResult>;
+  /** Resolves once the turn has ended. */
+  stop(this: void): Promise<void>;
+  /** If the turn has ended, the message starts one here. */
+  steer(this: void, input: Input, options?: { participant?: string }): Promise<void>;
+  approvals(this: void): Promise<PendingApproval[]>;
+  /** Each resolves to false unless that call was waiting. A parked turn goes on in this agent. */
+  approve(this: void, callId: string): Promise<boolean>;
+  deny(this: void, callId: string, reason?: string): Promise<boolean>;
+  answer(this: void, callId: string, content: unknown): Promise<boolean>;
+}
+
+export async function activeTurn(queue: TurnQueue): Promise<ActiveTurn | undefined> {
+  const { store, conversation } = queue.settings;
+  await queue.begun;
+  const { unfinished } = readJournal((await store.peek(conversation)).journal);
+  if (!unfinished) return undefined;
+  const { id, position, channel, data } = unfinished.turn;
+  const reach = new Reach(queue, { id, position });
+  return {
+    id,
+    get result() {
+      return new Promise<TurnResult>((resolve, reject) => {
+        reach
+          .watch((event) => void (event.type === 'end' && resolve(event.result)), new AbortController().signal)
+          .catch(reject);
+      });
+    },
+    stop: async () => void (await reach.order({ type: 'stop' })),
+    async steer(input, options = {}) {
+      const { participant } = parseOptions('turn.steer', steerOptions, options);
+      const message = toMessage('turn.steer', input, { participant, channel });
+      if (!(await reach.order({ type: 'steer', message }))) queue.steer({ id, data }, message);
+    },
+    approvals: () => reach.approvals(),
+    approve: (callId) => reach.decide(callId, { approved: true }),
+    deny: (callId, reason) => reach.decide(callId, denial(reason)),
+    answer: async (callId, content) => reach.decide(callId, answerOf(content)),
+    [Symbol.asyncIterator]() {
+      const watching = new AbortController();
+      return buffered((give) => ({ done: reach.watch(give, watching.signal), cancel: () => watching.abort() }));
+    },
+  };
+}

@@ -1,0 +1,99 @@
+import { randomUUID } from 'node:crypto';
+import type { Clock } from '../clock.ts';
+import type { JoinOptions, Line, SharedStore } from '../stores/shared.ts';
+import type { Store } from '../stores/store.ts';
+import { persistently } from './write-queue.ts';
+
+/** What to do about a conversation that another agent is at work in. */
+export type IfBusy = NonNullable<JoinOptions['ifBusy']>;
+
+const AGAIN_MS = 1000;
+
+export function isShared(store: Store): store is SharedStore {
+  return 'line' in store;
+}
+
+/** Throws for a store that lacks what `owner` needs. */
+export function shared(owner: string, store: Store): SharedStore {
+  if (isShared(store)) return store;
+  throw new TypeError(`${owner}: the store is not a SharedStore, as the memory, SQLite and Postgres stores are`);
+}
+
+/** An agent's place in its conversation's line. With a store that has no line, it is always first. */
+export class PlaceInLine {
+  /** Set from `join` until `leave`. */
+  id: string | undefined;
+  readonly #line: Line | undefined;
+  readonly #conversation: string;
+  readonly #clock: Clock;
+  #leaving: Promise<void> | undefined;
+
+  constructor(store: Store, conversation: string, clock: Clock) {
+    this.#line = isShared(store) ? store.line : undefined;
+    this.#conversation = conversation;
+    this.#clock = clock;
+  }
+
+  async join(options: (id: string) => JoinOptions): Promise<{ first: boolean; displaced?: boolean }> {
+    const line = this.#line;
+    if (!line) return { first: true };
+    const id = (this.id ??= randomUUID());
+    const given = options(id);
+    // Our own last place must not be taken for another's.
+    if (this.#leaving) await this.#leaving;
+    const { places, displaced } = await persistently(this.#clock, () => line.join(this.#conversation, id, given));
+    return { first: places[0] === id, displaced };
+  }
+
+  /** The living places behind ours. */
+  async others(): Promise<string[]> {
+    const line = this.#line;
+    const places = line ? await persistently(this.#clock, () => line.places(this.#conversation)) : [];
+    return places.filter((place) => place !== this.id);
+  }
+
+  /** Calls back once, when ours is first or has been taken out of the line. Returns a function that cancels. */
+  whenMoved(onMoved: (removed: boolean) => void): () => void {
+    const { id } = this;
+    return untilLine(this.#line, this.#conversation, (places) => {
+      const at = places.findIndex((place) => place === id);
+      if (at <= 0) onMoved(at < 0);
+      return at <= 0;
+    });
+  }
+
+  /** Never rejects. Others would wait behind a place that stayed, so a failure is tried again while the process lives. */
+  leave(after: Promise<unknown> | undefined): Promise<void> | undefined {
+    const [line, id] = [this.#line, this.id];
+    this.id = undefined;
+    if (!line || id === undefined) return undefined;
+    const leave = (): Promise<void> =>
+      line
+        .leave(this.#conversation, id)
+        .catch(() => void this.#clock.after(AGAIN_MS, () => void leave(), { unref: true }));
+    const leaving = (this.#leaving = after ? after.then(leave) : leave());
+    void leaving.then(() => this.#leaving === leaving && (this.#leaving = undefined));
+    return leaving;
+  }
+}
+
+/** Shows `isDone` a line now and after each change, until it returns true. Returns a function that cancels. */
+export function untilLine(
+  line: Line | undefined,
+  conversation: string,
+  isDone: (places: string[]) => boolean,
+): () => void {
+  let done = false;
+  const cancel = (): void => {
+    done = true;
+    unwatch?.();
+  };
+  const look = (): void =>
+    void line?.places(conversation).then(
+      (places) => done || (isDone(places) && cancel()),
+      () => done || setTimeout(look, AGAIN_MS),
+    );
+  const unwatch = line?.watch(conversation, look);
+  look();
+  return cancel;
+}
