@@ -24,12 +24,13 @@ const imports = files.flatMap((from) =>
 function strays(part, isAllowed) {
   const own = imports.filter(({ from }) => part.test(from));
   expect(own.length).toBeGreaterThan(0);
-  return own.filter(({ from, to }) => !isAllowed(to, from)).map(({ from, to }) => `${from} → ${to}`);
+  return own.filter(({ from, to, typeOnly }) => !isAllowed(to, from, typeOnly)).map(({ from, to }) => `${from} → ${to}`);
 }
 
 const PURE = /^src\/(messages|speech)\//;
 const SEAMS = /^src\/(options|clock|models\/model|models\/model-error|stores\/store)\.ts$/;
 const ADAPTER = /^src\/(models|stores)\/[^/]+\//;
+const SUBPATH = /^src\/(code|mcp|otel|temporal|ui)\//;
 const isPackage = (to) => !/^(src|machines)\//.test(to);
 
 test('pure folders import only each other, and a reader of image headers', () => {
@@ -44,6 +45,24 @@ test('tools know nothing of the driver or the machine', () => {
   expect(
     strays(/^src\/tools\//, (to) => isPackage(to) || to.startsWith('src/tools/') || PURE.test(to) || SEAMS.test(to)),
   ).toEqual([]);
+});
+
+test('the conversation knows no chart, no driver and no agent', () => {
+  expect(strays(/^src\/conversation\//, (to) => !/^(xstate|machines\/|src\/(driver|agent)\/)/.test(to))).toEqual([]);
+});
+
+test('the driver takes only types from the agent', () => {
+  expect(strays(/^src\/driver\//, (to, _from, typeOnly) => typeOnly || !to.startsWith('src/agent/'))).toEqual([]);
+});
+
+test('only the agent, and Temporal which hosts one, import the driver', () => {
+  const others = /^src\/(?!(agent|driver|temporal)\/|index\.ts)/;
+  expect(strays(others, (to) => !to.startsWith('src/driver/'))).toEqual([]);
+});
+
+test('no subpath imports another that speaks to something outside', () => {
+  const isAllowed = (to, from) => !ADAPTER.test(to) && (SUBPATH.exec(to) ?? SUBPATH.exec(from))[0] === SUBPATH.exec(from)[0];
+  expect(strays(SUBPATH, isAllowed)).toEqual([]);
 });
 
 test('the driver knows adapters only by their interfaces', () => {

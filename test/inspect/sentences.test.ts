@@ -29,7 +29,8 @@ test('an ordinary turn has a sentence for each step, and no incident', async () 
     'streaming: The session is ready, so the next request is made.',
     'boundary.ready: The response holds no calls, so it goes straight to the boundary.',
     'boundary.committing: The round is complete and no stop has come, so its one write begins.',
-    'completed: finalRound fired because the stored response made no calls, so the turn is complete.',
+    'finalizing: finalRound fired because the stored response made no calls, so the turn is complete.',
+    'completed: Nothing is left to post or write, and neither a stop nor a failure ended the turn, so it is complete.',
   ]);
   expect(incidents(trace)).toEqual([]);
 });
@@ -119,6 +120,12 @@ describe('the sentence names the guard and the cause of', () => {
       /^failure: No guard held, because the provider asked for a wait of 900,000 ms/,
     ],
     ['a fatal error', [[{ status: 401 }]], /^failure: No guard held, because .* another attempt would not mend/],
+    ['a call written as text', [[{ blocks: ['<function=move></function>'] }]], /^refusal: miswroteCall fired because/],
+    [
+      'too many refused rounds',
+      [[{ blocks: [move('far')] }], { limits: { refusedRounds: 1 } }],
+      /^limit: limitReached fired .* limit of 1 .*refused/,
+    ],
     ['a lost store', [[], { store: failsToCommit() }], /^failure: Nothing more could be stored/],
     ['a limit', [[{ blocks: [move()] }], { limits: { rounds: 1 } }], /^limit: limitReached fired .* limit of 1 round,/],
     [
@@ -144,7 +151,7 @@ describe('the sentence names the guard and the cause of', () => {
 
 test('a tool that ends the turn is named as the cause, and is no incident', async () => {
   const trace = await recorded([{ blocks: [{ call: 'skip', input: {} }] }], { tools: { skip: skipReply() } });
-  expect(trace.of('step').at(-1).why).toMatch(/^toolEndedTurn fired because a tool asked/);
+  expect(trace.of('step').at(-2).why).toMatch(/^toolEndedTurn fired because a tool asked/);
   expect(incidents(trace)).toEqual([]);
 });
 

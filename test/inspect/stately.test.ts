@@ -5,7 +5,7 @@ import { expect, test } from 'vitest';
 import { latch, setUp } from '../harness.ts';
 
 /** Runs a turn whose every text says SECRET, and returns what the real inspector hands to its transport. */
-async function sentBy(wrap) {
+async function sentBy(wrap, last = {}) {
   const sent = [];
   const { opened, open } = latch();
   const send = (event) => {
@@ -21,7 +21,7 @@ async function sentBy(wrap) {
       ],
     },
     { status: 529, body: 'SECRET' },
-    { blocks: ['SECRET'] },
+    { blocks: ['SECRET'], ...last },
   ];
   const world = await setUp(scripts, {
     system: 'SECRET',
@@ -44,23 +44,37 @@ test('the inspector gets the chart, and every state that the turn passes through
   expect(of('snapshot').every(({ sessionId }) => sessionId === actor.sessionId)).toBe(true);
 });
 
-test('only states, event names, ids and counts reach the transport', async () => {
+test('only states, ids, counts and the engine’s own names reach the transport', async () => {
   const { sent, of } = await sentBy(redacted);
   expect(JSON.stringify(sent)).not.toMatch(/SECRET|"move"/);
-  const isCount = (value) => typeof value === 'number';
+  const words = new Set();
   for (const { event = {}, snapshot } of sent) {
     const { type: _type, ...rest } = event;
-    expect(Object.values({ ...rest, ...snapshot?.context }).every(isCount)).toBe(true);
-    if (snapshot) expect(Object.keys(snapshot).toSorted()).toEqual(['context', 'status', 'value']);
+    const { status: _status, value: _value, ...data } = snapshot ?? {};
+    JSON.stringify([rest, data], (_key, value) => (typeof value === 'string' && words.add(value), value));
   }
+  expect(words).toEqual(new Set(['clean', 'refused', 'finished', 'transient', 'end_turn', 'completed']));
   expect(of('event').find(({ event }) => event.type === 'response.ended').event).toEqual({
     type: 'response.ended',
     attempt: 1,
     tokens: 30,
+    stop: 'clean',
     calls: 2,
   });
   const settled = of('event').filter(({ event }) => event.type === 'call.settled');
   expect(new Set(settled.map(({ event }) => event.call))).toEqual(new Set([1, 2]));
+});
+
+test.for([
+  ['end_turn', 'clean', 'end_turn'],
+  ['max_tokens', 'max_tokens', 'max_tokens'],
+  ['refusal', 'refusal', 'refusal'],
+  ['SECRET', 'unknown', 'unknown'],
+])('a response that ends in %s can be told from the others', async ([given, stop, stopReason]) => {
+  const { sent, of } = await sentBy(redacted, { stop: given });
+  expect(of('event').findLast(({ event }) => event.type === 'response.ended').event.stop).toBe(stop);
+  expect(of('snapshot').at(-1).snapshot.output.stopReason).toBe(stopReason);
+  expect(JSON.stringify(sent)).not.toContain('SECRET');
 });
 
 test('passed as it is, the inspector also gets the tool names and call ids that the model wrote, but still no other text', async () => {

@@ -29,7 +29,7 @@ function stopGivesStopped({ trace }) {
     const ending = trace.find(
       (each, at) => at > index && (each.type === 'crash' || (each.result && each.turn === turn)),
     );
-    const wasOver = ['dropped', 'completed', 'stopped', 'failed'].includes(state);
+    const wasOver = ['dropped', 'finalizing', 'completed', 'stopped', 'failed'].includes(state);
     if (!wasOver && ending?.result) expect(ending.result.status).toBe('stopped');
   }
 }

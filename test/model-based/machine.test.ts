@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { stateName, turnMachine } from 'turnwright/machines';
 import { beforeAll, describe, expect, it } from 'vitest';
+import { initialTransition, transition as pureTransition } from 'xstate';
 import { createTestModel, getStateNodes } from 'xstate/graph';
 import { CONTENT } from './moves.ts';
 import { pathsThrough } from './paths.ts';
@@ -33,13 +34,14 @@ const spiedOn = turnMachine.provide({ guards: Object.fromEntries(spies) });
 /** Plays a path, and records what each live actor did and what each guard answered. */
 async function record(path) {
   answers = new Set();
-  const run = { path, taken: [], statesByActor: new Map(), answers, error: undefined };
+  const run = { path, taken: [], statesByActor: new Map(), answers, steps: new Map(), error: undefined };
   const inspect = ({ type, actorRef, event, snapshot, _transitions: taken }) => {
     if (type === '@xstate.microstep') run.taken.push(...taken.map(nameOf));
     if (type !== '@xstate.snapshot') return;
     const states = run.statesByActor.get(actorRef) ?? [];
     if (states.at(-1) !== stateName(snapshot.value)) states.push(stateName(snapshot.value));
     run.statesByActor.set(actorRef, states);
+    run.steps.set(actorRef, [...(run.steps.get(actorRef) ?? []), { event, commands: snapshot.context.commands }]);
     data.add(JSON.stringify(event)).add(JSON.stringify(snapshot.context));
   };
   try {
@@ -64,6 +66,23 @@ describe('the chart', () => {
     const offending = nodes.filter(({ invoke, after, always = [] }) => [...invoke, ...after, ...always].length > 0);
     expect(offending.map(({ id }) => id)).toEqual([]);
     expect(() => createTestModel(turnMachine)).not.toThrow();
+  });
+
+  it('has an action on every transition, so that no command is issued twice', () => {
+    expect(transitions.filter(({ actions }) => actions.length === 0).map(nameOf)).toEqual([]);
+  });
+
+  it("gives the same commands through xstate's pure functions as in a live actor", () => {
+    const lives = runs.flatMap(({ steps }) => [...steps.values()]);
+    expect(lives.length).toBeGreaterThan(runs.length);
+    for (const live of lives) {
+      let snapshot;
+      const pure = live.map(({ event }) => {
+        [snapshot] = snapshot ? pureTransition(turnMachine, snapshot, event) : initialTransition(turnMachine, event.input);
+        return snapshot.context.commands;
+      });
+      expect(pure).toEqual(live.map(({ commands }) => commands));
+    }
   });
 
   it('has exactly one transition that commits, and each round written is one taking of it', () => {

@@ -2,8 +2,12 @@
  * What can happen next in each state of the machine. A move is the event that the machine will get, for the graph,
  * with the steps that make the real driver send it. A move with no steps is one that the driver makes by itself.
  */
+import { tool } from 'turnwright';
 import { stateName } from 'turnwright/machines';
-import { tools } from '../testing/agents.ts';
+import { tools as common } from '../testing/agents.ts';
+
+/** `relay` makes calls as a script does, but has no role that holds the round's words back. */
+export const tools = { ...common, relay: tool({ ...common.script, role: undefined }) };
 
 /** It is in every text, argument, result and error, and must never be in an event or a context. */
 export const CONTENT = 'xyzzy';
@@ -13,6 +17,7 @@ const call = (name, input = { note: CONTENT }) => ({ call: name, input });
 const move = call('move', {});
 const raw = (text, marker, more = {}) => ({ call: 'move', arguments: text, marker, ...more });
 const words = `Words, ${CONTENT}.`;
+const written = `<function=move>${CONTENT}</function>`;
 const ended = (blocks, stop?, more = {}) => ({ blocks, stop, ...more });
 
 /** Responses by name. `marker` and `mismatch` are for the graph, and say what the engine should find. */
@@ -29,6 +34,10 @@ export const RESPONSES = {
   skip: ended([words, call('skip_reply', { reason: CONTENT })]),
   'send and call': ended([words, call('tell'), move]),
   script: ended([words, call('script', { calls: ['skip_reply'] })]),
+  'late skip': ended([words, call('relay', { calls: ['skip_reply'] })]),
+  'late skip of no words': ended([call('relay', { calls: ['skip_reply'] })]),
+  'written call': ended([written]),
+  'written call, cut off': ended([written], 'max_tokens'),
   'cut-off call': ended([words, raw(`{"${CONTENT}`, 'not_json', { open: true })], 'max_tokens'),
   'whole call, cut off': ended([words, move], 'max_tokens'),
   'call in a full window': ended([move], 'model_context_window_exceeded'),
@@ -75,7 +84,9 @@ function respond(name, context, world) {
     type: 'response.ended',
     attempt,
     stop: STOPS[script.stop] ?? 'clean',
-    calls: script.blocks.flatMap(({ call: tool, marker }) => (tool ? factsOf(tool, { marker }) : [])),
+    calls: script.blocks.flatMap(({ call: name, marker }) => (name ? factsOf(name, { marker }) : [])),
+    hasWords: script.blocks.some((block) => typeof block === 'string'),
+    miswritten: script.blocks.includes(written),
     // The graph has no other place to remember that a response was costly, or matched its schema.
     tokens: script.usage?.inputTokens ?? Number(name === 'matching output'),
     staged: world.agent.resultGuard && spent.rounds > 0 && !withheld,
@@ -83,15 +94,16 @@ function respond(name, context, world) {
   };
 }
 
-function callMoves({ attempt, round, settleOnly }, _world, last) {
+function callMoves({ attempt, round, windingUp }, _world, last) {
   const denied = last?.type === 'call.denied';
   const about = (type, { id }, more = {}) => ({ name: `${type} ${id}`, type, attempt, id, ...more });
   const settled = (each, status, more = {}) => about('call.settled', each, { status, ...more });
   const judging = round.calls.find(({ status }) => status === 'judging');
   if (judging) {
-    const { journaled, idempotent, marker, name } = judging;
-    if (journaled === 'started' && (settleOnly || !idempotent)) return [settled(judging, 'unknown')];
-    if (settleOnly || (marker && marker !== 'null')) return [settled(judging, 'refused')];
+    const { journaled, idempotent, marker, name, parent } = judging;
+    if (parent && round.routed && round.speaks) return [settled(judging, 'refused')];
+    if (journaled === 'started' && (windingUp || !idempotent)) return [settled(judging, 'unknown')];
+    if (windingUp || (marker && marker !== 'null')) return [settled(judging, 'refused')];
     if (!tools[name].needsApproval) return [about('call.passed', judging)];
     // A call is back with the gate after a denial, and looks to the graph as it did before it was asked about.
     return [denied ? settled(judging, 'refused') : about('call.asked', judging)];
@@ -104,9 +116,9 @@ function callMoves({ attempt, round, settleOnly }, _world, last) {
       return [about('call.approved', each, { steps: [['approve', name]] }), denial];
     }
     if (status !== 'running') return [];
-    if (role === 'script') {
+    if (role === 'script' || name === 'relay') {
       if (round.calls.length > 1) return [];
-      if (round.toolEnded) return [settled(each, 'finished')];
+      if (round.toolEnded || last?.status === 'refused') return [settled(each, 'finished')];
       return [given('calls', undefined, { type: 'call.made', attempt, call: factsOf('skip_reply', { parent: name }) })];
     }
     if (role || parent) return [given('runs', undefined, settled(each, 'finished'))];
@@ -153,13 +165,14 @@ const MOVES = {
   },
   backoff: () => [{ type: 'backoff.elapsed', steps: [['advance']] }],
   dropped: () => [{ type: 'round.dropped' }],
+  finalizing: () => [{ type: 'finalized' }],
 };
 
 /** What can come from outside at any time. In a state that the turn only passes through, it is arranged beforehand. */
 function interruptions(state, context, rests) {
-  if (context.settleOnly || (state === 'waiting_for_tools' && !rests)) return [];
+  if (context.windingUp || (state === 'waiting_for_tools' && !rests)) return [];
   const stops = ['stop', 'close'].map((type) => (rests ? { type, steps: [[type]] } : { type, arranged: type }));
-  const writes = state === 'boundary.committing' || state === 'dropped' || (state === 'preparing' && context.fresh);
+  const writes = ['boundary.committing', 'dropped', 'finalizing'].includes(state) || (state === 'preparing' && context.fresh);
   const losses = [
     { name: 'writes fail', type: 'store.lost', superseded: false, arranged: 'failWrite' },
     { name: 'taken over', type: 'store.lost', superseded: true, arranged: 'takeOver' },

@@ -2,7 +2,8 @@
  * What a turn must do, written from its description as one straight-line program. It takes the stepper's steps, and
  * knows nothing of the machine: no guard, event or context. It covers only what the worlds ask of it.
  */
-const ENDS = ['completed', 'stopped', 'failed'];
+const ENDS = ['finalizing', 'completed', 'stopped', 'failed'];
+const REFUSED = ['marked', 'denied'];
 const CUTS = { max_tokens: 'max_tokens', model_context_window_exceeded: 'context_window', who_knows: 'unknown' };
 
 export class Oracle {
@@ -36,7 +37,7 @@ export class Oracle {
 
   send(_text, { output } = {}) {
     const left = this.#state === 'crashed' && this.#turn;
-    this.#turn = { rounds: 0, model: 0, failures: 0, output };
+    this.#turn = { rounds: 0, refusedRounds: 0, model: 0, failures: 0, output };
     this.seen.result = undefined;
     const opening = output ? ['input', '[output]'] : ['input'];
     if (left) this.seen.states.push('preparing');
@@ -117,13 +118,14 @@ export class Oracle {
     const { blocks = [], stop } = script;
     const calls = blocks.filter((block) => block.call).map((block) => this.#read(block));
     const words = blocks.filter((block) => typeof block === 'string');
+    const miswritten = words.some((text) => text.startsWith('<function='));
     turn.hadWords ||= words.length > 0;
     if (stop === 'refusal') return this.#refused(calls);
 
     turn.failures = 0;
     this.#resultsStaged = false;
     this.#contextTokens = script.usage?.inputTokens ?? 0;
-    this.#round = { calls, words, unposted: [], cut: CUTS[stop], paused: stop === 'pause_turn' };
+    this.#round = { calls, words, miswritten, unposted: [], cut: CUTS[stop], paused: stop === 'pause_turn' };
     if (this.#round.cut) for (const call of calls) call.status = `cut by ${this.#round.cut}`;
     if (this.#openCalls().length === 0) return this.#boundary();
     for (const call of calls) {
@@ -192,7 +194,9 @@ export class Oracle {
 
   settle(name, outcome = {}) {
     const call = this.#find(name, 'running');
-    if (call.tool.role === 'script') {
+    if (call.input?.calls) {
+      // Words that are out can't be made private, so the skip is refused.
+      if (this.#round.spoke) return this.#settled(call, 'ok');
       const nested = { ...this.#read({ call: call.input.calls[0] }), parent: call };
       this.#round.calls.push(nested);
       return this.#start(nested);
@@ -240,7 +244,9 @@ export class Oracle {
     );
     const words = round.words.splice(0);
     const isOutput = this.#turn.output && round.calls.length === 0;
-    if (!skips && !isOutput && !this.#turn.sent) round.unposted.push(...words);
+    if (skips || isOutput || round.miswritten || this.#turn.sent) return;
+    round.unposted.push(...words);
+    round.spoke ||= words.length > 0;
   }
 
   #post() {
@@ -259,12 +265,16 @@ export class Oracle {
     if (!this.#enter('boundary.committing') || !this.#commit()) return;
     turn.rounds++;
 
-    const answered = round.calls.length === 0 && !round.paused;
+    const nothingRan = round.calls.length > 0 && round.calls.every(({ status }) => REFUSED.includes(status));
+    turn.refusedRounds = nothingRan || round.miswritten ? turn.refusedRounds + 1 : 0;
+    const { rounds, refusedRounds = 8 } = this.#agent.limits;
+    const answered = round.calls.length === 0 && !round.paused && !round.miswritten;
     const mismatched = answered && !round.cut && turn.output && !answer.startsWith('{');
     if (round.cut) turn.ending = round.cut;
     else if (answered && !mismatched) turn.ending = 'end_turn';
     else if (round.endsTurn) turn.ending = 'tool_ended';
-    else if (turn.rounds >= this.#agent.limits.rounds) turn.ending = 'limit';
+    else if (turn.rounds >= rounds || turn.refusedRounds >= refusedRounds) turn.ending = 'limit';
+    else if (round.miswritten) this.#write('[tool-call]');
     else if (mismatched) this.#write('[output]');
 
     if (turn.stopped) this.#end('stopped', 'stopped');
@@ -297,7 +307,7 @@ export class Oracle {
       states.push('streaming', 'waiting_for_tools', 'boundary.ready', 'boundary.committing');
       this.#commit();
     }
-    states.push(ending ? 'completed' : 'stopped');
+    states.push('finalizing', ending ? 'completed' : 'stopped');
     if (ending && hadWords) history.push('[delivered]');
   }
 
@@ -308,8 +318,9 @@ export class Oracle {
   }
 
   #end(status, stopReason) {
-    if (!this.#enter(status)) return;
+    this.#enter('finalizing');
     if (status === 'completed' && this.#turn.hadWords) this.#write('[delivered]');
+    this.#enter(status);
     this.seen.result = { status, stopReason, rounds: this.#turn.rounds };
   }
 

@@ -17,7 +17,7 @@ function inputFor({ agent: { fallbacks = [], ...options }, recovery }) {
  * how it got there no longer changes where it goes.
  */
 function nodeOf({ value, context }) {
-  return JSON.stringify([value, context.ending ?? { ...context, attempt: Math.min(context.attempt, 2) }]);
+  return JSON.stringify([value, context.ending ?? { ...context, commands: [], attempt: Math.min(context.attempt, 2) }]);
 }
 
 /** Shortest paths that between them take every move from every node of a world's graph. */

@@ -3,8 +3,8 @@
  * keeps the graphs small. To reach a new guard, add a response to moves.ts, or a world here, and its rule to oracle.ts.
  */
 import { summarize } from 'turnwright';
-import { channels, IN_GENERAL, tools } from '../testing/agents.ts';
-import { CONTENT, factsOf, LARGE, RESPONSES } from './moves.ts';
+import { channels, IN_GENERAL } from '../testing/agents.ts';
+import { CONTENT, factsOf, LARGE, RESPONSES, tools } from './moves.ts';
 
 const send = (text, more = {}) => ['send', `${text}, ${CONTENT}.`, { ...IN_GENERAL, ...more }];
 const answered = (script) => [send('Earlier'), ['respond', script]];
@@ -43,6 +43,10 @@ const fresh = {
     agent: { resultGuard: true },
     responses: responses(['call', 'refusal'], ['answer', 'refusal']),
   },
+  'rounds in which nothing runs': {
+    agent: { limits: { rounds: 3, refusedRounds: 2 } },
+    responses: responses(['marked call', 'written call', 'null call']),
+  },
   'sessions that never continue': { sessionsContinue: false, responses: responses(['call'], ['answer']) },
   'structured output': { output, responses: responses(['answer', 'matching output']) },
   'stray events': { strays: true, responses: responses(['call'], ['answer']) },
@@ -61,18 +65,18 @@ const leftovers = {
     journaled: [factsOf('move', { journaled: 'started' }), factsOf('pay')],
   },
   'after the last commit': {
-    before: [['crash', { at: 'completed', nth: 1 }], ...answered(RESPONSES.answer)],
+    before: [['crash', { at: 'finalizing', nth: 1 }], ...answered(RESPONSES.answer)],
     recovery: { rounds: 1, ending: { reason: 'end_turn' } },
   },
 };
 
 const recovered = Object.entries(leftovers).flatMap(([when, world]) =>
-  [false, true].map((settleOnly) => [
-    `${settleOnly ? 'send()' : 'resume()'} after a crash ${when}`,
+  [false, true].map((windingUp) => [
+    `${windingUp ? 'send()' : 'resume()'} after a crash ${when}`,
     {
       ...world,
-      start: settleOnly ? send('Go') : ['resume'],
-      recovery: { rounds: 0, tokens: 0, openRound: false, ...world.recovery, settleOnly },
+      start: windingUp ? send('Go') : ['resume'],
+      recovery: { rounds: 0, tokens: 0, openRound: false, ...world.recovery, windingUp },
       responses: responses(['answer']),
     },
   ]),
