@@ -25,13 +25,26 @@ export type AgentActorSnapshot = Snapshot<TurnResult> &
   Pick<TurnSnapshot, 'value' | 'context'> & {
     /** Until the message is sent. */
     input: AgentActorInput | undefined;
-    matches(state: StateValue): boolean;
+    matches(state: Parameters<TurnSnapshot['matches']>[0]): boolean;
   };
 
 type OwnEvent = { type: 'turn.changed'; change: object } | { type: 'xstate.stop' };
 
 function matches(this: AgentActorSnapshot, state: StateValue): boolean {
   return matchesState(state, this.value);
+}
+
+function pass(event: AgentActorEvent, turn: Turn): void {
+  try {
+    if (event.type === 'steer') turn.steer(event.message);
+    else if (event.type === 'approve') turn.approve(event.callId);
+    else if (event.type === 'deny') turn.deny(event.callId, event.reason);
+    else if (event.type === 'stop') turn.stop();
+  } catch (error) {
+    // The error ends the actor, and then nothing could stop its turn.
+    turn.stop();
+    throw error;
+  }
 }
 
 /**
@@ -43,6 +56,8 @@ export function fromAgent(
 ): ActorLogic<AgentActorSnapshot, AgentActorEvent, AgentActorInput, never, TurnEvent> {
   parseOptions('fromAgent', objectWith<Agent>('an agent', 'send', 'resume'), agent);
   const turns = new WeakMap<AnyActorRef, Turn>();
+  /** What a restored actor was sent before its turn was found. */
+  const early = new WeakMap<AnyActorRef, AgentActorEvent[]>();
 
   function send(input: AgentActorInput): Turn {
     if (typeof input === 'string' || !('message' in Object(input))) return agent.send(input as Input);
@@ -73,6 +88,7 @@ export function fromAgent(
         turn.subscribe(({ value, context }) => change({ value, context }));
         turn.on('*', emit);
         turn.on('end', ({ result }) => change({ status: 'done', output: result }));
+        for (const event of early.get(self) ?? []) pass(event, turn);
       };
       if (status !== 'active') return;
       if (input !== undefined) follow(send(input));
@@ -87,10 +103,8 @@ export function fromAgent(
       const turn = turns.get(self);
       if (snapshot.status !== 'active') return snapshot;
       if (event.type === 'turn.changed') return { ...snapshot, ...event.change };
-      if (event.type === 'steer') defer(() => turn?.steer(event.message));
-      else if (event.type === 'approve') defer(() => turn?.approve(event.callId));
-      else if (event.type === 'deny') defer(() => turn?.deny(event.callId, event.reason));
-      else if (event.type === 'stop' || event.type === 'xstate.stop') defer(() => turn?.stop());
+      const order = event.type === 'xstate.stop' ? ({ type: 'stop' } as const) : event;
+      defer(() => (turn ? pass(order, turn) : early.set(self, [...(early.get(self) ?? []), order])));
       return event.type === 'xstate.stop' ? { ...snapshot, status: 'stopped' } : snapshot;
     },
 

@@ -3,6 +3,7 @@ export { startStandIn } from './stand-in/server.ts';
 export type { StandIn, StandInOptions, StandInRequest, StandInScript } from './stand-in/server.ts';
 export { storeContract } from './store-contract.ts';
 export type { StoreContractCase } from './store-contract.ts';
+export { sampleEvents } from './sample-events.ts';
 export { manualClock } from './manual-clock.ts';
 export type { ManualClock } from './manual-clock.ts';
 export { scriptedModel } from './scripted-model.ts';

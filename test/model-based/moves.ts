@@ -177,7 +177,9 @@ function interruptions(state, context, rests) {
     { name: 'writes fail', type: 'store.lost', superseded: false, arranged: 'failWrite' },
     { name: 'taken over', type: 'store.lost', superseded: true, arranged: 'takeOver' },
   ];
-  return [...stops, ...(writes ? losses : [])];
+  // A rival that comes before our own claim takes nothing from us.
+  const possible = context.fresh && context.attempt === 0 ? losses.slice(0, 1) : losses;
+  return [...stops, ...(writes ? possible : [])];
 }
 
 /** The driver filters these out itself, so they are sent straight to the live actor. */

@@ -73,6 +73,7 @@ export class Oracle {
   }
 
   close() {
+    if (ENDS.includes(this.#state)) return;
     const open = this.#openCalls();
     const awaitsPeople = this.#state === 'waiting_for_tools' && open.every(({ status }) => status === 'asks');
     if (awaitsPeople || this.#turn.recovering) this.#end('stopped', 'parked');
@@ -318,7 +319,7 @@ export class Oracle {
   }
 
   #end(status, stopReason) {
-    this.#enter('finalizing');
+    if (!this.#enter('finalizing')) return;
     if (status === 'completed' && this.#turn.hadWords) this.#write('[delivered]');
     this.#enter(status);
     this.seen.result = { status, stopReason, rounds: this.#turn.rounds };

@@ -1,7 +1,8 @@
 // Compiled by types.test.ts, and never run.
-import { createAgent, skipReply, think, tool } from 'turnwright';
-import type { Disposition, JsonObject, Model, StopReason } from 'turnwright';
+import { createAgent, fromAgent, skipReply, think, tool } from 'turnwright';
+import type { Disposition, JsonObject, Model, StopReason, TurnResult } from 'turnwright';
 import { expectTypeOf } from 'vitest';
+import { createActor, setup } from 'xstate';
 import { z } from 'zod';
 
 declare const model: Model;
@@ -61,3 +62,20 @@ expectTypeOf(result.output).toBeUndefined();
 const output = z.object({ x: z.number() });
 expectTypeOf((await agent.send('Where?', { output }).result).output).toEqualTypeOf<{ x: number } | undefined>();
 expectTypeOf((await agent.run('Where?', { output })).output).toEqualTypeOf<{ x: number } | undefined>();
+
+setup({ actors: { turn: fromAgent(agent) } }).createMachine({
+  invoke: {
+    src: 'turn',
+    input: { message: 'Go.', channel: 'general' },
+    onSnapshot: { actions: ({ event }) => expectTypeOf(event.snapshot.context.spent.tokens).toBeNumber() },
+    onDone: { actions: ({ event }) => expectTypeOf(event.output).toEqualTypeOf<TurnResult>() },
+  },
+});
+const actor = createActor(fromAgent(agent), { input: 'Go.' });
+actor.on('speech', ({ text }) => expectTypeOf(text).toBeString());
+// @ts-expect-error An approval names its call.
+actor.send({ type: 'approve' });
+// @ts-expect-error A number is no message.
+createActor(fromAgent(agent), { input: 1 });
+// @ts-expect-error There is no such state.
+actor.getSnapshot().matches('straeming');
