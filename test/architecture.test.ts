@@ -24,7 +24,9 @@ const imports = files.flatMap((from) =>
 function strays(part, isAllowed) {
   const own = imports.filter(({ from }) => part.test(from));
   expect(own.length).toBeGreaterThan(0);
-  return own.filter(({ from, to, typeOnly }) => !isAllowed(to, from, typeOnly)).map(({ from, to }) => `${from} → ${to}`);
+  return own
+    .filter(({ from, to, typeOnly }) => !isAllowed(to, from, typeOnly))
+    .map(({ from, to }) => `${from} → ${to}`);
 }
 
 const PURE = /^src\/(messages|speech)\//;
@@ -61,7 +63,8 @@ test('only the agent, and Temporal which hosts one, import the driver', () => {
 });
 
 test('no subpath imports another that speaks to something outside', () => {
-  const isAllowed = (to, from) => !ADAPTER.test(to) && (SUBPATH.exec(to) ?? SUBPATH.exec(from))[0] === SUBPATH.exec(from)[0];
+  const isAllowed = (to, from) =>
+    !ADAPTER.test(to) && (SUBPATH.exec(to) ?? SUBPATH.exec(from))[0] === SUBPATH.exec(from)[0];
   expect(strays(SUBPATH, isAllowed)).toEqual([]);
 });
 

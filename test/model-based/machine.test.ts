@@ -78,7 +78,9 @@ describe('the chart', () => {
     for (const live of lives) {
       let snapshot;
       const pure = live.map(({ event }) => {
-        [snapshot] = snapshot ? pureTransition(turnMachine, snapshot, event) : initialTransition(turnMachine, event.input);
+        [snapshot] = snapshot
+          ? pureTransition(turnMachine, snapshot, event)
+          : initialTransition(turnMachine, event.input);
         return snapshot.context.commands;
       });
       expect(pure).toEqual(live.map(({ commands }) => commands));

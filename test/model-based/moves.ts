@@ -172,7 +172,8 @@ const MOVES = {
 function interruptions(state, context, rests) {
   if (context.windingUp || (state === 'waiting_for_tools' && !rests)) return [];
   const stops = ['stop', 'close'].map((type) => (rests ? { type, steps: [[type]] } : { type, arranged: type }));
-  const writes = ['boundary.committing', 'dropped', 'finalizing'].includes(state) || (state === 'preparing' && context.fresh);
+  const writes =
+    ['boundary.committing', 'dropped', 'finalizing'].includes(state) || (state === 'preparing' && context.fresh);
   const losses = [
     { name: 'writes fail', type: 'store.lost', superseded: false, arranged: 'failWrite' },
     { name: 'taken over', type: 'store.lost', superseded: true, arranged: 'takeOver' },

@@ -42,7 +42,9 @@ function pathsThrough(world) {
       if (event.step) steps.push([...event.step]);
       if (event.onResult) steps.at(-1).push(event.onResult);
     }
-    const states = path.steps.map(({ state }) => stateName(state.value)).filter((each, at, all) => each !== all[at - 1]);
+    const states = path.steps
+      .map(({ state }) => stateName(state.value))
+      .filter((each, at, all) => each !== all[at - 1]);
     const name = `${world.name}: ${steps.join(' → ')}`;
     // A path that ends with a follow-up undecided is the start of three others.
     if (states.at(-1) !== 'following_up') unique.set(name, { name, world, steps, states });
@@ -61,7 +63,13 @@ beforeAll(async () => {
   copying.mockRestore();
   const chosen = vi.spyOn(queueMachine, 'getTransitionData');
   for (const path of paths) {
-    runs.push({ path, ...(await play(path).then((states) => ({ states }), (error) => ({ error }))) });
+    runs.push({
+      path,
+      ...(await play(path).then(
+        (states) => ({ states }),
+        (error) => ({ error }),
+      )),
+    });
     for (const { value } of chosen.mock.results) for (const each of value) taken.add(nameOf(each));
     chosen.mockClear();
   }

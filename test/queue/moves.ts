@@ -42,7 +42,10 @@ function running({ origin, closing }, now, world) {
   if (job.refused) return [ended('error')];
   if (closing) return [STOPPED];
   const waiting = jobs.length > 0;
-  const answer = (name, unaddressed) => ({ ...ended('end_turn', { answered: true, waiting, unaddressed }), step: [name] });
+  const answer = (name, unaddressed) => ({
+    ...ended('end_turn', { answered: true, waiting, unaddressed }),
+    step: [name],
+  });
   const stop = { type: 'turn.stopped', origin };
   const faults = mayFail && ownership === 'held';
   const steer = { origin: 'steer', byHost: true, messages: 'unwritten' };
@@ -59,7 +62,8 @@ function running({ origin, closing }, now, world) {
     sends < 2 && send(now, 'sendAndStop', { origin: null }),
     faults && { ...ended('superseded'), step: ['takeOver'], leaves: { ownership: 'superseded', sends: 2 } },
     faults && !waiting && { ...stop, step: ['stopInOutage'], leaves: { unwritten: true, sends: 2, due: [STOPPED] } },
-    faults && sends < 2 && { ...ended('error'), step: ['loseAck'], leaves: { ...lostAck, jobs: [steer, ...lostAck.jobs] } },
+    faults &&
+      sends < 2 && { ...ended('error'), step: ['loseAck'], leaves: { ...lostAck, jobs: [steer, ...lostAck.jobs] } },
     faults && sends < 2 && { ...ended('error'), step: ['handOver'], leaves: handedOver },
   ];
 }

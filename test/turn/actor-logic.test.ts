@@ -104,7 +104,9 @@ test.for([
   const { actor, snapshot } = await parked();
   const restored = actor({ snapshot }).start();
   restored.send(event);
-  expect((await waitFor(restored, ({ status }) => status === 'done', { timeout: 5000 })).output).toMatchObject({ stopReason });
+  expect((await waitFor(restored, ({ status }) => status === 'done', { timeout: 5000 })).output).toMatchObject({
+    stopReason,
+  });
 });
 
 test('restored with no turn to resume, it fails and says so', async () => {

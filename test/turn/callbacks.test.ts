@@ -1,7 +1,7 @@
 /** Whatever a host's callback does, and whenever, every turn ends and the promises hold. */
 import fc from 'fast-check';
 import { tool } from 'turnwright';
-import { createStepper } from 'turnwright/testing';
+import { createStepper, invariants } from 'turnwright/testing';
 import { expect, test, vi } from 'vitest';
 import { z } from 'zod';
 import { Process } from '../../src/testing/stepper/process.ts';
@@ -91,7 +91,11 @@ async function play(ending, misbehave) {
   };
   const channels = { resolve: () => (hear('resolve'), 'general'), publish() {} };
   const stepper = createStepper({
-    tools: { ...tools, echo: tool(echo), pay: tool({ ...echo, needsApproval: (input) => (hear('needsApproval', input), true) }) },
+    tools: {
+      ...tools,
+      echo: tool(echo),
+      pay: tool({ ...echo, needsApproval: (input) => (hear('needsApproval', input), true) }),
+    },
     speech: { routing: 'hybrid', channels: () => (hear('channels'), channels) },
     inspect: (event) => hear('inspect', event),
   });
@@ -105,6 +109,10 @@ async function play(ending, misbehave) {
   const { agent, rig } = process;
   const observe = rig.observe.bind(rig);
   rig.observe = (sighting, turn) => (observe(sighting, turn), sighting.type === 'post' && hear('publish'));
+  // The trace has a send once it has returned, which is after any that a callback made from inside it.
+  const sends = vi.spyOn(agent, 'send').mock.calls;
+  const inOrder = (seen) => (seen.type === 'send' && sends.length > 0 ? { ...seen, input: sends.shift()[0] } : seen);
+  const noMessageLost = (evidence) => invariants.noMessageLost({ ...evidence, trace: evidence.trace.map(inOrder) });
   rig.logs.push = () => hear('logger');
   agent.on('queue', (snapshot) => hear('queue', snapshot));
   agent.on('turn', (turn) => {
@@ -126,7 +134,7 @@ async function play(ending, misbehave) {
   calm = true;
   const { posts, result } = stepper;
   const outcome = { history: await stepper.history(), posts, result, requests: stepper.requests.length };
-  await stepper.verify();
+  await stepper.verify({ ...invariants, noMessageLost });
   expect(deepest).toBeLessThan(20);
   return outcome;
 }
@@ -170,13 +178,17 @@ test('any mixture of these, at any points, leaves the promises whole', { timeout
     after: fc.oneof(fc.nat(2), fc.nat(30), fc.nat(120)),
     times: fc.constantFrom(1, 2, Infinity),
   });
-  const property = fc.asyncProperty(fc.constantFrom(...ENDINGS), fc.array(mischief, { maxLength: 5 }), async (ending, plan) => {
-    const counts = {};
-    await play(ending, (kind, acts, given) => {
-      const count = (counts[kind] = (counts[kind] ?? -1) + 1);
-      const due = plan.filter((each) => each.kind === kind && count >= each.after && count < each.after + each.times);
-      for (const act of due.flatMap((each) => each.acts)) acts[act](given);
-    });
-  });
+  const property = fc.asyncProperty(
+    fc.constantFrom(...ENDINGS),
+    fc.array(mischief, { maxLength: 5 }),
+    async (ending, plan) => {
+      const counts = {};
+      await play(ending, (kind, acts, given) => {
+        const count = (counts[kind] = (counts[kind] ?? -1) + 1);
+        const due = plan.filter((each) => each.kind === kind && count >= each.after && count < each.after + each.times);
+        for (const act of due.flatMap((each) => each.acts)) acts[act](given);
+      });
+    },
+  );
   await fc.assert(property, { seed: Number(SEED), numRuns: Number(RUNS) });
 });

@@ -90,7 +90,9 @@ describe('in an outage of the store', () => {
     turn.stop();
     await clock.advance(300);
     store.down = false;
-    await (await agent[method]('Next.')).result;
+    await (
+      await agent[method]('Next.')
+    ).result;
     expect(paid).toEqual([]);
     expect(JSON.stringify(await agent.history())).toContain('[turn-interrupted]');
   });
@@ -121,7 +123,12 @@ describe('a tool that waits for a turn of its own agent', () => {
   test.for([
     ['at once', (agent) => agent.send('Inner.').result],
     ['after an await', (agent) => nextTask().then(() => agent.send('Inner.').result)],
-    ['by iterating it', async (agent) => { for await (const _ of agent.send('Inner.')); }],
+    [
+      'by iterating it',
+      async (agent) => {
+        for await (const _ of agent.send('Inner.'));
+      },
+    ],
   ])('gets a clear error: %s', async ([, wait]) => {
     const agent = asking(() => wait(agent));
     expect(await told(agent)).toContain("can't wait for a turn of its own agent");
@@ -154,7 +161,9 @@ describe('a tool that waits for a turn of its own agent', () => {
 
   test("gets none for a 'turn' listener that reads the result of a turn that the tool sent and forgot", async () => {
     const ends = [];
-    const world = scripted([{ blocks: [call('ask')] }], { tools: { ask: run(() => world.agent.send('Inner.').stop()) } });
+    const world = scripted([{ blocks: [call('ask')] }], {
+      tools: { ask: run(() => world.agent.send('Inner.').stop()) },
+    });
     world.agent.on('turn', (turn) => turn.result.then(({ stopReason }) => ends.push(stopReason)));
     await told(world.agent);
     expect({ ends: ends.toSorted(), logged: world.logged }).toEqual({ ends: ['end_turn', 'stopped'], logged: [] });
@@ -255,7 +264,11 @@ describe("a skip that is made through an ordinary tool's callTool", () => {
 
   test('is refused once the words beside it are out, so that no false promise is made', async () => {
     const content = expect.stringContaining('too late');
-    expect(await skipping(['Words.', call('relay')])).toEqual({ spoken: ['Words.', 'Next.'], stopReason: 'end_turn', content });
+    expect(await skipping(['Words.', call('relay')])).toEqual({
+      spoken: ['Words.', 'Next.'],
+      stopReason: 'end_turn',
+      content,
+    });
   });
 
   test.for([

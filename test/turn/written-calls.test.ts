@@ -68,14 +68,26 @@ describe('a call that is written as text', () => {
   });
 
   // At this size a search that is quadratic would take hours.
-  test.for(['<', '<tool_call>', '[TOOL_CALLS]', '`', '```\n', ' ', 'a', '"\\', '"name"', '<a:', 'move(a=', ') ', '"', '\n'])(
-    'is looked for in linear time among two million characters of %j',
-    (piece) => {
-      const text = piece.repeat(2_000_000 / piece.length);
-      for (const start of ['', '```\n', '<tool_call>', '{', 'fly(a='])
-        expect(writtenCall(`${start}${text}<!`, (name) => name === 'absent')).toBeUndefined();
-    },
-  );
+  test.for([
+    '<',
+    '<tool_call>',
+    '[TOOL_CALLS]',
+    '`',
+    '```\n',
+    ' ',
+    'a',
+    '"\\',
+    '"name"',
+    '<a:',
+    'move(a=',
+    ') ',
+    '"',
+    '\n',
+  ])('is looked for in linear time among two million characters of %j', (piece) => {
+    const text = piece.repeat(2_000_000 / piece.length);
+    for (const start of ['', '```\n', '<tool_call>', '{', 'fly(a='])
+      expect(writtenCall(`${start}${text}<!`, (name) => name === 'absent')).toBeUndefined();
+  });
 });
 
 describe("a server's complaint about a call", () => {
