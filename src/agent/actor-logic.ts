@@ -53,7 +53,7 @@ function pass(event: AgentActorEvent, turn: Turn): void {
  */
 export function fromAgent(
   agent: Agent,
-): ActorLogic<AgentActorSnapshot, AgentActorEvent, AgentActorInput, never, TurnEvent> {
+): ActorLogic<AgentActorSnapshot, AgentActorEvent, AgentActorInput, AnyActorRef['system'], TurnEvent> {
   parseOptions('fromAgent', objectWith<Agent>('an agent', 'send', 'resume'), agent);
   const turns = new WeakMap<AnyActorRef, Turn>();
   /** What a restored actor was sent before its turn was found. */
@@ -65,7 +65,13 @@ export function fromAgent(
     return agent.send(message, options);
   }
 
-  const logic: ActorLogic<AgentActorSnapshot, AgentActorEvent | OwnEvent, AgentActorInput, never, TurnEvent> = {
+  const logic: ActorLogic<
+    AgentActorSnapshot,
+    AgentActorEvent | OwnEvent,
+    AgentActorInput,
+    AnyActorRef['system'],
+    TurnEvent
+  > = {
     getInitialSnapshot: (_scope, input) => ({
       status: 'active',
       output: undefined,
@@ -78,7 +84,9 @@ export function fromAgent(
 
     start({ status, input }, { self, emit }) {
       const isActive = (): boolean => self.getSnapshot().status === 'active';
-      const change = (change: object): void => void (isActive() && self.send({ type: 'turn.changed', change }));
+      const change = (change: object): void => {
+        if (isActive()) self.send({ type: 'turn.changed', change });
+      };
       const follow = (turn: Turn | undefined): void => {
         if (!turn)
           throw new Error('fromAgent: the actor was restored in mid-turn, and the agent has no turn to resume');
@@ -108,7 +116,7 @@ export function fromAgent(
       return event.type === 'xstate.stop' ? { ...snapshot, status: 'stopped' } : snapshot;
     },
 
-    getPersistedSnapshot: ({ matches: _, ...snapshot }) => snapshot,
+    getPersistedSnapshot: (snapshot) => ({ ...snapshot, matches: undefined }),
     restoreSnapshot: (persisted) => ({ ...persisted, matches }) as AgentActorSnapshot,
   };
   return logic as never;

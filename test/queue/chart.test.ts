@@ -57,7 +57,7 @@ const taken = new Set();
 
 beforeAll(async () => {
   // An event that changes nothing in the chart's eyes would give the graph back the snapshot that it came from.
-  const { transition } = queueMachine;
+  const transition = queueMachine.transition.bind(queueMachine);
   const copying = vi.spyOn(queueMachine, 'transition').mockImplementation((...args) => ({ ...transition(...args) }));
   const paths = worlds.flatMap(pathsThrough).sort((a, b) => a.steps.length - b.steps.length);
   copying.mockRestore();

@@ -32,7 +32,9 @@ function resting(state, { origin, closing }, now) {
     sends < 2 && !resumed && state === 'idle' && { type: 'resume', step: ['resume'], leaves: { resumed: true } },
     state === 'sleeping' && !woke && { type: 'wake.elapsed', step: ['sleep'], leaves: wakeUp },
     state === 'sleeping' && { type: 'turn.stopped', origin, step: ['stop'] },
-    state === 'sleeping' && sends === 2 && mayFail && { type: 'turn.stopped', origin: 'old', step: ['stopFirst'] },
+    state === 'sleeping' &&
+      origin !== 'sent 0' &&
+      mayFail && { type: 'turn.stopped', origin: 'old', step: ['stopFirst'] },
   ];
 }
 

@@ -68,12 +68,20 @@ function actsOn(process, hear) {
   };
 }
 
+/** A send that a callback makes from inside another may come before it or after, so each message is judged alone. */
+function noMessageLost(evidence) {
+  for (const own of evidence.trace.filter(({ type }) => type === 'send')) {
+    const trace = evidence.trace.filter((seen) => seen.type !== 'send' || seen === own);
+    invariants.noMessageLost({ ...evidence, trace });
+  }
+}
+
 /** Plays a turn in which every callback calls `misbehave(kind, acts, given, state)`. */
 async function play(ending, misbehave) {
   let acts;
   let calm = false;
   let depth = 0;
-  const hear = (kind, given = undefined) => {
+  const hear = (kind, given?) => {
     if (calm) return;
     // A stack that overflowed inside a guarded callback would otherwise pass for an ordinary throw.
     deepest = Math.max(deepest, ++depth);
@@ -109,10 +117,6 @@ async function play(ending, misbehave) {
   const { agent, rig } = process;
   const observe = rig.observe.bind(rig);
   rig.observe = (sighting, turn) => (observe(sighting, turn), sighting.type === 'post' && hear('publish'));
-  // The trace has a send once it has returned, which is after any that a callback made from inside it.
-  const sends = vi.spyOn(agent, 'send').mock.calls;
-  const inOrder = (seen) => (seen.type === 'send' && sends.length > 0 ? { ...seen, input: sends.shift()[0] } : seen);
-  const noMessageLost = (evidence) => invariants.noMessageLost({ ...evidence, trace: evidence.trace.map(inOrder) });
   rig.logs.push = () => hear('logger');
   agent.on('queue', (snapshot) => hear('queue', snapshot));
   agent.on('turn', (turn) => {
@@ -169,6 +173,14 @@ test.for(ACTS.filter((act) => act !== 'mutate'))('any callback may %s, in any st
   expect(broken).toEqual([]);
 });
 
+test.for(DECIDERS)('%s may stop the turn on any one of its calls', async (stopper) => {
+  for (let nth = 0, calls = 1; nth <= calls; nth++) {
+    calls = 0;
+    await play(ENDINGS[0], (kind, acts) => kind === stopper && calls++ === nth && acts.stop());
+    expect(calls).toBeGreaterThan(0);
+  }
+});
+
 // For a longer search: RUNS=20000 SEED=7 npx vitest run test/turn/callbacks -t mixture
 test('any mixture of these, at any points, leaves the promises whole', { timeout: 600_000 }, async () => {
   const { RUNS = 300, SEED = 1 } = process.env;
@@ -190,5 +202,5 @@ test('any mixture of these, at any points, leaves the promises whole', { timeout
       });
     },
   );
-  await fc.assert(property, { seed: Number(SEED), numRuns: Number(RUNS) });
+  await expect(fc.assert(property, { seed: Number(SEED), numRuns: Number(RUNS) })).resolves.toBeUndefined();
 });

@@ -151,9 +151,9 @@ describe('a tool that waits for a turn of its own agent', () => {
   });
 
   test.for([
-    ['sends and forgets', (agent) => void agent.send('Inner.')],
+    ['sends and forgets', (agent) => agent.send('Inner.')],
     ['listens for its end', (agent) => void agent.send('Inner.').on('end', () => {})],
-    ['uses run()', async (agent) => void (await agent.run('Inner.'))],
+    ['uses run()', (agent) => agent.run('Inner.')],
   ])('gets none if it only %s', async ([, act]) => {
     const agent = asking(async () => (await act(agent), 'fine'));
     expect(await told(agent)).toBe('fine');
@@ -166,16 +166,16 @@ describe('a tool that waits for a turn of its own agent', () => {
     });
     world.agent.on('turn', (turn) => turn.result.then(({ stopReason }) => ends.push(stopReason)));
     await told(world.agent);
-    expect({ ends: ends.toSorted(), logged: world.logged }).toEqual({ ends: ['end_turn', 'stopped'], logged: [] });
+    expect({ ends, logged: world.logged }).toEqual({ ends: ['stopped', 'end_turn'], logged: [] });
   });
 
   test('gets none once it has returned', async () => {
     const { opened, open } = latch();
-    let later;
-    const agent = asking(() => void (later = opened.then(() => agent.send('Inner.').result)));
+    const later = [];
+    const agent = asking(() => void later.push(opened.then(() => agent.send('Inner.').result)));
     await told(agent);
     open();
-    expect(await later).toMatchObject({ stopReason: 'end_turn' });
+    expect(await later[0]).toMatchObject({ stopReason: 'end_turn' });
   });
 });
 
