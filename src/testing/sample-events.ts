@@ -20,6 +20,7 @@ function responses({ attempt }: TurnContext): TurnMachineEvent[] {
     { ...answer, miswritten: true },
     { ...answer, stop: 'refusal' },
     { ...fatal(attempt), failure: 'transient' },
+    { ...fatal(attempt), failure: 'context_too_long' },
   ];
 }
 
@@ -46,6 +47,7 @@ const FROM_DRIVER: Partial<Record<StateName, (context: TurnContext) => TurnMachi
     [true, false].map((sessionContinues) => ({ type: 'round.committed', contextTokens: 0, sessionContinues })),
   resuming: () => [{ type: 'session.ready' }],
   restarting: ({ attempt }) => [{ type: 'session.ready' }, fatal(attempt)],
+  diagnosing: () => (['message', 'unknown'] as const).map((culprit) => ({ type: 'diagnosed', culprit, tokens: 0 })),
   backoff: () => [{ type: 'backoff.elapsed' }],
   dropped: () => [{ type: 'round.dropped' }],
   finalizing: () => [{ type: 'finalized' }],

@@ -130,7 +130,11 @@ describe('the sentence names the guard and the cause of', () => {
     ['a limit', [[{ blocks: [move()] }], { limits: { rounds: 1 } }], /^limit: limitReached fired .* limit of 1 round,/],
     [
       'a context over its budget',
-      [[], { context: { strategy: dropOldest(), budget: 10 } }, (world) => world.turn('word '.repeat(200))],
+      [
+        [],
+        { context: { strategy: dropOldest(), budget: 10 } },
+        (world) => world.turn('word '.repeat(2000)).then(() => world.turn()),
+      ],
       /^limit: overBudget fired because the context holds about \d+ tokens against a budget of 10,/,
     ],
     [

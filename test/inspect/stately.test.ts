@@ -26,6 +26,7 @@ async function sentBy(wrap, last = {}) {
   const world = await setUp(scripts, {
     system: 'SECRET',
     name: 'SECRET',
+    resultGuard: false,
     inspect: wrap(createInspector({ send }).inspect),
   });
   const turn = await world.turn('SECRET');

@@ -55,8 +55,11 @@ const FAILURES = {
     { status: 529, headers: { 'retry-after': '900' } },
     { failure: 'transient', retryAfterMs: 900_000 },
   ],
-  'bad request': [{ status: 400, body: CONTENT }, { failure: 'fatal' }],
-  'too long': [{ status: 400, body: 'prompt is too long' }, { failure: 'context_too_long' }],
+  'bad key': [{ status: 401, body: CONTENT }, { failure: 'fatal' }],
+  'too long': [
+    { status: 400, body: 'prompt is too long' },
+    { failure: 'context_too_long', remedies: ['summarize'] },
+  ],
 };
 
 const STOPS = {
@@ -73,7 +76,7 @@ export function factsOf(name, more = {}) {
 }
 
 function respond(name, context, world) {
-  const { attempt, spent, withheld } = context;
+  const { attempt, spent, repair } = context;
   if (name in FAILURES) {
     const [script, facts] = FAILURES[name];
     return { name, type: 'request.failed', attempt, tokens: 0, ...facts, steps: [['respond', script]] };
@@ -89,7 +92,7 @@ function respond(name, context, world) {
     miswritten: script.blocks.includes(written),
     // The graph has no other place to remember that a response was costly, or matched its schema.
     tokens: script.usage?.inputTokens ?? Number(name === 'matching output'),
-    staged: world.agent.resultGuard && spent.rounds > 0 && !withheld,
+    remedies: world.agent.resultGuard && spent.rounds > 0 && !repair ? ['withholdStaged'] : [],
     steps: [['respond', script]],
   };
 }
@@ -134,7 +137,9 @@ function callMoves({ attempt, round, windingUp }, _world, last) {
 
 /** What the model, the tools, the clock and the driver itself can do. */
 const MOVES = {
-  preparing: (_context, world) => [{ type: 'prepared', contextTokens: world.contextTokens ?? 0 }],
+  preparing: (_context, world) => [
+    { type: 'prepared', contextTokens: world.contextTokens ?? 0, remedies: ['summarize'] },
+  ],
   streaming(context, world) {
     const { attempt, replaying } = context;
     if (replaying) return [{ type: 'response.ended', attempt, stop: 'clean', calls: world.journaled, tokens: 0 }];
@@ -153,15 +158,16 @@ const MOVES = {
     {
       type: 'round.committed',
       contextTokens: spent.rounds === 1 ? spent.tokens : 0,
+      remedies: ['summarize'],
       // A round from the journal has no session behind it.
       sessionContinues: sessionsContinue && !round.calls.some(({ journaled }) => journaled),
     },
   ],
   resuming: () => [{ type: 'session.ready' }],
   restarting(context, world) {
-    if (!context.compact) return [{ type: 'session.ready' }];
+    if (context.due !== 'remedy' || context.repair.trying !== 'summarize') return [{ type: 'session.ready' }];
     const summary = { name: 'summary', type: 'session.ready', steps: [['respond', RESPONSES.answer]] };
-    return [summary, ...['overload', 'bad request'].map((name) => respond(name, context, world))];
+    return [summary, ...['overload', 'bad key'].map((name) => respond(name, context, world))];
   },
   backoff: () => [{ type: 'backoff.elapsed', steps: [['advance']] }],
   dropped: () => [{ type: 'round.dropped' }],
@@ -171,6 +177,8 @@ const MOVES = {
 /** What can come from outside at any time. In a state that the turn only passes through, it is arranged beforehand. */
 function interruptions(state, context, rests) {
   if (context.windingUp || (state === 'waiting_for_tools' && !rests)) return [];
+  // The stepper has no moment for a state that is entered again from itself.
+  if (state === 'restarting' && context.due === 'drop') return [];
   const stops = ['stop', 'close'].map((type) => (rests ? { type, steps: [[type]] } : { type, arranged: type }));
   const writes =
     ['boundary.committing', 'dropped', 'finalizing'].includes(state) || (state === 'preparing' && context.fresh);

@@ -113,7 +113,6 @@ export class Oracle {
     if (script.status || script.error) return this.#requestFailed(script);
     const turn = this.#turn;
     if (this.#state === 'restarting') {
-      turn.mustShorten = false;
       return this.#request();
     }
     const { blocks = [], stop } = script;
@@ -167,7 +166,7 @@ export class Oracle {
       turn.model++;
       turn.failures = 0;
       this.#restart();
-    } else if (this.#state === 'restarting') this.#end('failed', 'error');
+    } else if (this.#state === 'restarting') this.#request();
     else this.#drop(blocks.length > 0 && '[turn-failed]', 'failed', 'error');
   }
 
@@ -184,6 +183,7 @@ export class Oracle {
   }
 
   #request() {
+    this.#turn.mustShorten = false;
     if (this.#enter('streaming')) this.seen.requests.push(this.#model());
   }
 

@@ -21,11 +21,11 @@ const compacting = { ...patient, context: { strategy: summarize(), budget: LARGE
 
 const fresh = {
   'every kind of response': {
-    responses: responses([...Object.keys(RESPONSES), 'overload after words', 'too long'], ['answer', 'marked call']),
+    responses: responses([...Object.keys(RESPONSES), 'overload after words'], ['answer', 'marked call']),
   },
   'failing requests': {
     agent: patient,
-    responses: responses(['answer', 'overload', 'overload after words', 'long wait', 'bad request']),
+    responses: responses(['answer', 'overload', 'overload after words', 'long wait', 'bad key']),
   },
   'a context that outgrows its budget or the window': {
     agent: compacting,
@@ -87,5 +87,13 @@ export const worlds = [...Object.entries(fresh), ...recovered].map(([name, world
   before: [],
   start: send('Go', world.output && { output }),
   ...world,
-  agent: { system: CONTENT, tools, speech: { channels }, limits: { rounds: 2 }, retry: { retries: 0 }, ...world.agent },
+  agent: {
+    system: CONTENT,
+    tools,
+    speech: { channels },
+    limits: { rounds: 2 },
+    retry: { retries: 0 },
+    resultGuard: false,
+    ...world.agent,
+  },
 }));

@@ -74,7 +74,7 @@ beforeAll(async () => {
     chosen.mockClear();
   }
   chosen.mockRestore();
-});
+}, 120_000);
 
 afterEach(() => void Object.assign(queueMachine.implementations.guards, guards));
 

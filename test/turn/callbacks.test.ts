@@ -20,7 +20,7 @@ const ENDINGS = [
   { blocks: ['Private words.', call('skip_reply', { wake_in_seconds: 1 })] },
   { blocks: ['Cut words.', call('echo')], stop: 'max_tokens' },
   { blocks: [call('echo')], stop: 'refusal' },
-  { status: 400 },
+  { status: 401 },
 ];
 
 /** Overwrites all the data that it can reach. xstate's own objects, such as the machine, aren't the engine's to copy. */
@@ -105,6 +105,7 @@ async function play(ending, misbehave) {
       pay: tool({ ...echo, needsApproval: (input) => (hear('needsApproval', input), true) }),
     },
     speech: { routing: 'hybrid', channels: () => (hear('channels'), channels) },
+    resultGuard: false,
     inspect: (event) => hear('inspect', event),
   });
 

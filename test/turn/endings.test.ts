@@ -61,6 +61,20 @@ describe.for(['stop()', 'its signal'])('a stop after the result, by %s,', (how) 
   });
 });
 
+test('a stop after the result keeps a steer that is still waiting from starting a turn', async () => {
+  const { opened, open } = latch();
+  const { agent, model, clock } = scripted([{ blocks: ['One.'] }, () => opened.then(() => ({ blocks: ['Two.'] }))]);
+  const [first, second] = [agent.send('First.'), agent.send('Second.')];
+  first.steer('Too late for the first.');
+  await first.result;
+  first.stop();
+  open();
+  await second.result;
+  await clock.advance(1);
+  expect(model.requests).toHaveLength(2);
+  expect(inputsOf(await agent.history())).toContain('Too late for the first.');
+});
+
 describe('in an outage of the store', () => {
   async function midCall() {
     const paid = [];
