@@ -140,13 +140,16 @@ describe.each(Object.entries(guards))('some path fails when %s', (name, guard) =
     ['is removed, and so always holds', () => true, [false]],
     ['never holds', () => false, [true]],
   ])('%s', async (_how, mutant, changedAnswers) => {
-    const machine = turnMachine.provide({ guards: { [name]: mutant } });
+    // Left to itself, a mutant can send a state back into itself for ever.
+    let lies;
+    const machine = turnMachine.provide({ guards: { [name]: (...args) => (lies-- > 0 ? mutant : guard)(...args) } });
     // Only a path that passes unmutated proves anything, and only one on which an answer changes can fail.
     const affected = runs.filter(
       ({ error, answers }) => !error && changedAnswers.some((each) => answers.has(`${name} ${each}`)),
     );
     let caught;
     for (const { path } of affected) {
+      lies = 50;
       caught = await play(path, machine).then(
         () => undefined,
         (error) => error,
