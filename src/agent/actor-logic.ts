@@ -25,7 +25,7 @@ export type AgentActorSnapshot = Snapshot<TurnResult> &
   Pick<TurnSnapshot, 'value' | 'context'> & {
     /** Until the message is sent. */
     input: AgentActorInput | undefined;
-    matches(state: StateValue): boolean;
+    matches(state: Parameters<TurnSnapshot['matches']>[0]): boolean;
   };
 
 type OwnEvent = { type: 'turn.changed'; change: object } | { type: 'xstate.stop' };
@@ -34,15 +34,30 @@ function matches(this: AgentActorSnapshot, state: StateValue): boolean {
   return matchesState(state, this.value);
 }
 
+function pass(event: AgentActorEvent, turn: Turn): void {
+  try {
+    if (event.type === 'steer') turn.steer(event.message);
+    else if (event.type === 'approve') turn.approve(event.callId);
+    else if (event.type === 'deny') turn.deny(event.callId, event.reason);
+    else if (event.type === 'stop') turn.stop();
+  } catch (error) {
+    // The error ends the actor, and then nothing could stop its turn.
+    turn.stop();
+    throw error;
+  }
+}
+
 /**
  * Actor logic that runs one turn, for `invoke` or `createActor`. Stopping the actor stops the turn, and the turn's
  * events are emitted. An actor that is restored in mid-turn resumes that turn, and doesn't send its message again.
  */
 export function fromAgent(
   agent: Agent,
-): ActorLogic<AgentActorSnapshot, AgentActorEvent, AgentActorInput, never, TurnEvent> {
+): ActorLogic<AgentActorSnapshot, AgentActorEvent, AgentActorInput, AnyActorRef['system'], TurnEvent> {
   parseOptions('fromAgent', objectWith<Agent>('an agent', 'send', 'resume'), agent);
   const turns = new WeakMap<AnyActorRef, Turn>();
+  /** What a restored actor was sent before its turn was found. */
+  const early = new WeakMap<AnyActorRef, AgentActorEvent[]>();
 
   function send(input: AgentActorInput): Turn {
     if (typeof input === 'string' || !('message' in Object(input))) return agent.send(input as Input);
@@ -50,7 +65,13 @@ export function fromAgent(
     return agent.send(message, options);
   }
 
-  const logic: ActorLogic<AgentActorSnapshot, AgentActorEvent | OwnEvent, AgentActorInput, never, TurnEvent> = {
+  const logic: ActorLogic<
+    AgentActorSnapshot,
+    AgentActorEvent | OwnEvent,
+    AgentActorInput,
+    AnyActorRef['system'],
+    TurnEvent
+  > = {
     getInitialSnapshot: (_scope, input) => ({
       status: 'active',
       output: undefined,
@@ -63,7 +84,9 @@ export function fromAgent(
 
     start({ status, input }, { self, emit }) {
       const isActive = (): boolean => self.getSnapshot().status === 'active';
-      const change = (change: object): void => void (isActive() && self.send({ type: 'turn.changed', change }));
+      const change = (change: object): void => {
+        if (isActive()) self.send({ type: 'turn.changed', change });
+      };
       const follow = (turn: Turn | undefined): void => {
         if (!turn)
           throw new Error('fromAgent: the actor was restored in mid-turn, and the agent has no turn to resume');
@@ -73,6 +96,7 @@ export function fromAgent(
         turn.subscribe(({ value, context }) => change({ value, context }));
         turn.on('*', emit);
         turn.on('end', ({ result }) => change({ status: 'done', output: result }));
+        for (const event of early.get(self) ?? []) pass(event, turn);
       };
       if (status !== 'active') return;
       if (input !== undefined) follow(send(input));
@@ -87,14 +111,12 @@ export function fromAgent(
       const turn = turns.get(self);
       if (snapshot.status !== 'active') return snapshot;
       if (event.type === 'turn.changed') return { ...snapshot, ...event.change };
-      if (event.type === 'steer') defer(() => turn?.steer(event.message));
-      else if (event.type === 'approve') defer(() => turn?.approve(event.callId));
-      else if (event.type === 'deny') defer(() => turn?.deny(event.callId, event.reason));
-      else if (event.type === 'stop' || event.type === 'xstate.stop') defer(() => turn?.stop());
+      const order = event.type === 'xstate.stop' ? ({ type: 'stop' } as const) : event;
+      defer(() => (turn ? pass(order, turn) : early.set(self, [...(early.get(self) ?? []), order])));
       return event.type === 'xstate.stop' ? { ...snapshot, status: 'stopped' } : snapshot;
     },
 
-    getPersistedSnapshot: ({ matches: _, ...snapshot }) => snapshot,
+    getPersistedSnapshot: (snapshot) => ({ ...snapshot, matches: undefined }),
     restoreSnapshot: (persisted) => ({ ...persisted, matches }) as AgentActorSnapshot,
   };
   return logic as never;

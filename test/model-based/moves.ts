@@ -2,8 +2,12 @@
  * What can happen next in each state of the machine. A move is the event that the machine will get, for the graph,
  * with the steps that make the real driver send it. A move with no steps is one that the driver makes by itself.
  */
+import { tool } from 'turnwright';
 import { stateName } from 'turnwright/machines';
-import { tools } from '../testing/agents.ts';
+import { tools as common } from '../testing/agents.ts';
+
+/** `relay` makes calls as a script does, but has no role that holds the round's words back. */
+export const tools = { ...common, relay: tool({ ...common.script, role: undefined }) };
 
 /** It is in every text, argument, result and error, and must never be in an event or a context. */
 export const CONTENT = 'xyzzy';
@@ -13,6 +17,7 @@ const call = (name, input = { note: CONTENT }) => ({ call: name, input });
 const move = call('move', {});
 const raw = (text, marker, more = {}) => ({ call: 'move', arguments: text, marker, ...more });
 const words = `Words, ${CONTENT}.`;
+const written = `<function=move>${CONTENT}</function>`;
 const ended = (blocks, stop?, more = {}) => ({ blocks, stop, ...more });
 
 /** Responses by name. `marker` and `mismatch` are for the graph, and say what the engine should find. */
@@ -29,6 +34,10 @@ export const RESPONSES = {
   skip: ended([words, call('skip_reply', { reason: CONTENT })]),
   'send and call': ended([words, call('tell'), move]),
   script: ended([words, call('script', { calls: ['skip_reply'] })]),
+  'late skip': ended([words, call('relay', { calls: ['skip_reply'] })]),
+  'late skip of no words': ended([call('relay', { calls: ['skip_reply'] })]),
+  'written call': ended([written]),
+  'written call, cut off': ended([written], 'max_tokens'),
   'cut-off call': ended([words, raw(`{"${CONTENT}`, 'not_json', { open: true })], 'max_tokens'),
   'whole call, cut off': ended([words, move], 'max_tokens'),
   'call in a full window': ended([move], 'model_context_window_exceeded'),
@@ -46,8 +55,11 @@ const FAILURES = {
     { status: 529, headers: { 'retry-after': '900' } },
     { failure: 'transient', retryAfterMs: 900_000 },
   ],
-  'bad request': [{ status: 400, body: CONTENT }, { failure: 'fatal' }],
-  'too long': [{ status: 400, body: 'prompt is too long' }, { failure: 'context_too_long' }],
+  'bad key': [{ status: 401, body: CONTENT }, { failure: 'fatal' }],
+  'too long': [
+    { status: 400, body: 'prompt is too long' },
+    { failure: 'context_too_long', remedies: ['summarize'] },
+  ],
 };
 
 const STOPS = {
@@ -64,7 +76,7 @@ export function factsOf(name, more = {}) {
 }
 
 function respond(name, context, world) {
-  const { attempt, spent, withheld } = context;
+  const { attempt, spent, repair } = context;
   if (name in FAILURES) {
     const [script, facts] = FAILURES[name];
     return { name, type: 'request.failed', attempt, tokens: 0, ...facts, steps: [['respond', script]] };
@@ -75,23 +87,26 @@ function respond(name, context, world) {
     type: 'response.ended',
     attempt,
     stop: STOPS[script.stop] ?? 'clean',
-    calls: script.blocks.flatMap(({ call: tool, marker }) => (tool ? factsOf(tool, { marker }) : [])),
+    calls: script.blocks.flatMap(({ call: name, marker }) => (name ? factsOf(name, { marker }) : [])),
+    hasWords: script.blocks.some((block) => typeof block === 'string'),
+    miswritten: script.blocks.includes(written),
     // The graph has no other place to remember that a response was costly, or matched its schema.
     tokens: script.usage?.inputTokens ?? Number(name === 'matching output'),
-    staged: world.agent.resultGuard && spent.rounds > 0 && !withheld,
+    remedies: world.agent.resultGuard && spent.rounds > 0 && !repair ? ['withholdStaged'] : [],
     steps: [['respond', script]],
   };
 }
 
-function callMoves({ attempt, round, settleOnly }, _world, last) {
+function callMoves({ attempt, round, windingUp }, _world, last) {
   const denied = last?.type === 'call.denied';
   const about = (type, { id }, more = {}) => ({ name: `${type} ${id}`, type, attempt, id, ...more });
   const settled = (each, status, more = {}) => about('call.settled', each, { status, ...more });
   const judging = round.calls.find(({ status }) => status === 'judging');
   if (judging) {
-    const { journaled, idempotent, marker, name } = judging;
-    if (journaled === 'started' && (settleOnly || !idempotent)) return [settled(judging, 'unknown')];
-    if (settleOnly || (marker && marker !== 'null')) return [settled(judging, 'refused')];
+    const { journaled, idempotent, marker, name, parent } = judging;
+    if (parent && round.routed && round.speaks) return [settled(judging, 'refused')];
+    if (journaled === 'started' && (windingUp || !idempotent)) return [settled(judging, 'unknown')];
+    if (windingUp || (marker && marker !== 'null')) return [settled(judging, 'refused')];
     if (!tools[name].needsApproval) return [about('call.passed', judging)];
     // A call is back with the gate after a denial, and looks to the graph as it did before it was asked about.
     return [denied ? settled(judging, 'refused') : about('call.asked', judging)];
@@ -104,9 +119,9 @@ function callMoves({ attempt, round, settleOnly }, _world, last) {
       return [about('call.approved', each, { steps: [['approve', name]] }), denial];
     }
     if (status !== 'running') return [];
-    if (role === 'script') {
+    if (role === 'script' || name === 'relay') {
       if (round.calls.length > 1) return [];
-      if (round.toolEnded) return [settled(each, 'finished')];
+      if (round.toolEnded || last?.status === 'refused') return [settled(each, 'finished')];
       return [given('calls', undefined, { type: 'call.made', attempt, call: factsOf('skip_reply', { parent: name }) })];
     }
     if (role || parent) return [given('runs', undefined, settled(each, 'finished'))];
@@ -122,7 +137,9 @@ function callMoves({ attempt, round, settleOnly }, _world, last) {
 
 /** What the model, the tools, the clock and the driver itself can do. */
 const MOVES = {
-  preparing: (_context, world) => [{ type: 'prepared', contextTokens: world.contextTokens ?? 0 }],
+  preparing: (_context, world) => [
+    { type: 'prepared', contextTokens: world.contextTokens ?? 0, remedies: ['summarize'] },
+  ],
   streaming(context, world) {
     const { attempt, replaying } = context;
     if (replaying) return [{ type: 'response.ended', attempt, stop: 'clean', calls: world.journaled, tokens: 0 }];
@@ -141,30 +158,37 @@ const MOVES = {
     {
       type: 'round.committed',
       contextTokens: spent.rounds === 1 ? spent.tokens : 0,
+      remedies: ['summarize'],
       // A round from the journal has no session behind it.
       sessionContinues: sessionsContinue && !round.calls.some(({ journaled }) => journaled),
     },
   ],
   resuming: () => [{ type: 'session.ready' }],
   restarting(context, world) {
-    if (!context.compact) return [{ type: 'session.ready' }];
+    if (context.due !== 'remedy' || context.repair.trying !== 'summarize') return [{ type: 'session.ready' }];
     const summary = { name: 'summary', type: 'session.ready', steps: [['respond', RESPONSES.answer]] };
-    return [summary, ...['overload', 'bad request'].map((name) => respond(name, context, world))];
+    return [summary, ...['overload', 'bad key'].map((name) => respond(name, context, world))];
   },
   backoff: () => [{ type: 'backoff.elapsed', steps: [['advance']] }],
   dropped: () => [{ type: 'round.dropped' }],
+  finalizing: () => [{ type: 'finalized' }],
 };
 
 /** What can come from outside at any time. In a state that the turn only passes through, it is arranged beforehand. */
 function interruptions(state, context, rests) {
-  if (context.settleOnly || (state === 'waiting_for_tools' && !rests)) return [];
+  if (context.windingUp || (state === 'waiting_for_tools' && !rests)) return [];
+  // The stepper has no moment for a state that is entered again from itself.
+  if (state === 'restarting' && context.due === 'drop') return [];
   const stops = ['stop', 'close'].map((type) => (rests ? { type, steps: [[type]] } : { type, arranged: type }));
-  const writes = state === 'boundary.committing' || state === 'dropped' || (state === 'preparing' && context.fresh);
+  const writes =
+    ['boundary.committing', 'dropped', 'finalizing'].includes(state) || (state === 'preparing' && context.fresh);
   const losses = [
     { name: 'writes fail', type: 'store.lost', superseded: false, arranged: 'failWrite' },
     { name: 'taken over', type: 'store.lost', superseded: true, arranged: 'takeOver' },
   ];
-  return [...stops, ...(writes ? losses : [])];
+  // A rival that comes before our own claim takes nothing from us.
+  const possible = context.fresh && context.attempt === 0 ? losses.slice(0, 1) : losses;
+  return [...stops, ...(writes ? possible : [])];
 }
 
 /** The driver filters these out itself, so they are sent straight to the live actor. */
