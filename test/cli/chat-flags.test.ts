@@ -51,7 +51,9 @@ describe('a --base-url that ends in /v1', () => {
     await once(server.listen(0, '127.0.0.1'), 'listening');
     onTestFinished(() => void server.close());
     const url = `http://127.0.0.1:${(server.address() as any).port}/v1`;
-    const { stderr } = await turnwright(['chat', '--base-url', url, ...flags], { cwd: dirname(newPath()) }).end('Hi.\n');
+    const { stderr } = await turnwright(['chat', '--base-url', url, ...flags], { cwd: dirname(newPath()) }).end(
+      'Hi.\n',
+    );
     return { asked, stderr };
   }
 

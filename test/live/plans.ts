@@ -48,7 +48,14 @@ const message = fc.oneof(
 const moment = fc.oneof(
   fc.record({ at: fc.constant('text'), count: fc.integer({ min: 1, max: 6 }) }),
   fc.record({
-    at: fc.constantFrom('request', 'response', 'tool:started', 'tool:completed', 'boundary.ready', 'boundary.committing'),
+    at: fc.constantFrom(
+      'request',
+      'response',
+      'tool:started',
+      'tool:completed',
+      'boundary.ready',
+      'boundary.committing',
+    ),
     count: fc.constantFrom(1, 1, 2),
   }),
 );
@@ -61,7 +68,11 @@ const calm = {
   maxTokens: fc.oneof(fc.integer({ min: 1, max: 45 }), fc.constant(80), fc.constant(80)),
   forced: sometimes(fc.constant(true)),
 };
-const disturbed = fc.record({ ...calm, stop: sometimes(moment), steer: sometimes(fc.record({ moment, text: message })) });
+const disturbed = fc.record({
+  ...calm,
+  stop: sometimes(moment),
+  steer: sometimes(fc.record({ moment, text: message })),
+});
 
 /** The last turn of each conversation is left alone, to show that the server accepts what the others left. */
 export const plansFor = (seed, numRuns) =>

@@ -40,9 +40,13 @@ describe.each(NAMES)(`${LIVE_MODEL} on %s`, (name) => {
       const witness = new Witness();
       for (const plan of plans) await witness.play(servers[name], plan);
       const evidence = await witness.evidence();
-      writeFileSync(`${TRACES}/${name}-${number}.json`, JSON.stringify({ plans, ...evidence, agent: undefined }, null, 1));
+      writeFileSync(
+        `${TRACES}/${name}-${number}.json`,
+        JSON.stringify({ plans, ...evidence, agent: undefined }, null, 1),
+      );
       tally.add(name, evidence);
-      for (const [promise, check] of Object.entries(promises)) expect.soft(() => check(evidence), promise).not.toThrow();
+      for (const [promise, check] of Object.entries(promises))
+        expect.soft(() => check(evidence), promise).not.toThrow();
       expect(evidence.trace.flatMap(({ result }) => result?.error?.message ?? [])).toEqual([]);
     },
   );

@@ -56,11 +56,24 @@ describe('a holder on another machine', () => {
     const env = elsewhere();
     await holder(where, 'living', env);
     await (await holder(where, 'dead', env)).kill();
-    const [{ left }] = await sql(`SELECT extract(epoch FROM max(expires) - now())::float8 AS left FROM ${where.schema}.places`);
+    const [{ left }] = await sql(
+      `SELECT extract(epoch FROM max(expires) - now())::float8 AS left FROM ${where.schema}.places`,
+    );
     expect(left).toBeLessThan(29);
     const places = watched(where.open());
     await expect.poll(places).toEqual(['living', 'dead']);
     await expect.poll(places).toEqual(['living']);
+  });
+
+  test('loses a place that it failed to renew to another store, but not to its own', async () => {
+    const where = newStore();
+    const [store, other] = [where.open(), where.open()];
+    await store.line.join('main', 'late');
+    // Every lease counts as expired.
+    await sql(`CREATE OR REPLACE FUNCTION ${where.schema}.expired(_expires timestamptz, _lease interval)
+      RETURNS boolean LANGUAGE sql AS 'SELECT true'`);
+    expect(await store.line.places('main')).toEqual(['late']);
+    expect([await other.line.places('main'), await store.line.places('main')]).toEqual([[], []]);
   });
 
   test('clears away the old sockets of the dead, and not those of the living', async () => {
