@@ -1,3 +1,5 @@
+import type { Mailbox } from './shared.ts';
+
 const RETRY_MS = 1000;
 
 /** Who waits to hear of a change, by the name of a box or a line. */
@@ -39,43 +41,42 @@ export interface MailPage {
   more: boolean;
 }
 
-/** `Mailbox.follow`, made of a way to read a box and a way to hear that it may have grown. */
-export function follow(
-  listen: (onChange: () => void) => () => void,
-  read: (after: number) => Promise<MailPage>,
-  after: number,
-  onBody: (body: unknown) => void,
-): () => void {
-  let following = true;
-  let reading = false;
-  let stale = false;
+type ReadPage = (box: string, after: number) => Promise<MailPage>;
 
-  async function catchUp(): Promise<void> {
-    for (reading = true; stale;) {
-      stale = false;
-      const page = await read(after).catch(retryUnlessClosed);
-      if (page?.more) look();
-      for (const { place, body } of page?.items ?? []) {
-        after = place;
-        queueMicrotask(() => following && onBody(body));
+/** `Mailbox.follow`, made of a way to hear that a box may have grown and a way to read it. */
+export function followOf(listeners: Pick<Listeners, 'add'>, read: ReadPage): Mailbox['follow'] {
+  return (box, after, onBody) => {
+    let following = true;
+    let reading = false;
+    let stale = false;
+
+    async function catchUp(): Promise<void> {
+      for (reading = true; stale;) {
+        stale = false;
+        const page = await read(box, after).catch(retryUnlessClosed);
+        if (page?.more) look();
+        for (const { place, body } of page?.items ?? []) {
+          after = place;
+          queueMicrotask(() => following && onBody(body));
+        }
       }
+      reading = false;
     }
-    reading = false;
-  }
 
-  function retryUnlessClosed({ code }: { code?: string }): undefined {
-    if (code !== 'closed') setTimeout(look, RETRY_MS).unref();
-  }
+    function retryUnlessClosed({ code }: { code?: string }): undefined {
+      if (code !== 'closed') setTimeout(look, RETRY_MS).unref();
+    }
 
-  function look(): void {
-    stale = following;
-    if (!reading) void catchUp();
-  }
+    function look(): void {
+      stale = following;
+      if (!reading) void catchUp();
+    }
 
-  const stop = listen(look);
-  look();
-  return () => {
-    following = stale = false;
-    stop();
+    const stop = listeners.add(box, look);
+    look();
+    return () => {
+      following = stale = false;
+      stop();
+    };
   };
 }

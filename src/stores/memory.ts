@@ -1,5 +1,5 @@
 import { joined } from './join.ts';
-import { follow, Listeners } from './listeners.ts';
+import { followOf, Listeners } from './listeners.ts';
 import { Conversation } from './memory/conversation.ts';
 import { Mail } from './memory/mail.ts';
 import { namesIn, positionOf } from './memory/names.ts';
@@ -90,13 +90,7 @@ export function memoryStore(): SharedStore {
       read: async (box) => mail.after(box, 0).items.map(({ body }) => body),
       discard: async (box) => mail.remove(() => true, [box]),
       end: async (box) => mail.end(box),
-      follow: (box, after, onBody) =>
-        follow(
-          (look) => followers.add(box, look),
-          async (place) => mail.after(box, place),
-          after,
-          onBody,
-        ),
+      follow: followOf(followers, async (box, after) => mail.after(box, after)),
     },
     async close() {
       lines.clear();

@@ -149,6 +149,20 @@ describe('migrations', () => {
     await expectReleasedTurnsToGoOn(store);
   });
 
+  test('one waits for a write in progress, and neither deadlocks with a read that begins meanwhile', async () => {
+    const schema = await releasedSchema();
+    const writer = new pg.Client(databaseUrl);
+    await writer.connect();
+    onTestFinished(() => writer.end());
+    await writer.query(`BEGIN; SELECT FROM ${schema}.conversations FOR NO KEY UPDATE`);
+    const migrated = open(schema).peek('done');
+    await expect.poll(async () => (await sql('SELECT FROM pg_locks WHERE NOT granted')).length).toBe(1);
+    // The order in which `history` takes its locks.
+    await sql(`SET lock_timeout = 5000; SELECT FROM ${schema}.messages, ${schema}.conversations`);
+    await writer.query('COMMIT');
+    expect(await migrated).toMatchObject({ length: 4 });
+  });
+
   test('one that fails leaves format 2', async () => {
     const schema = await releasedSchema();
     await sql(`CREATE TABLE ${schema}.deletions ()`);

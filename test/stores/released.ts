@@ -22,14 +22,14 @@ export async function expectReleasedContents(store) {
 export async function expectReleasedTurnsToGoOn(store) {
   const [paid, shipped] = [[], []];
   const tools = { pay: logging(paid, () => 'paid', { needsApproval: true }), ship: logging(shipped) };
-  const { agent, another, followUp } = await setUp([], { store, tools, conversation: 'parked' });
-  const parked = await agent.resume();
+  const world = await setUp([], { store, tools, conversation: 'parked' });
+  const parked = await world.agent.resume();
   expect(parked.approvals()).toMatchObject([{ callId: 'pay_1', input: { cents: 500 } }]);
   parked.approve('pay_1');
   expect(await parked.result).toMatchObject({ stopReason: 'end_turn' });
-  const crashed = another({ conversation: 'crashed' });
+  const crashed = world.another({ conversation: 'crashed' });
   expect(await (await crashed.resume()).result).toMatchObject({ stopReason: 'end_turn' });
   expect(resultsOf(await crashed.history())).toMatchObject([{ toolUseId: 'ship_1', isError: true }]);
   expect([paid.length, shipped.length]).toEqual([1, 0]);
-  await followUp(crashed);
+  await world.followUp(crashed);
 }

@@ -13,6 +13,7 @@ test('a file of format 1 opens whole, and its parked and crashed turns go on', a
   const store = open(releasedFile());
   await expectReleasedContents(store);
   await expectReleasedTurnsToGoOn(store);
+  expect((await store.conversations()).filter(({ unfinished }) => unfinished)).toEqual([]);
 });
 
 test('a read-only store reads it as it is, and goes on once it has been migrated', async () => {

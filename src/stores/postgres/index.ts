@@ -8,7 +8,6 @@ import { SupersededError } from '../store.ts';
 import type { Standing } from '../store.ts';
 import { Changes } from './changes.ts';
 import { Database } from './database.ts';
-import { indexed } from './format-3.ts';
 import { Lines } from './lines.ts';
 import { postgresMailbox } from './mailbox.ts';
 
@@ -124,10 +123,7 @@ export function postgresStore(connection: string | PoolConfig, options: Postgres
     async conversations(page) {
       const range = parsePage(page);
       const rows = await database.rows<[string, string, boolean, number]>(
-        `SELECT name, length, EXISTS (SELECT FROM ${s}.journal WHERE conversation = c.id), updated_at
-         FROM ${s}.conversations c
-         WHERE ${indexed('sort_key')} BETWEEN ${indexed('$1')} AND ${indexed('$2')} AND sort_key >= $1 AND sort_key < $2
-         ORDER BY ${indexed('sort_key')}, sort_key LIMIT $3`,
+        `SELECT * FROM ${s}.page($1, $2, $3)`,
         ...sortKeysOf(range),
         bounded(range.limit),
       );
