@@ -51,12 +51,14 @@ export type {
   Attachment,
   AuditRecord,
   Claim,
+  ConversationPage,
   ConversationSummary,
   JournalRecord,
   Standing,
   Store,
   Write,
 } from './stores/store.ts';
+export type { Joined, JoinOptions, Line, Mailbox, MailItem, SharedStore } from './stores/shared.ts';
 export { skipReply, think } from './tools/built-in.ts';
 export { toolResult } from './tools/outcome.ts';
 export type { ResultOptions } from './tools/outcome.ts';

@@ -39,11 +39,13 @@ export async function activeTurn(queue: TurnQueue): Promise<ActiveTurn | undefin
     get result() {
       return new Promise<TurnResult>((resolve, reject) => {
         reach
-          .watch((event) => void (event.type === 'end' && resolve(event.result)), new AbortController().signal)
+          .watch((event) => (event.type === 'end' ? resolve(event.result) : undefined), new AbortController().signal)
           .catch(reject);
       });
     },
-    stop: async () => void (await reach.order({ type: 'stop' })),
+    async stop() {
+      await reach.order({ type: 'stop' });
+    },
     async steer(input, options = {}) {
       const { participant } = parseOptions('turn.steer', steerOptions, options);
       const message = toMessage('turn.steer', input, { participant, channel });

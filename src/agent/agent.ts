@@ -201,7 +201,10 @@ class LiveAgent implements Agent {
       ". A turn's events are heard with agent.on('turn', (turn) => turn.on(...))",
     );
     const hear = listener as (value: unknown) => unknown;
-    if (type === 'queue') return this.#queue.driver.subscribe(hear).unsubscribe;
+    if (type === 'queue') {
+      const subscription = this.#queue.driver.subscribe(hear);
+      return () => subscription.unsubscribe();
+    }
     if (type !== 'turn') return this.#events.on(type, listener);
     return (this.#turnListeners ??= new Listeners(this.#settings.logger, 'a "turn" listener')).add(hear);
   }

@@ -162,7 +162,8 @@ export function toSettings(options: AgentOptions): Settings {
       compacts: context !== false,
       contextBudget: context ? context.budget : undefined,
       wordsWaitFor: rolesThatDelayWords(speech.routing),
-      privateRoles: privateRoles(speech.thinkText),
+      // Where nothing is published, no call comes too late to keep words private.
+      privateRoles: speech.routing === 'disabled' ? [] : privateRoles(speech.thinkText),
     },
     queuePolicy: {
       routingRetries: speech.routing === 'locus' ? 0 : ROUTING_RETRIES,

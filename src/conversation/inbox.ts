@@ -169,7 +169,7 @@ export class Inbox {
   async #reconcile(claim: Claim, unwritten: readonly Fact[]): Promise<string[]> {
     const { unfinished, inputs, wake } = readJournal([...claim.journal, ...unwritten.map(record)]);
     const inJournal = new Set(inputs.map(({ id }) => id));
-    const ours = [...this.#pending.values()].filter(({ writing, journaled }) => writing || journaled);
+    const ours = [...this.#pending.values()].filter(({ writing, journaled }) => writing !== undefined || journaled);
     const doubtful = [...new Set([...inJournal, ...ours.map(({ fact }) => fact.id)])];
     const stored = new Set(doubtful.length > 0 ? await this.#conversation.attached(doubtful, inputScope) : []);
     for (const pending of ours) {

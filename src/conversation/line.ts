@@ -7,7 +7,7 @@ import { persistently } from './write-queue.ts';
 /** What to do about a conversation that another agent is at work in. */
 export type IfBusy = NonNullable<JoinOptions['ifBusy']>;
 
-const AGAIN_MS = 1000;
+const AGAIN_MS = 500;
 
 export function isShared(store: Store): store is SharedStore {
   return 'line' in store;
@@ -26,6 +26,8 @@ export class PlaceInLine {
   readonly #line: Line | undefined;
   readonly #conversation: string;
   readonly #clock: Clock;
+  /** Leaves that have failed so far. */
+  readonly #stuck = new Set<() => Promise<void>>();
   #leaving: Promise<void> | undefined;
 
   constructor(store: Store, conversation: string, clock: Clock) {
@@ -41,6 +43,7 @@ export class PlaceInLine {
     const given = options(id);
     // Our own last place must not be taken for another's.
     if (this.#leaving) await this.#leaving;
+    for (const leave of [...this.#stuck]) await leave();
     const { places, displaced } = await persistently(this.#clock, () => line.join(this.#conversation, id, given));
     return { first: places[0] === id, displaced };
   }
@@ -68,9 +71,13 @@ export class PlaceInLine {
     this.id = undefined;
     if (!line || id === undefined) return undefined;
     const leave = (): Promise<void> =>
-      line
-        .leave(this.#conversation, id)
-        .catch(() => void this.#clock.after(AGAIN_MS, () => void leave(), { unref: true }));
+      line.leave(this.#conversation, id).then(
+        () => void this.#stuck.delete(leave),
+        () => {
+          this.#stuck.add(leave);
+          this.#clock.after(AGAIN_MS, () => (this.#stuck.has(leave) ? void leave() : undefined), { unref: true });
+        },
+      );
     const leaving = (this.#leaving = after ? after.then(leave) : leave());
     void leaving.then(() => this.#leaving === leaving && (this.#leaving = undefined));
     return leaving;

@@ -7,8 +7,6 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 export interface Awaitable {
   /** The conversation in which it waits its turn. Undefined once it has ended. */
   readonly queue: { store: object; conversation: string } | undefined;
-  /** The host's functions that have asked for its result. */
-  awaitedBy?: Set<HostWork>;
 }
 
 interface HostWork {
@@ -17,11 +15,23 @@ interface HostWork {
   isOpen(): boolean;
 }
 
-const running = new AsyncLocalStorage<HostWork>();
+const running = new AsyncLocalStorage<HostWork | undefined>();
+
+/** Who has asked for the result of which turn. Whatever holds up a conversation's running turn holds up all its others. */
+let waits: { work: HostWork; turn: Awaitable }[] = [];
+
+function shareQueue({ queue: one }: Awaitable, { queue: other }: Awaitable): boolean {
+  return one !== undefined && one.store === other?.store && one.conversation === other.conversation;
+}
 
 /** Calls a host's function for which a turn will wait. */
 export function waitingFor<Value>(work: HostWork, call: () => Value): Value {
   return running.run(work, call);
+}
+
+/** A turn's own listeners aren't the tool that sent it, though they run in that tool's async context. */
+export function apartFromSender<Value>(call: () => Value): Value {
+  return running.getStore() ? running.run(undefined, call) : call();
 }
 
 /** Throws if the code that is running could never see this turn end. */
@@ -30,17 +40,18 @@ export function noteWaitFor(turn: Awaitable): void {
   if (!work || !turn.queue || work.turn === turn) return;
   if (holdsUp(work, turn, new Set())) {
     throw new Error(
-      "A tool can't wait for later work in its own agent's conversation, since that starts only after the tool's turn has ended. " +
+      "A tool can't wait for a turn of its own agent, or other work in its conversation, since that starts only after the tool's turn has ended. " +
         "A message that was sent stays queued. Use agent.run() for an answer now, or turn.on('end', …) to hear of it later.",
     );
   }
-  (turn.awaitedBy ??= new Set()).add(work);
+  waits = [...waits.filter((wait) => wait.turn.queue && wait.work.isOpen()), { work, turn }];
 }
 
 function holdsUp(work: HostWork, turn: Awaitable, seen: Set<HostWork>): boolean {
   if (seen.has(work) || !work.isOpen()) return false;
   seen.add(work);
-  const [ours, theirs] = [work.turn.queue, turn.queue];
-  const sameQueue = ours?.store === theirs?.store && ours?.conversation === theirs?.conversation;
-  return sameQueue || [...(work.turn.awaitedBy ?? [])].some((outer) => holdsUp(outer, turn, seen));
+  return (
+    shareQueue(work.turn, turn) ||
+    waits.some((wait) => shareQueue(wait.turn, work.turn) && holdsUp(wait.work, turn, seen))
+  );
 }

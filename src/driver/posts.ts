@@ -183,7 +183,9 @@ export class Poster {
           ledger.posting = undefined;
           this.#count(post, confirmed ? 'published' : 'failed');
         };
-        yield hasChannels ? this.#publish(post).then(count) : count(true);
+        // The host's function may stop the turn.
+        const channels = (yield this.#channels()) as Channels | undefined;
+        yield hasChannels ? this.#publish(post, channels).then(count) : count(true);
       }
     } finally {
       // It was journaled as begun, but never was.
@@ -195,7 +197,7 @@ export class Poster {
   }
 
   /** Resolves to whether the host confirmed the post. */
-  async #publish({ channel = '', text }: Post): Promise<boolean> {
+  async #publish({ channel = '', text }: Post, channels: Channels | undefined): Promise<boolean> {
     const { clock, logger, speech } = this.#scope.settings;
     if (this.#timeoutsInARow >= MOST_TIMEOUTS) return false;
     const cancel = clock.after(speech.publishTimeoutMs, () => {
@@ -205,7 +207,6 @@ export class Poster {
     try {
       await new Promise((resolve, reject) => {
         this.#giveUp = () => reject(new Error('it was not confirmed in time'));
-        const channels = this.#channels();
         if (!channels) throw new Error('channels are not available');
         Promise.resolve(channels.publish(channel, text)).then(resolve, reject);
       });

@@ -41,6 +41,8 @@ export interface Sending extends Pick<TurnSetup, 'id' | 'output' | 'data' | 'cha
 /** The job that was taken last. */
 interface Current extends Omit<Job, 'message'> {
   messages: PendingMessage[];
+  /** We were storing them when a write failed, so if they turn out to be stored, no other owner has answered them. */
+  ours: boolean;
   /** Resolves to nothing for a turn that ended while it waited for another owner. */
   ready: Deferred<PendingMessage[] | undefined>;
 }
@@ -162,7 +164,7 @@ export class TurnQueue {
       if (job.message) this.inbox.silence(job.message);
       queueMicrotask(() => this.#start(run, undefined));
     }
-    if (run.queue) this.#silenceSteers(run);
+    this.#silenceSteers(run);
     if (!repeated) this.driver.send({ type: 'turn.stopped', origin: run.origin });
   }
 
@@ -258,6 +260,7 @@ export class TurnQueue {
       operation,
       ifBusy,
       messages,
+      ours: messages.some(({ status }) => status === 'storing'),
       ready: deferred<PendingMessage[] | undefined>(),
     });
     // The caller of `resume` awaits it before it can add listeners, so a microtask would be too soon to start.
@@ -271,9 +274,9 @@ export class TurnQueue {
   }
 
   #check(): void {
-    const { run, operation, ifBusy = null, messages = [] } = this.#current ?? {};
+    const { run, operation, ifBusy = null, ours, messages = [] } = this.#current ?? {};
     const [first] = messages;
-    const stored = first && messages.every(({ status }) => status === 'stored');
+    const stored = first && !ours && messages.every(({ status }) => status === 'stored');
     this.driver.send({
       type: 'checked',
       origin: run?.origin ?? null,

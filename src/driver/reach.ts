@@ -109,7 +109,7 @@ export class Reach {
     if (run?.id === request.turn && run.queue) {
       let end: (() => void) | void = undefined;
       await new Promise<void>((resolve) => {
-        end = obey(queue, run, request, (reply) => void (hear(reply) && resolve()));
+        end = obey(queue, run, request, (reply) => (hear(reply) ? resolve() : undefined));
         signal?.addEventListener('abort', () => resolve());
       });
       (end as (() => void) | void)?.();

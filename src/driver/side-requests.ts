@@ -13,7 +13,7 @@ export interface SideScope {
   settings: Settings;
   signal: AbortSignal;
   /** Hears of each request's tokens, whatever came of it. */
-  count(usage: Usage, model: Model): void;
+  count: (usage: Usage, model: Model) => void;
 }
 
 export function plainMessage(text: string): Message {

@@ -37,6 +37,7 @@ import type { Task } from './cancellation.ts';
 import { roundEvents } from './catch-up.ts';
 import { packed } from './control.ts';
 import { append, build, commit, drop, giveUpRound } from './commit.ts';
+import { apartFromSender } from './deadlock.ts';
 import { Driver } from './driver.ts';
 import { Requests } from './model.ts';
 import { Poster } from './posts.ts';
@@ -74,7 +75,7 @@ export class TurnRun implements TurnState {
   readonly conversation: Conversation;
   readonly events: Emitter<TurnEvent>;
   /** A turn works in its sender's async context, whichever turn ran before it and whoever approves its calls. */
-  readonly scope = new AsyncResource('turnwright.turn');
+  readonly scope = apartFromSender(() => new AsyncResource('turnwright.turn'));
   readonly driver: Driver<TurnSnapshot, TurnMachineEvent>;
   readonly requests: Requests;
   readonly poster: Poster;

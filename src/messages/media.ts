@@ -29,7 +29,7 @@ export function withoutMedia(message: Message, reasonFor: (image: ImageBlock) =>
 }
 
 export interface ImageLimits {
-  imageSide?(images: number): number;
+  imageSide?: (images: number) => number;
   images?: number;
 }
 

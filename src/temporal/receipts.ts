@@ -33,7 +33,7 @@ export class Receipts {
       peek: (conversation) => store.peek(conversation),
       attachment: (conversation, key) => store.attachment(conversation, key),
       audit: (conversation) => store.audit(conversation),
-      conversations: () => store.conversations(),
+      conversations: (page) => store.conversations(page),
       close: () => store.close(),
     };
   }

@@ -53,7 +53,7 @@ export function heldStore(edge: Edge): Store {
     peek: (...args) => ask(() => store.peek(...args)),
     attachment: (...args) => ask(() => store.attachment(...args)),
     audit: (...args) => ask(() => store.audit(...args)),
-    conversations: () => ask(() => store.conversations()),
+    conversations: (...args) => ask(() => store.conversations(...args)),
     async close() {},
   };
 }

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { stateName } from '../../../machines/state-name.ts';
 import type { TurnSnapshot } from '../../../machines/turn.ts';
 import { createAgent } from '../../agent/agent.ts';
+import type { Agent } from '../../agent/agent.ts';
 import type { PendingApproval } from '../../agent/events.ts';
 import type { Input } from '../../agent/input.ts';
 import type { SendOptions } from '../../agent/options.ts';
@@ -76,6 +77,11 @@ export class Stepper {
   }
 
   // What can be read
+
+  /** The agent of the latest process. Between steps, only read from it. */
+  get agent(): Agent {
+    return this.#process.agent;
+  }
 
   /** The running turn, or else the last to end. A crash leaves none. */
   get turn(): Turn | undefined {
