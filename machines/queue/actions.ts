@@ -10,6 +10,7 @@ type QueueStep = Step<QueueContext, QueueEvent>;
 
 const FIRST_REWRITE_MS = 500;
 const LONGEST_REWRITE_MS = 30_000;
+const WAKE_AGAIN_SECONDS = 1;
 
 function on<Type extends QueueEvent['type']>(_type: Type, step: Step<QueueContext, QueueEventOf<Type>>): QueueStep {
   return step as QueueStep;
@@ -20,9 +21,9 @@ function cancelWake({ wake }: QueueContext, issue: Issue<QueueContext>): Partial
   return { wake: null };
 }
 
-function leaveLine(closing: QueueContext['closing'], issue: Issue<QueueContext>): void {
-  issue({ type: 'detachTurn', silence: closing !== 'park' });
-  issue({ type: 'leaveWaiting', park: closing === 'park' });
+function setWake(seconds: number | undefined, issue: Issue<QueueContext>): Partial<QueueContext> {
+  issue({ type: 'setWake', seconds: seconds ?? 0 });
+  return { wake: 'set' };
 }
 
 function close(
@@ -77,23 +78,37 @@ const onTransition = {
     issue({ type: 'stopTurn', origin });
     issue({ type: 'detachTurn', silence: true });
   }),
-  leaveLine: ({ closing }, _event, issue) => leaveLine(closing, issue),
-  closeInLine: on('close', (context, event, issue) => {
-    const change = close(context, event, issue);
-    leaveLine(event.park ? 'park' : 'stop', issue);
-    return change;
-  }),
+  abandon: (_context, _event, issue) => issue({ type: 'abandon' }),
+  leaveUnbegun(_context, _event, issue) {
+    issue({ type: 'detachTurn', silence: false });
+    issue({ type: 'abandon' });
+  },
   refuseInLine: (_context, _event, issue) => issue({ type: 'refuse' }),
-  resume: (_context, _event, issue) => issue({ type: 'recover', wakeOnly: false }),
-  wakeUp(_context, _event, issue) {
-    issue({ type: 'cancelWake' });
-    issue({ type: 'recover', wakeOnly: true });
-    return { wake: null };
+  claimLeftovers: (_context, _event, issue) => issue({ type: 'claimLeftovers' }),
+  findNothing(context, _event, issue) {
+    issue({ type: 'answerResume', found: false });
+    return context.wake === 'due' ? cancelWake(context, issue) : {};
   },
-  setWake(_context, event, issue) {
-    issue({ type: 'setWake', seconds: ('wakeInSeconds' in event && event.wakeInSeconds) || 0 });
-    return { wake: 'set' };
+  adopt(context, _event, issue) {
+    issue({ type: 'adopt' });
+    issue({ type: 'answerResume', found: true });
+    return cancelWake(context, issue);
   },
+  wakeUp(context, _event, issue) {
+    issue({ type: 'adoptWake', due: true });
+    issue({ type: 'answerResume', found: true });
+    return cancelWake(context, issue);
+  },
+  adoptWake: on('found', (_context, { wake }, issue) => {
+    issue({ type: 'adoptWake', due: false });
+    issue({ type: 'answerResume', found: false });
+    return setWake(wake?.inSeconds, issue);
+  }),
+  wakeLater(_context, _event, issue) {
+    issue({ type: 'answerResume', found: false });
+    return setWake(WAKE_AGAIN_SECONDS, issue);
+  },
+  setWake: on('turn.ended', (_context, { wakeInSeconds }, issue) => setWake(wakeInSeconds, issue)),
   noteWakeIsDue: () => ({ wake: 'due' }),
   eraseWake: on('turn.ended', (_context, { origin }, issue) => issue({ type: 'eraseWake', origin })),
   windUp: beginWith('windUp'),
@@ -113,6 +128,12 @@ const onTransition = {
 } satisfies Record<string, QueueStep>;
 
 const onEntry = {
+  look: (_context, _event, issue) => issue({ type: 'look' }),
+  leaveLine({ closing }, _event, issue) {
+    issue({ type: 'detachTurn', silence: closing !== 'park' });
+    issue({ type: 'leaveWaiting', park: closing === 'park' });
+    issue({ type: 'claim', ifBusy: 'wait' });
+  },
   take: ({ closing }, _event, issue) => issue({ type: 'take', closing: closing === 'stop' }),
   rest: (_context, _event, issue) => issue({ type: 'rest' }),
   forget({ origin }, _event, issue) {

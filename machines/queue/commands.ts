@@ -11,14 +11,24 @@ export type QueueCommand =
   | { type: 'waitInLine' }
   /** Let the job's turn end without waiting any longer, and leave its message in line. */
   | { type: 'detachTurn'; silence: boolean }
-  /** If nobody is at work, put what the last owner left, or only its wake-up, at the front of the queue: `recovered`. */
-  | { type: 'recover'; wakeOnly: boolean }
+  /** Read what the last owner left, taking nothing: `found`. */
+  | { type: 'look' }
+  /** Take the conversation if nobody is at work, and read that again: `found`. */
+  | { type: 'claimLeftovers' }
+  /** Put the turn and the messages that were left at the front of the queue. */
+  | { type: 'adopt' }
+  /** Make the wake-up that was left this agent's, and queue its turn if it is `due`. */
+  | { type: 'adoptWake'; due: boolean }
+  /** Give whoever called `resume` the first turn in the queue, if any was `found`. */
+  | { type: 'answerResume'; found: boolean }
   /** Store what is known of the last owner's turn, running nothing: `wound.up`. */
   | { type: 'windUp' }
   /** Let the job have the conversation: `turn.ended` or `job.done`. */
   | { type: 'run' }
   /** Fail the job, since the conversation can't be had. It is answered in the same way. */
   | { type: 'refuse' }
+  /** Let a job that has no turn end undone, and leave its messages in the journal: `job.done`. */
+  | { type: 'abandon' }
   /** Let whoever awaits the last turn's result act on it: `yielded`. */
   | { type: 'yield'; kind: FollowUp }
   /** Put a turn of the engine's own at the front of the queue. */

@@ -7,6 +7,8 @@ export interface JobFacts {
   origin: string | null;
   /** What the host wants if another agent is at work. Null for a turn that the engine starts. */
   ifBusy: 'wait' | 'reject' | 'takeOver' | null;
+  /** A job behind it asks to take the conversation over. */
+  takeOverWaits: boolean;
   /** How far its messages have got. */
   messages: 'unwritten' | 'journaled' | 'stored';
   /** `released` is after a rest, in which another owner may have come. `busy` is behind one. `lost` is by a failure. */
@@ -17,6 +19,14 @@ export interface JobFacts {
   halted: boolean;
 }
 
+/** What a conversation's last owner left in the journal. */
+export interface RecoveryFacts {
+  /** A turn or a message. */
+  work: boolean;
+  /** `ours` is the one that this agent has been waiting for. */
+  wake: { ours: boolean; inSeconds: number } | null;
+}
+
 /** Everything the queue chart can be told. Each is a fact: none says what should happen next. */
 export type QueueEvent =
   /** Something has joined the queue. */
@@ -25,8 +35,8 @@ export type QueueEvent =
   | { type: 'close'; park?: { graceMs: number } }
   /** The host stopped a turn, which may have ended long ago. */
   | { type: 'turn.stopped'; origin: string }
-  /** `wakeInSeconds` is what is left of a wake-up that the journal holds. */
-  | { type: 'recovered'; wakeInSeconds?: number }
+  /** `waiting` says that a turn has joined the queue meanwhile. */
+  | ({ type: 'found'; ownership: JobFacts['ownership']; waiting: boolean } & RecoveryFacts)
   /** Our place has come to be first, or has been taken out of the line. */
   | { type: 'line.moved'; removed: boolean }
   | ({ type: 'checked' } & JobFacts)

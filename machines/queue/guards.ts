@@ -27,14 +27,40 @@ export const queueGuards = {
       ifBusy !== null && ownership !== 'held' && !(ownership === 'superseded' && messages === 'journaled'),
   ),
   mustWait: when('checked', ({ ownership, ifBusy }) => ownership === 'busy' && ifBusy === 'wait'),
-  closedWhileWaiting: when('checked', ({ ownership }, { closing }) => ownership === 'busy' && closing !== null),
+  takeOverWaits: when('checked', ({ ownership, takeOverWaits }) => ownership === 'busy' && takeOverWaits),
+  closedWhileWaiting: when(
+    'checked',
+    ({ ownership, ifBusy }, { closing }) => ownership === 'busy' && ifBusy === 'wait' && closing !== null,
+  ),
+  /** Winding up would end a turn that the next process could resume. */
+  parkedBehindUnfinishedTurn: when(
+    'checked',
+    ({ ownership, unfinished }, { closing }) => ownership === 'held' && unfinished && closing === 'park',
+  ),
   notOurs: when('checked', ({ ownership, messages }) => ownership !== 'held' || messages === 'stored'),
   lostPlace: when('line.moved', ({ removed }) => removed),
   takesOver: when('queued', ({ takeOver }) => takeOver === true),
   hasUnfinishedTurn: when('checked', ({ unfinished }) => unfinished),
 
+  // For what the last owner left
+  /** A wake-up that has come due looks only for itself: any later turn has cleared or replaced it. */
+  foundSomething: when('found', ({ work, wake }, context) =>
+    context.wake === 'due' ? wake?.ours === true : work || wake !== null,
+  ),
+  /** Work that is no turn, such as an import, leaves the wake-up in the journal. */
+  wakeMustWait: when('found', ({ ownership }, { wake }) => ownership === 'busy' && wake === 'due'),
+  cannotAdopt: when('found', ({ ownership }, { closing }) => ownership !== 'held' || closing !== null),
+  foundWork: when('found', ({ work }) => work),
+  /** Any turn takes the place of a wake-up. */
+  foundDueWake: when(
+    'found',
+    ({ wake, waiting }, context) => !!wake && !waiting && (context.wake === 'due' ? wake.ours : wake.inSeconds <= 0),
+  ),
+  foundLaterWake: when('found', ({ wake, waiting }) => !!wake && !waiting),
+
   // After a turn
-  turnParked: when('turn.ended', ({ stopReason }) => stopReason === 'parked'),
+  /** A turn may also end by itself just as the agent parks. */
+  parks: when('turn.ended', ({ stopReason }, { closing }) => stopReason === 'parked' || closing === 'park'),
   canReaddress: when(
     'turn.ended',
     (turn, { followUps, policy }) => mayFollowUp(turn) && turn.unaddressed && followUps.routing < policy.routingRetries,
@@ -44,8 +70,7 @@ export const queueGuards = {
     (turn, { followUps, policy }) => mayFollowUp(turn) && followUps.continue < policy.autoContinue,
   ),
   wakeWasStopped: when('turn.ended', ({ wakeInSeconds, stopped }) => wakeInSeconds !== undefined && stopped),
-  askedForWake: ({ context, event }) =>
-    'wakeInSeconds' in event && event.wakeInSeconds !== undefined && context.policy.wakes,
+  askedForWake: when('turn.ended', ({ wakeInSeconds }, { policy }) => wakeInSeconds !== undefined && policy.wakes),
   /** The stop is of the latest turn or of one that it follows from. */
   stopReaches: when('turn.stopped', ({ origin }, context) => origin === context.origin),
 

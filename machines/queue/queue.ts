@@ -4,8 +4,8 @@
  * Work waits in a queue, and is done one job at a time. A job is a turn, or a write that needs none, such as storing
  * the message of a turn that was stopped while it waited. An agent owns its conversation only while it has work: it
  * claims it for the first job after a rest, and again after a write has failed, waiting in line if another agent is at
- * work (conversation.ts has the rules). A job that finds an earlier owner's
- * turn in the journal waits while that turn is wound up. Only `resume` lets such a turn go on.
+ * work (conversation.ts has the rules). A job that finds an earlier owner's turn in the journal waits while that turn
+ * is wound up. Only `resume` lets such a turn go on.
  *
  * Like the turn chart, it does no IO and has no timers. Its actions issue commands, and outcomes come back as events.
  */
@@ -18,6 +18,7 @@ import type { QueueEvent } from './events.ts';
 import { queueGuards } from './guards.ts';
 
 const next = { target: '#queue.taking', actions: 'proceed' } as const;
+const findNothing = { ...next, actions: 'findNothing' } as const;
 const start = [
   { guard: 'notOurs', target: 'running', actions: 'refuse' },
   { guard: 'hasUnfinishedTurn', target: 'winding_up', actions: 'windUp' },
@@ -44,8 +45,8 @@ export const queueMachine = setup({
       initial: 'idle',
       on: {
         queued: next,
-        resume: { target: 'recovering', actions: 'resume' },
-        'wake.elapsed': { target: 'recovering', actions: 'wakeUp' },
+        resume: { target: 'recovering', actions: 'proceed' },
+        'wake.elapsed': { target: 'recovering', actions: 'noteWakeIsDue' },
         'turn.stopped': { guard: 'stopReaches', ...next, actions: 'stop' },
         close: { ...next, actions: 'close' },
       },
@@ -58,14 +59,35 @@ export const queueMachine = setup({
       },
     },
 
-    recovering: { on: { recovered: [{ guard: 'askedForWake', ...next, actions: 'setWake' }, next] } },
+    // Looking takes the conversation from nobody, and most often there is nothing to find.
+    recovering: {
+      initial: 'looking',
+      states: {
+        looking: {
+          entry: 'look',
+          on: { found: [{ guard: 'foundSomething', target: 'claiming', actions: 'claimLeftovers' }, findNothing] },
+        },
+        claiming: {
+          on: {
+            found: [
+              { guard: 'wakeMustWait', ...next, actions: 'wakeLater' },
+              { guard: 'cannotAdopt', ...findNothing },
+              { guard: 'foundWork', ...next, actions: 'adopt' },
+              { guard: 'foundDueWake', ...next, actions: 'wakeUp' },
+              { guard: 'foundLaterWake', ...next, actions: 'adoptWake' },
+              findNothing,
+            ],
+          },
+        },
+      },
+    },
 
     taking: {
       entry: 'take',
       on: {
         checked: [{ guard: 'mustClaim', target: 'claiming', actions: 'claim' }, ...start],
         emptied: [
-          { guard: 'wakeIsDue', target: 'recovering', actions: 'wakeUp' },
+          { guard: 'wakeIsDue', target: 'recovering', actions: 'proceed' },
           { guard: 'hasUnwritten', target: 'resting.rewriting', actions: 'proceed' },
           { guard: 'isClosing', target: 'resting.closed', actions: 'proceed' },
           { guard: 'awaitsWake', target: 'resting.sleeping', actions: 'proceed' },
@@ -77,7 +99,9 @@ export const queueMachine = setup({
     claiming: {
       on: {
         checked: [
-          { guard: 'closedWhileWaiting', target: 'running', actions: 'leaveLine' },
+          { guard: 'closedWhileWaiting', target: 'leaving_line', actions: 'proceed' },
+          { guard: 'parkedBehindUnfinishedTurn', target: 'running', actions: 'leaveUnbegun' },
+          { guard: 'takeOverWaits', actions: 'takeOver' },
           { guard: 'mustWait', target: 'waiting_in_line', actions: 'waitInLine' },
           ...start,
         ],
@@ -93,17 +117,20 @@ export const queueMachine = setup({
         ],
         queued: { guard: 'takesOver', target: 'claiming', actions: 'takeOver' },
         'turn.stopped': { guard: 'stopReaches', actions: 'stopWaiting' },
-        close: { target: 'running', actions: 'closeInLine' },
+        close: { target: 'leaving_line', actions: 'close' },
       },
     },
+
+    // One more claim journals every message, whether or not the owner has left meanwhile.
+    leaving_line: { entry: 'leaveLine', on: { checked: { target: 'running', actions: 'abandon' } } },
 
     winding_up: { on: { 'wound.up': { target: 'running', actions: 'runAfterWindUp' } } },
 
     running: {
       on: {
         'turn.ended': [
-          { guard: 'turnParked', ...next, actions: 'parkWaiting' },
           { guard: 'wakeWasStopped', ...next, actions: 'eraseWake' },
+          { guard: 'parks', ...next, actions: 'parkWaiting' },
           { guard: 'isClosing', ...next },
           { guard: 'canReaddress', target: 'following_up', actions: 'readdress' },
           { guard: 'canContinue', target: 'following_up', actions: 'carryOn' },

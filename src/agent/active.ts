@@ -1,7 +1,10 @@
 import { readJournal } from '../conversation/journal.ts';
+import { noteWaitFor } from '../driver/deadlock.ts';
+import { follow } from '../driver/follow.ts';
+import { approvals, order } from '../driver/orders.ts';
 import type { TurnQueue } from '../driver/queue.ts';
-import { Reach } from '../driver/reach.ts';
 import { parseOptions } from '../options.ts';
+import type { Decision } from '../tools/gate.ts';
 import type { PendingApproval, TurnEvent } from './events.ts';
 import { answerOf, denial, steerOptions, toMessage } from './input.ts';
 import type { Input } from './input.ts';
@@ -32,32 +35,32 @@ export async function activeTurn(queue: TurnQueue): Promise<ActiveTurn | undefin
   await queue.begun;
   const { unfinished } = readJournal((await store.peek(conversation)).journal);
   if (!unfinished) return undefined;
-  const { id, position, channel, data } = unfinished.turn;
-  const reach = new Reach(queue, { id, position });
+  const { turn } = unfinished;
+  const decide = (callId: string, decision: Decision): Promise<boolean> =>
+    order(queue, turn, { type: 'decide', callId, decision });
   return {
-    id,
+    id: turn.id,
     get result() {
+      noteWaitFor({ queue: queue.settings });
       return new Promise<TurnResult>((resolve, reject) => {
-        reach
-          .watch((event) => (event.type === 'end' ? resolve(event.result) : undefined), new AbortController().signal)
-          .catch(reject);
+        follow(queue, turn, (event) => (event.type === 'end' ? resolve(event.result) : undefined)).catch(reject);
       });
     },
     async stop() {
-      await reach.order({ type: 'stop' });
+      await order(queue, turn, { type: 'stop' });
     },
     async steer(input, options = {}) {
       const { participant } = parseOptions('turn.steer', steerOptions, options);
-      const message = toMessage('turn.steer', input, { participant, channel });
-      if (!(await reach.order({ type: 'steer', message }))) queue.steer({ id, data }, message);
+      const message = toMessage('turn.steer', input, { participant, channel: turn.channel });
+      await order(queue, turn, { type: 'steer', message });
     },
-    approvals: () => reach.approvals(),
-    approve: (callId) => reach.decide(callId, { approved: true }),
-    deny: (callId, reason) => reach.decide(callId, denial(reason)),
-    answer: async (callId, content) => reach.decide(callId, answerOf(content)),
+    approvals: () => approvals(queue, turn),
+    approve: (callId) => decide(callId, { approved: true }),
+    deny: async (callId, reason) => decide(callId, denial(reason)),
+    answer: async (callId, content) => decide(callId, answerOf(content)),
     [Symbol.asyncIterator]() {
       const watching = new AbortController();
-      return buffered((give) => ({ done: reach.watch(give, watching.signal), cancel: () => watching.abort() }));
+      return buffered((give) => ({ done: follow(queue, turn, give, watching.signal), cancel: () => watching.abort() }));
     },
   };
 }

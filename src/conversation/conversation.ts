@@ -6,8 +6,9 @@
  * is never taken over by accident, and those who wait are served in order.
  *
  * The fence is for safety. A claim gives a number that is higher than any before, every write carries it, and the store
- * refuses a write whose number is not the newest. So an owner that was taken over on purpose, or was frozen and taken
- * for dead, finds out at its next write, and since all that it does is journaled first, it begins nothing more.
+ * refuses a write whose number is not the newest. An owner that was taken over on purpose, or was frozen and taken for
+ * dead, gives up when it sees that its place has gone. If it hasn't seen that yet, it finds out at its next write, and
+ * since all that it does is journaled first, it begins nothing more.
  *
  * A write that keeps failing ends ownership too. It may have landed unacknowledged, so what we hold in memory can no
  * longer be trusted, and only a new claim, which reads the store again, lets us go on.
@@ -15,7 +16,7 @@
 import { randomUUID } from 'node:crypto';
 import type { Logger } from '../callbacks.ts';
 import type { Clock } from '../clock.ts';
-import { BusyError } from '../stores/store.ts';
+import { BusyError, SupersededError } from '../stores/store.ts';
 import type { Claim, Store } from '../stores/store.ts';
 import { record } from './journal.ts';
 import type { Fact, InputFact } from './journal.ts';
@@ -46,6 +47,7 @@ export class Conversation {
   readonly #options: ConversationOptions;
   #writes: WriteQueue | undefined;
   #claimed = false;
+  #unwatch: (() => void) | undefined;
   #failedClaim: { error: unknown } | undefined;
 
   constructor(options: ConversationOptions) {
@@ -79,8 +81,7 @@ export class Conversation {
 
   /** Runs `take`, which ends in `claim`. If it fails, `lost` says why. */
   async taking(take: () => Promise<void>): Promise<void> {
-    this.#claimed = false;
-    this.#failedClaim = undefined;
+    this.#unclaim();
     await take().catch((error: unknown) => this.refused(error));
   }
 
@@ -99,14 +100,14 @@ export class Conversation {
     };
     const writes = (this.#writes = new WriteQueue({ store, conversation, owner: claim.owner, clock, logger, onLost }));
     this.#claimed = true;
+    this.#unwatch = this.place.whenRemoved(() => writes.giveUp(new SupersededError(conversation)));
     // It lands with the first message, and tells this conversation from a deleted one of the same name.
     if (claim.length === 0 && !this.context.state.epoch) void this.write({ state: { epoch: randomUUID() } });
   }
 
   /** Lets the next in line have it, once our writes have landed and `after` has resolved. */
   release(after?: Promise<unknown>): Promise<unknown> | undefined {
-    this.#claimed = false;
-    this.#failedClaim = undefined;
+    this.#unclaim();
     const pending = after ? Promise.all([after, this.flushed()]) : this.flushed();
     return this.place.leave(pending);
   }
@@ -157,6 +158,12 @@ export class Conversation {
       items.map((item) => persistently(clock, () => store.attachment(conversation, keyOf(item)))),
     );
     return items.filter((_item, index) => found[index] !== undefined);
+  }
+
+  #unclaim(): void {
+    this.#claimed = false;
+    this.#failedClaim = undefined;
+    this.#unwatch?.();
   }
 
   async #reload(): Promise<void> {

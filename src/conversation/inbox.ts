@@ -73,8 +73,10 @@ export class Inbox {
   }
 
   /** Journals a message for whoever runs its turn next. */
-  leave(fact: InputFact): Promise<boolean> {
-    return this.#conversation.note({ ...fact, at: Date.now() });
+  leave(given: InputFact): Promise<boolean> {
+    const fact = { ...given, at: Date.now() };
+    this.leftovers = { ...this.leftovers, inputs: [...this.leftovers.inputs, fact] };
+    return this.#conversation.note(fact);
   }
 
   /** Takes over a message that is in the journal. */
@@ -131,6 +133,12 @@ export class Inbox {
     if (facts.length > 0 && (await this.#conversation.noteAfterLoss(facts))) this.#written(facts);
   }
 
+  takeUnfinished(): Leftovers['unfinished'] {
+    const { unfinished } = this.leftovers;
+    this.leftovers = { ...this.leftovers, unfinished: undefined };
+    return unfinished;
+  }
+
   takeLeftovers(): Leftovers {
     const { leftovers } = this;
     this.leftovers = NOTHING_LEFT;
@@ -142,18 +150,10 @@ export class Inbox {
     const conversation = this.#conversation;
     const unwritten = this.#unwritten.slice();
     let stale: string[] = [];
+    this.leftovers = NOTHING_LEFT;
     await conversation.taking(async () => {
-      const waiting = ifBusy === 'wait' ? [...this.#pending.values()].filter(({ status }) => status === 'waiting') : [];
-      const facts = waiting.map(({ fact }) => fact);
-      const { first, displaced } = await conversation.join(ifBusy, facts);
-      if (!first) {
-        for (const pending of waiting) pending.journaled = pending.waited = true;
-        conversation.refused(new BusyError(this.#options.conversation));
-        const written = new Set(facts);
-        for (const pending of ifBusy === 'wait' ? this.#pending.values() : [])
-          if (!written.has(pending.fact)) this.#journal(pending);
-        return;
-      }
+      const { first, displaced } = await this.#join(ifBusy);
+      if (!first) throw new BusyError(this.#options.conversation);
       if (displaced) unwritten.push({ type: 'left' });
       await conversation.claim(async (claim) => void (stale = await this.#reconcile(claim, unwritten)));
     });
@@ -165,20 +165,37 @@ export class Inbox {
     for (const pending of this.#pending.values()) this.#journal(pending);
   }
 
+  /** If it leaves us waiting behind another, every message is journaled, those that came or changed meanwhile too. */
+  async #join(ifBusy: IfBusy): ReturnType<Conversation['join']> {
+    const written = new Set<InputFact>();
+    const unwritten = (): PendingMessage[] =>
+      [...this.#pending.values()].filter(({ status, fact }) => status === 'waiting' && !written.has(fact));
+    for (;;) {
+      const waiting = ifBusy === 'wait' ? unwritten() : [];
+      const facts = waiting.map(({ fact }) => fact);
+      const joined = await this.#conversation.join(ifBusy, facts);
+      if (joined.first || ifBusy !== 'wait') return joined;
+      for (const pending of waiting) pending.journaled = pending.waited = true;
+      for (const fact of facts) written.add(fact);
+      if (unwritten().length === 0) return joined;
+    }
+  }
+
   /** Resolves to the journal scopes of the messages that turn out to be stored already. */
   async #reconcile(claim: Claim, unwritten: readonly Fact[]): Promise<string[]> {
     const { unfinished, inputs, wake } = readJournal([...claim.journal, ...unwritten.map(record)]);
     const inJournal = new Set(inputs.map(({ id }) => id));
     const ours = [...this.#pending.values()].filter(({ writing, journaled }) => writing !== undefined || journaled);
-    const doubtful = [...new Set([...inJournal, ...ours.map(({ fact }) => fact.id)])];
+    const theirs = inputs.filter(({ id }) => !this.#pending.has(id));
+    const living = new Set(theirs.some(({ place }) => place) ? await this.#conversation.place.others() : []);
+    const orphans = theirs.filter(({ place = '' }) => !living.has(place));
+    const doubtful = [...orphans, ...ours.map(({ fact }) => fact)].map(({ id }) => id);
     const stored = new Set(doubtful.length > 0 ? await this.#conversation.attached(doubtful, inputScope) : []);
     for (const pending of ours) {
       const { id } = pending.fact;
       pending.status = stored.has(id) || (pending.journaled && !inJournal.has(id)) ? 'stored' : 'waiting';
     }
-    const orphans = inputs.filter(({ id }) => !this.#pending.has(id) && !stored.has(id));
-    const living = orphans.some(({ place }) => place) ? await this.#conversation.place.others() : [];
-    this.leftovers = { unfinished, wake, inputs: orphans.filter(({ place = '' }) => !living.includes(place)) };
+    this.leftovers = { unfinished, wake, inputs: orphans.filter(({ id }) => !stored.has(id)) };
     return [...stored].map(inputScope);
   }
 

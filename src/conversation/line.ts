@@ -2,6 +2,8 @@ import { randomUUID } from 'node:crypto';
 import type { Clock } from '../clock.ts';
 import type { JoinOptions, Line, SharedStore } from '../stores/shared.ts';
 import type { Store } from '../stores/store.ts';
+import { whenLine } from './line-watch.ts';
+import type { Places } from './line-watch.ts';
 import { persistently } from './write-queue.ts';
 
 /** What to do about a conversation that another agent is at work in. */
@@ -57,12 +59,21 @@ export class PlaceInLine {
 
   /** Calls back once, when ours is first or has been taken out of the line. Returns a function that cancels. */
   whenMoved(onMoved: (removed: boolean) => void): () => void {
-    const { id } = this;
-    return untilLine(this.#line, this.#conversation, (places) => {
-      const at = places.findIndex((place) => place === id);
-      if (at <= 0) onMoved(at < 0);
-      return at <= 0;
-    });
+    const { id = '' } = this;
+    return this.#when(
+      ({ first, all }) => first === id || !all.has(id),
+      ({ first }) => onMoved(first !== id),
+    );
+  }
+
+  /** The same, for when ours has been taken out of the line. */
+  whenRemoved(onRemoved: () => void): () => void {
+    const { id = '' } = this;
+    return this.#when(({ all }) => !all.has(id), onRemoved);
+  }
+
+  #when(holds: (places: Places) => boolean, act: (places: Places) => void): () => void {
+    return this.#line ? whenLine(this.#line, this.#conversation, { holds, act }) : () => {};
   }
 
   /** Never rejects. Others would wait behind a place that stayed, so a failure is tried again while the process lives. */
@@ -82,25 +93,4 @@ export class PlaceInLine {
     void leaving.then(() => this.#leaving === leaving && (this.#leaving = undefined));
     return leaving;
   }
-}
-
-/** Shows `isDone` a line now and after each change, until it returns true. Returns a function that cancels. */
-export function untilLine(
-  line: Line | undefined,
-  conversation: string,
-  isDone: (places: string[]) => boolean,
-): () => void {
-  let done = false;
-  const cancel = (): void => {
-    done = true;
-    unwatch?.();
-  };
-  const look = (): void =>
-    void line?.places(conversation).then(
-      (places) => done || (isDone(places) && cancel()),
-      () => done || setTimeout(look, AGAIN_MS),
-    );
-  const unwatch = line?.watch(conversation, look);
-  look();
-  return cancel;
 }

@@ -45,8 +45,9 @@ export class LiveContext {
   /** Reads only what other owners have added since we last looked, and nothing from before a compaction. */
   async catchUp(store: Store, conversation: string, standing: Standing): Promise<void> {
     const state: ConversationState = standing.state;
-    // A cut that we made may never have been stored.
-    if ((state.compaction?.from ?? 0) < this.from || state.epoch !== this.state.epoch) this.#clear();
+    // A cut that we made may never have been stored. A conversation from before there were epochs may have been deleted.
+    const cutLost = (state.compaction?.from ?? 0) < this.from;
+    if (cutLost || state.epoch !== this.state.epoch || standing.length < this.length) this.#clear();
     this.setState(state);
     const missing = standing.length - this.length;
     if (missing > 0) this.append(await store.history(conversation, { from: this.length, limit: missing }));

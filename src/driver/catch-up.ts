@@ -1,12 +1,17 @@
 /** Tells someone who comes late what a turn has done so far, as the events that they would have heard. */
 import type { TurnEvent } from '../agent/events.ts';
+import type { TurnResult } from '../agent/result.ts';
 import type { Settings } from '../agent/settings.ts';
+import type { TurnFact, UnfinishedTurn } from '../conversation/journal.ts';
+import { callsOf } from '../messages/blocks.ts';
 import { noUsage } from '../messages/draft.ts';
 import type { Message } from '../messages/messages.ts';
 import { shownRounds } from '../messages/transcript.ts';
+import { noDelivery } from '../speech/receipt.ts';
+import type { TurnStanding } from './reach.ts';
 import { approvalOf, Round } from './round.ts';
 import { outcomeEvent, startEvent } from './tool-events.ts';
-import { isPublicIn } from './transcript.ts';
+import { isPublicIn, journaledRound } from './transcript.ts';
 
 export function roundEvents(round: Round, position: number, published: string): TurnEvent[] {
   const message = round.message();
@@ -45,4 +50,59 @@ export async function storedEvents(settings: Settings, from: number, to: number)
     const stored: Message[] = results ? [message, results] : [message];
     return [...roundEvents(round, from + index, text), { type: 'stored', messages: stored }];
   });
+}
+
+/** What the store says of a turn that is parked or over, from position `from` to an `end`. */
+export async function remainingEvents(
+  settings: Settings,
+  turn: TurnFact,
+  from: number,
+  { unfinished, length, state }: TurnStanding,
+): Promise<TurnEvent[]> {
+  const last = state.lastTurn?.id === turn.id ? state.lastTurn : undefined;
+  const events = await storedEvents(settings, from, last?.end ?? length);
+  if (unfinished) {
+    const { usage = noUsage(), rounds = 0 } = unfinished.progress ?? {};
+    const result: TurnResult = { ...unknownResult(), status: 'stopped', stopReason: 'parked', usage, rounds };
+    return [...events, ...parkedEvents(unfinished, length), { type: 'end', result }];
+  }
+  const own = last ? events : untilNextInput(events, from === turn.position);
+  return [...own, { type: 'end', result: { ...unknownResult(), ...last?.result, speech: finalSpeech(own) } }];
+}
+
+function parkedEvents(unfinished: UnfinishedTurn, position: number): TurnEvent[] {
+  const open = journaledRound(unfinished, position);
+  if (!open) return [];
+  const events = roundEvents(open.round, position, open.text);
+  const approvals = open.round.pendingApprovals();
+  return approvals.length > 0 ? [...events, { type: 'waiting', approvals, canPark: true }] : events;
+}
+
+/** Once a later turn has been, the history alone says how far this one went: to the next input that is no steer. */
+function untilNextInput(events: TurnEvent[], fromStart: boolean): TurnEvent[] {
+  let before: Message['kind'] | undefined = fromStart ? 'input' : undefined;
+  for (const [at, event] of events.entries()) {
+    if (event.type !== 'stored') continue;
+    const kind = event.messages.at(-1)?.kind;
+    if (kind === 'input' && before !== 'input' && before !== 'results') return events.slice(0, at);
+    before = kind;
+  }
+  return events;
+}
+
+function finalSpeech(events: readonly TurnEvent[]): string {
+  const final = events.findLast((event) => event.type === 'response');
+  const spoken = events.findLast((event) => event.type === 'speech');
+  return final && spoken?.position === final.position && callsOf(final.message.content).length === 0 ? spoken.text : '';
+}
+
+function unknownResult(): TurnResult {
+  return {
+    status: 'completed',
+    stopReason: 'unknown',
+    speech: '',
+    delivery: noDelivery(),
+    usage: noUsage(),
+    rounds: 0,
+  };
 }

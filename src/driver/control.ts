@@ -6,25 +6,27 @@ import { randomUUID } from 'node:crypto';
 import type { TurnEvent } from '../agent/events.ts';
 import { isShared } from '../conversation/line.ts';
 import { persistently } from '../conversation/write-queue.ts';
-import { parseJson } from '../messages/json.ts';
 import type { InputMessage } from '../messages/messages.ts';
 import { messageOf } from '../messages/quote.ts';
 import type { Mailbox, MailItem } from '../stores/shared.ts';
 import type { Decision } from '../tools/gate.ts';
+import { packed } from './packed.ts';
 import type { TurnQueue } from './queue.ts';
 import type { TurnRun } from './turn.ts';
 
 export type Order =
   | { type: 'stop' }
   | { type: 'steer'; message: InputMessage }
-  | { type: 'decide'; callId: string; decision: Decision }
-  | { type: 'watch' }
-  | { type: 'unwatch'; request: string };
+  | { type: 'decide'; callId: string; decision: Decision };
 
-export type ControlRequest = Order & { id: string; turn: string };
+export type TurnRequest = (Order | { type: 'watch' }) & { id: string; turn: string };
+
+export type ControlRequest = TurnRequest | { type: 'unwatch'; id: string; request: string };
 
 /** `absent` says that the owner is not running that turn. A watch is answered by `stored`, and then by events. */
 export type Reply = { done: boolean } | { absent: true } | { stored: number } | { events: TurnEvent[] };
+
+const ABSENT = { absent: true } as const;
 
 export const boxes = {
   control: (place: string): string => `control:${place}`,
@@ -36,35 +38,55 @@ export const KEEP_MS = 600_000;
 /** Deltas that come this close together share one write. */
 const GATHER_MS = 20;
 
+/** That turn, if this agent is running it. */
+export function runOf({ running }: TurnQueue, turn: string): TurnRun | undefined {
+  return running?.id === turn && running.queue ? running : undefined;
+}
+
 /** Carries out an order on a turn of this agent's. Returns a function that ends a watch. */
 export function obey(
   queue: TurnQueue,
   run: TurnRun,
-  request: ControlRequest,
+  request: TurnRequest,
   reply: (reply: Reply) => void,
 ): (() => void) | void {
   // The asker is told only once the store has it. If the write fails, it asks whoever owns the turn next.
-  const once = (stored: Promise<unknown> | undefined, done: boolean): void =>
-    void Promise.resolve(stored).then(() => reply(run.lost && done ? { absent: true } : { done }));
+  const replyAfter = (stored: Promise<unknown> | undefined, done: boolean): void =>
+    void Promise.resolve(stored).then(() => reply(run.lost && done ? ABSENT : { done }));
   switch (request.type) {
     case 'stop':
       queue.stop(run);
-      return once(run.ended, true);
+      // A turn that was all but parked stays in the journal.
+      return void run.ended.then(() =>
+        reply(run.lost || run.outcome.stopReason === 'parked' ? ABSENT : { done: true }),
+      );
     case 'steer': {
       const message = { ...request.message, channel: run.channel };
-      return once(queue.inbox.has(request.id) ? undefined : queue.steer(run, message, request.id).writing, true);
+      return replyAfter(queue.inbox.has(request.id) ? undefined : queue.steer(run, message, request.id).writing, true);
     }
     case 'decide': {
-      if (run.closing) return void run.ended.then(() => reply({ absent: true }));
+      if (run.closing) return void run.ended.then(() => reply(ABSENT));
       const taken = run.open?.decide(request.callId, request.decision) ?? false;
-      return once(run.conversation.flushed(), taken);
+      return replyAfter(run.conversation.flushed(), taken);
     }
     case 'watch':
-      reply({ stored: run.conversation.context.length });
-      reply({ events: run.openEvents() });
-      return run.events.on('*', (event: TurnEvent) => reply({ events: [event] }));
-    default:
+      return watch(run, reply);
   }
+}
+
+/** It begins in a task of its own, since a write's landing and its `stored` event are a few ticks apart. */
+function watch(run: TurnRun, reply: (reply: Reply) => void): () => void {
+  let unlisten: (() => void) | undefined;
+  const beginning = setImmediate(() => {
+    if (!run.queue) return reply(ABSENT);
+    reply({ stored: run.conversation.context.length });
+    reply({ events: run.openEvents() });
+    unlisten = run.events.on('*', (event: TurnEvent) => reply({ events: [event] }));
+  });
+  return () => {
+    clearImmediate(beginning);
+    unlisten?.();
+  };
 }
 
 /** An owner's end of the mailbox, for as long as it is first in line. */
@@ -106,10 +128,9 @@ export class Control {
   #hear(request: ControlRequest): void {
     this.#posted ??= Promise.resolve();
     if (request.type === 'unwatch') return this.#watches.get(request.request)?.();
-    const run = this.#queue.running;
+    const run = runOf(this.#queue, request.turn);
     const reply = (body: Reply): void => this.#add(boxes.replies(request.id), body);
-    const end =
-      run?.id === request.turn && run.queue ? obey(this.#queue, run, request, reply) : reply({ absent: true });
+    const end = run ? obey(this.#queue, run, request, reply) : reply(ABSENT);
     if (end) this.#watches.set(request.id, end);
   }
 
@@ -142,33 +163,5 @@ export class Control {
     const report = (error: unknown): void =>
       logger.error(`[turnwright] a turn's watchers could not be reached: ${messageOf(error)}`);
     return (this.#posted = Promise.resolve(this.#posted).then(post).catch(report));
-  }
-}
-
-/** An event as JSON can hold it. */
-export function packed<Value extends object>(value: Value): Value {
-  const copy = { ...value } as Record<string, unknown>;
-  const { error, result, output, value: progress } = copy;
-  if (error instanceof Error)
-    copy.error = { ...Object.fromEntries(Object.entries(error)), name: error.name, message: error.message };
-  if (result) copy.result = packed(result);
-  if (output !== undefined) copy.output = asJson(output);
-  if (progress !== undefined) copy.value = asJson(progress);
-  return copy as Value;
-}
-
-export function unpacked<Value extends object>(value: Value): Value {
-  const { error, result } = value as { error?: unknown; result?: object };
-  if (result) return { ...value, result: unpacked(result) };
-  if (typeof error !== 'object' || error === null || error instanceof Error) return value;
-  return { ...value, error: Object.assign(new Error((error as Error).message), error) };
-}
-
-/** A host's own value may be anything. */
-function asJson(value: unknown): unknown {
-  try {
-    return parseJson(JSON.stringify(value));
-  } catch {
-    return undefined;
   }
 }

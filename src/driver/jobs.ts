@@ -29,6 +29,7 @@ export class Jobs {
   readonly #inbox: Inbox;
   readonly #inOrder: Job[] = [];
   readonly #byTurn = new Map<string | undefined, Set<Job>>();
+  readonly #takeOvers = new Set<Job>();
 
   constructor(inbox: Inbox) {
     this.#inbox = inbox;
@@ -38,6 +39,15 @@ export class Jobs {
   get first(): Job | undefined {
     for (let job; (job = this.#inOrder[0]) && isDone(job);) this.#discard(job);
     return this.#inOrder[0];
+  }
+
+  get firstRun(): TurnRun | undefined {
+    return this.#inOrder.find(({ run }) => run)?.run;
+  }
+
+  /** Whether one of them asks to take the conversation over. */
+  get holdsTakeOver(): boolean {
+    return this.#takeOvers.size > 0;
   }
 
   /** The job of a turn that has yet to begin. */
@@ -55,7 +65,13 @@ export class Jobs {
     return steers;
   }
 
+  /** No steer that waits for this turn may start another. */
+  silenceSteers(turn: string): void {
+    for (const steer of this.steersOf(turn, 'steer')) this.#inbox.silence(steer);
+  }
+
   push(job: Job): void {
+    if (job.ifBusy === 'takeOver') this.#takeOvers.add(job);
     this.#inOrder.push(job);
     const turn = turnOf(job);
     this.#byTurn.set(turn, (this.#byTurn.get(turn) ?? new Set<Job>()).add(job));
@@ -79,6 +95,7 @@ export class Jobs {
 
   takeAll(): Job[] {
     this.#byTurn.clear();
+    this.#takeOvers.clear();
     return this.#inOrder.splice(0);
   }
 
@@ -88,6 +105,7 @@ export class Jobs {
   }
 
   #remove(job: Job): void {
+    this.#takeOvers.delete(job);
     if (job === this.#inOrder[0]) this.#inOrder.shift();
     else this.#inOrder.splice(this.#inOrder.indexOf(job), 1);
     const turn = turnOf(job);

@@ -6,6 +6,7 @@ import { assertBoundary, rewinding } from '../conversation/rewind.ts';
 import type { Change } from '../conversation/write-queue.ts';
 import { withUniqueIds } from '../messages/import.ts';
 import type { Message } from '../messages/messages.ts';
+import { BusyError } from '../stores/store.ts';
 import { noteWaitFor } from './deadlock.ts';
 import type { TurnQueue } from './queue.ts';
 import { Repairs } from './repair.ts';
@@ -13,6 +14,14 @@ import { freshCallId } from './session.ts';
 
 /** As many as a summary takes when a repair has them all to spend. */
 const SUMMARY_TRIES = 5;
+
+/** Does work that leaves an unfinished turn as it is. Resolves to undefined, having done none, if another agent is at work. */
+export function unlessBusy<Value>(queue: TurnQueue, work: () => Promise<Value>): Promise<Value | undefined> {
+  return queue.operate(work, { windsUp: false, ifBusy: 'reject' }).catch((error: unknown) => {
+    if (error instanceof BusyError) return undefined;
+    throw error;
+  });
+}
 
 async function write(queue: TurnQueue, change: () => Promise<Change | undefined>, windsUp = true): Promise<boolean> {
   const { conversation, settings } = queue;

@@ -23,6 +23,11 @@ export interface Place {
   leave(): Promise<unknown> | undefined;
 }
 
+/** The place of a turn that is not at the front of the queue: one that is wound up, or is turned away. */
+export function borrowedPlace(ready: Place['ready']): Place {
+  return { ready, steers: () => [], stopped() {}, leave: () => undefined };
+}
+
 /** All that one turn holds outside its machine, which is what its commands work on. */
 export interface TurnState extends CallScope {
   readonly settings: Settings;

@@ -35,7 +35,7 @@ import { Calls } from './calls.ts';
 import { awaited, Cancellation } from './cancellation.ts';
 import type { Task } from './cancellation.ts';
 import { roundEvents } from './catch-up.ts';
-import { packed } from './control.ts';
+import { packed } from './packed.ts';
 import { append, build, commit, drop, giveUpRound } from './commit.ts';
 import { apartFromSender } from './deadlock.ts';
 import { Driver } from './driver.ts';
