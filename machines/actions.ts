@@ -97,7 +97,8 @@ function spentAfter({ spent }: TurnContext, round: RoundState, built: EventOf<'r
     refusedRounds: allRefused ? spent.refusedRounds + 1 : 0,
     pauses: round.stop === 'pause' && calls.length === 0 ? spent.pauses + 1 : 0,
     rounds: spent.rounds + 1,
-    tokens: spent.tokens,
+    // Sub-agents' tokens come in only here.
+    tokens: Math.max(spent.tokens, built.tokens ?? 0),
   };
 }
 
@@ -163,6 +164,13 @@ const onTransition = {
     issue({ type: 'ask', id });
     return { round: advance(context, id, 'awaiting_approval', issue) };
   }),
+  judgeAgain: on('call.cleared', (context, { id }, issue) => {
+    issue({ type: 'judge', id, marked: false });
+    return { round: advance(context, id, 'judging', issue) };
+  }),
+  noteWaiting: on('call.delegated', ({ round }, { id, waiting }) => ({
+    round: { ...round, calls: round.calls.map((call) => (call.id === id ? { ...call, waiting } : call)) },
+  })),
   queueCall: on('call.passed', (context, { id }, issue) => ({ round: advance(context, id, 'queued', issue) })),
   denyCall: on('call.denied', (context, { id }, issue) => {
     issue({ type: 'settle', id, as: 'denied' });
@@ -215,6 +223,7 @@ const onTransition = {
     issue({ type: 'halt', because: 'stopped' });
     return { stopRequested: true };
   },
+  endByHook: () => ({ ending: { reason: 'hook_ended' } }),
   windUp: () => ({ ending: { reason: 'stopped' } }),
   park(_context, _event, issue) {
     issue({ type: 'halt', because: 'parked' });
@@ -245,8 +254,12 @@ const route: TurnStep = ({ round }, _event, issue) => {
 
 const onEntry = {
   prepare: (_context, _event, issue) => issue({ type: 'prepare' }),
-  request({ attempt, model, replaying }, _event, issue) {
-    issue(replaying ? { type: 'replay', attempt: attempt + 1 } : { type: 'request', attempt: attempt + 1, model });
+  request({ attempt, model, replaying, windingUp }, _event, issue) {
+    issue(
+      replaying
+        ? { type: 'replay', attempt: attempt + 1, toRun: !windingUp }
+        : { type: 'request', attempt: attempt + 1, model },
+    );
     return { attempt: attempt + 1, round: NO_ROUND };
   },
   route,
@@ -264,8 +277,7 @@ const onEntry = {
     issue({ type: 'diagnose', model, onTop: !!repair?.onTop, blameTools: !!repair && !isAboutSize(repair.cause) });
   },
   announceWait({ round: { calls } }, _event, issue) {
-    const waiting = calls.filter(({ status }) => status === 'awaiting_approval');
-    issue({ type: 'announceWait', calls: waiting.length, canPark: canBeLeft(calls) });
+    issue({ type: 'announceWait', canPark: canBeLeft(calls) });
   },
   dropWithNotice({ stopRequested, ending }, _event, issue) {
     const notice = stopRequested ? 'interrupted' : ending?.reason === 'refusal' ? 'refused' : 'failed';

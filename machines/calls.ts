@@ -26,13 +26,18 @@ export function firstStep(call: CallFacts, marked: boolean, windingUp: boolean):
 /** The open calls that are at work, as opposed to waiting for the host, for their turn or for calls of their own. */
 export function working(calls: readonly CallState[]): CallState[] {
   return calls.filter(
-    ({ id, status }) => status === 'judging' || (status === 'running' && !calls.some(({ parent }) => parent === id)),
+    ({ id, status, waiting }) =>
+      status === 'judging' || (status === 'running' && !waiting && !calls.some(({ parent }) => parent === id)),
   );
+}
+
+export function awaitsHost({ status, waiting }: CallState): boolean {
+  return status === 'awaiting_approval' || (status === 'running' && !!waiting);
 }
 
 /** Whether a process that resumed the round would lose nothing: no call that has begun would be left unknown. */
 export function canBeLeft(calls: readonly CallState[]): boolean {
-  return calls.every(({ status, idempotent }) => status !== 'running' || idempotent);
+  return calls.every(({ status, idempotent, waiting }) => status !== 'running' || (idempotent && waiting !== 'held'));
 }
 
 /** The queued calls that may start now. */

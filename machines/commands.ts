@@ -24,7 +24,7 @@ export type Command =
   /** `response.ended` or `request.failed`. */
   | { type: 'request'; attempt: number; model: number }
   /** Report the journal's response as if it had just arrived: `response.ended`. */
-  | { type: 'replay'; attempt: number }
+  | { type: 'replay'; attempt: number; toRun: boolean }
   /** Journal the response, which is being kept, and with it any remedies that were on trial. */
   | { type: 'keep'; cured: RepairCause | undefined }
   /** Forget the attempt that is being retried. */
@@ -39,8 +39,8 @@ export type Command =
   | { type: 'settle'; id: string; as: Substitute }
   /** Tell the host that a call waits for its decision: `call.approved` or `call.denied`. */
   | { type: 'ask'; id: string }
-  /** Tell the host that nothing goes on until it has decided these many calls. */
-  | { type: 'announceWait'; calls: number; canPark: boolean }
+  /** Tell the host that nothing goes on until it has decided. */
+  | { type: 'announceWait'; canPark: boolean }
   /** `grace.elapsed`. */
   | { type: 'giveGrace'; ms: number }
   /** Refuse every call of the round. */

@@ -46,6 +46,8 @@ export type SettledStatus = 'finished' | 'failed' | 'refused' | 'unknown';
 /** One call of the open round, and how far it has got. */
 export interface CallState extends CallFacts {
   status: 'judging' | 'awaiting_approval' | 'queued' | 'running' | SettledStatus;
+  /** Set while its sub-agent only waits for the host: whether that could be left for another process. */
+  waiting?: 'parkable' | 'held' | null;
 }
 
 /** What a turn that was left unfinished had done. */

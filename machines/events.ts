@@ -47,11 +47,16 @@ export type TurnMachineEvent =
       /** How many requests a summary made before it failed. */
       requests?: number;
     }
+  /** The host's hook ends the turn instead of the request. */
+  | { type: 'request.declined'; attempt: number }
   | { type: 'diagnosed'; culprit: Culprit; tokens: number; remedies?: Remedy[] }
   | { type: 'call.made'; attempt: number; call: CallFacts }
   | { type: 'call.asked' | 'call.passed' | 'call.approved' | 'call.denied'; attempt: number; id: string }
+  /** An external call was approved, and has yet to be answered. */
+  | { type: 'call.cleared'; attempt: number; id: string }
+  | { type: 'call.delegated'; attempt: number; id: string; waiting: 'parkable' | 'held' | null }
   | { type: 'call.settled'; attempt: number; id: string; status: SettledStatus; endsTurn?: boolean }
-  | { type: 'round.built'; timeMs: number; repeated: boolean; answerMismatch?: boolean }
+  | { type: 'round.built'; timeMs: number; repeated: boolean; answerMismatch?: boolean; tokens?: number }
   | ({ type: 'round.committed'; sessionContinues: boolean } & ContextFacts)
   | { type: 'round.dropped' }
   | ({ type: 'session.ready'; tokens?: number; requests?: number } & Partial<ContextFacts>)

@@ -1,5 +1,5 @@
 /** Every decision that the turn chart makes, by name. Each is a pure function of the context and the event. */
-import { canBeLeft, isOpen, isRefusablyMarked, working } from './calls.ts';
+import { awaitsHost, canBeLeft, isOpen, isRefusablyMarked, working } from './calls.ts';
 import type { EndingRule, TurnContext } from './context.ts';
 import { cutOffCause, outputOf } from './endings.ts';
 import type { EventOf, TurnMachineEvent } from './events.ts';
@@ -94,16 +94,17 @@ export const guards = {
       (call) => isOpen(call) && (call.parent !== undefined || policy.wordsWaitFor.some((role) => role === call.role)),
     ),
   onlyAwaitsHost: ({ context: { round } }: { context: TurnContext }) =>
-    round.calls.some(({ status }) => status === 'awaiting_approval') && working(round.calls).length === 0,
+    round.calls.some(awaitsHost) && working(round.calls).length === 0,
   /** A recovered call that is back at the gate is as good as waiting. */
   onlyAwaitsApproval: ({ context: { round } }) =>
     canBeLeft(round.calls) &&
     working(round.calls).every(
       ({ status, journaled }) => status === 'judging' && (journaled === 'asked' || journaled === 'denied'),
     ),
-  /** Leaving aside a call that has just settled. */
+  /** Leaving aside a call that has just settled, or whose sub-agent has just parked. */
   noToolIsAtWork({ context: { round }, event }) {
-    const others = round.calls.filter(({ id }) => event.type !== 'call.settled' || id !== event.id);
+    const rests = event.type === 'call.settled' || (event.type === 'call.delegated' && event.waiting === 'parkable');
+    const others = round.calls.filter(({ id }) => !rests || id !== event.id);
     return canBeLeft(others) && working(others).every(({ status }) => status === 'judging');
   },
 

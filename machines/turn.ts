@@ -98,6 +98,7 @@ export const turnMachine = setup({
           { guard: 'needsDiagnosis', target: 'diagnosing', actions: 'tryRemedy' },
           { target: 'dropped', actions: 'fail' },
         ],
+        'request.declined': [ifStale, { target: 'finalizing', actions: 'endByHook' }],
         stop: dropRound,
         close: [{ guard: 'canResumeLater', ...park }, dropRound],
       },
@@ -109,6 +110,8 @@ export const turnMachine = setup({
         'call.made': [ifStale, { guard: 'tooLateForPrivacy', actions: 'refuseLateCall' }, { actions: 'addCall' }],
         'call.asked': [ifStale, { actions: ['awaitApproval', 'announceIfWaiting'] }],
         'call.passed': [ifStale, { actions: ['queueCall', 'announceIfWaiting'] }],
+        'call.cleared': [ifStale, { actions: 'judgeAgain' }],
+        'call.delegated': [ifStale, { actions: ['noteWaiting', 'announceIfWaiting'] }],
         'call.approved': [ifStale, { actions: 'queueCall' }],
         'call.denied': [ifStale, { actions: 'denyCall' }],
         'call.settled': [
@@ -130,6 +133,7 @@ export const turnMachine = setup({
       on: {
         'call.made': [ifStale, { actions: 'holdCall' }],
         'call.settled': [ifStale, { guard: 'noToolIsAtWork', ...park }, { actions: 'noteSettled' }],
+        'call.delegated': [ifStale, { guard: 'noToolIsAtWork', ...park }, { actions: 'noteWaiting' }],
         'grace.elapsed': park,
         stop: dropRound,
       },

@@ -8,6 +8,7 @@ export type { Agent } from './agent/agent.ts';
 export type { Inference } from './driver/infer.ts';
 export type { Logger } from './callbacks.ts';
 export type { PendingApproval, ToolEvent, TurnEvent } from './agent/events.ts';
+export type { Hooks, RequestChanges, RequestFacts, ResultFacts } from './agent/hooks.ts';
 export type { Input } from './agent/input.ts';
 export type { AgentOptions, Channels, Limits, RetryOptions, SendOptions, SpeechOptions } from './agent/options.ts';
 export { dropOldest, summarize } from './conversation/strategies.ts';
@@ -23,6 +24,7 @@ export type {
   ModelSession,
   ResponseEnd,
   ResponseSink,
+  ToolChoice,
   ToolSpec,
 } from './models/model.ts';
 export type {

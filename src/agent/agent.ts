@@ -5,10 +5,15 @@ import { copyJson } from '../messages/json.ts';
 import type { Message } from '../messages/messages.ts';
 import { toCall } from '../tools/call-request.ts';
 import { compileSchema } from '../tools/schema.ts';
-import type { CallRequest, CallResult, Infer, Schema } from '../tools/tool.ts';
+import { runSubAgent } from '../driver/sub-agent.ts';
+import type { Child } from '../driver/sub-agent.ts';
+import type { Delegation } from '../driver/delegation.ts';
+import { DELEGATION } from '../tools/tool.ts';
+import type { CallRequest, CallResult, Infer, Schema, Tool, ToolContext } from '../tools/tool.ts';
+import type { InputFact } from '../conversation/journal.ts';
 import { shared } from '../conversation/line.ts';
 import { copying } from '../conversation/rewind.ts';
-import { compact, fillWithCopy, importHistory, rewind } from '../driver/operations.ts';
+import { compact, deleteWithChildren, fillWithCopy, importHistory, rewind } from '../driver/operations.ts';
 import { transcript } from '../driver/transcript.ts';
 import { readHistory } from '../messages/import.ts';
 import type { TranscriptEntry } from '../messages/transcript.ts';
@@ -20,7 +25,7 @@ import { infer } from '../driver/infer.ts';
 import type { Inference } from '../driver/infer.ts';
 import { Emitter, Listeners } from '../callbacks.ts';
 import { AGENT_EVENTS, assertEvent } from './events.ts';
-import type { ToolEvent } from './events.ts';
+import type { ToolEvent, TurnEvent } from './events.ts';
 import { freshCallId } from '../driver/session.ts';
 import { sendOptions, toMessage } from './input.ts';
 import type { Input } from './input.ts';
@@ -68,13 +73,15 @@ export interface Agent {
   compact(options?: { signal?: AbortSignal }): Promise<boolean>;
   /** Removes everything of the conversation. A turn that is running in it stores and begins nothing more. */
   delete(): Promise<void>;
+  /** A tool that gives this agent a task, in a conversation of its own in the calling agent's store. */
+  asTool(options: Pick<Tool<{ task: string }>, 'description' | 'needsApproval' | 'timeoutMs'>): Tool<{ task: string }>;
   /** Makes one request over the history and `input`. It runs, stores and retries nothing, and rejects on failure. */
   infer(input?: Input, options?: { signal?: AbortSignal }): Promise<Inference>;
   /** Calls a tool through the gate, outside any turn. A tool that needs approval is refused unless `approved`. */
   callTool(
     call: string | CallRequest,
     input?: object,
-    options?: { signal?: AbortSignal; approved?: boolean },
+    options?: { signal?: AbortSignal; approved?: boolean; data?: unknown },
   ): Promise<CallResult>;
   /**
    * Cancels timers and stops turns, but parks one that only awaits approval. With `park` it parks them all, for
@@ -88,6 +95,11 @@ export function createAgent(options: AgentOptions): Agent {
   return new LiveAgent(options);
 }
 
+/** The messages and steers that wait in an agent's queue. For the viewer. */
+export function queuedIn(agent: Agent): InputFact[] {
+  return partsOf(agent)?.queue.inbox.waiting() ?? [];
+}
+
 /** What a Temporal worker needs of an agent. It is not public. */
 export function partsOf(agent: Agent): { settings: Settings; queue: TurnQueue } | undefined {
   return LiveAgent.partsOf(agent);
@@ -95,13 +107,18 @@ export function partsOf(agent: Agent): { settings: Settings; queue: TurnQueue } 
 
 // These are made on first use, since most hosts never need them and each adds to the time that importing takes.
 const inferOptions = z.lazy(() => sendOptions.pick({ signal: true }));
-const callOptions = z.lazy(() => sendOptions.pick({ signal: true }).extend({ approved: z.boolean().default(false) }));
+const callOptions = z.lazy(() =>
+  sendOptions.pick({ signal: true, data: true }).extend({ approved: z.boolean().default(false) }),
+);
 const retryOptions = z.lazy(() => sendOptions.omit({ participant: true }));
 const closeOptions = z.lazy(() =>
   z.strictObject({ park: z.boolean().optional(), graceMs: z.number().nonnegative().default(10_000) }),
 );
 const position = z.lazy(() => z.int().nonnegative());
 const forkArguments = z.lazy(() => z.strictObject({ conversation: z.string().min(1), before: position.optional() }));
+const taskInput = z.lazy(() =>
+  z.object({ task: z.string().regex(/\S/).describe('All that the sub-agent needs to know.') }),
+);
 const historyRange = z.lazy(() =>
   z.strictObject({ from: z.int().nonnegative(), limit: z.int().nonnegative() }).partial(),
 );
@@ -110,7 +127,7 @@ const historyRange = z.lazy(() =>
 class LiveAgent implements Agent {
   readonly #options: AgentOptions;
   readonly #settings: Settings;
-  readonly #events: Emitter<ToolEvent>;
+  readonly #events: Emitter<TurnEvent>;
   readonly #queue: TurnQueue;
   #turnListeners: Listeners<Turn> | undefined;
   /** Reaches whatever runs outside the queue. */
@@ -183,8 +200,28 @@ class LiveAgent implements Agent {
 
   async delete(): Promise<void> {
     const store = shared('agent.delete', this.#settings.store);
-    await store.delete(this.#settings.conversation);
+    await deleteWithChildren(store, this.#settings.conversation);
     this.#queue.running?.fault(new SupersededError(this.#settings.conversation));
+  }
+
+  asTool(options: Pick<Tool, 'description'>): Tool<{ task: string }> {
+    parseOptions('agent.asTool', z.looseObject({ description: z.string() }), options);
+    const child: Child = {
+      settings: (store, conversation, { clock, logger }) =>
+        throwAwaySettings({ clock, logger, ...this.#options, conversation }, store),
+      announce: (queue, run) => {
+        const turn = handleOf(queue, run);
+        this.#turnListeners?.call(turn);
+        return turn;
+      },
+    };
+    const run = ({ task }: { task: string }, context: ToolContext): unknown => {
+      const parent = (context as { [DELEGATION]?: Delegation })[DELEGATION];
+      if (!parent) throw new TypeError("A sub-agent's tool must be called by an agent, with the context that it gives");
+      return runSubAgent(child, toMessage('task', task, {}), context, parent);
+    };
+    const marked = { ...options, input: taskInput, idempotent: true, run, [DELEGATION]: true };
+    return marked;
   }
 
   async resume(): Promise<Turn | undefined> {
@@ -227,11 +264,11 @@ class LiveAgent implements Agent {
   callTool(
     request: string | CallRequest,
     input?: object,
-    options: { signal?: AbortSignal; approved?: boolean } = {},
+    options: { signal?: AbortSignal; approved?: boolean; data?: unknown } = {},
   ): Promise<CallResult> {
     const call = toCall((request as CallRequest | undefined)?.id ?? freshCallId(), request, input);
-    const { approved, signal } = parseOptions('agent.callTool', callOptions, options);
-    return hostCall(this.#settings, this.#events, { call, approved, signal: this.#signal(signal) });
+    const { approved, signal, data } = parseOptions('agent.callTool', callOptions, options);
+    return hostCall(this.#settings, this.#events, { call, approved, data, signal: this.#signal(signal) });
   }
 
   async close(options: { park?: boolean; graceMs?: number } = {}): Promise<void> {

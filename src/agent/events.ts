@@ -5,6 +5,7 @@ import type { Message, ResponseMessage } from '../messages/messages.ts';
 import type { Remedy } from '../messages/remedies.ts';
 import type { Disposition } from '../speech/route.ts';
 import type { TurnResult } from './result.ts';
+import type { Turn } from './turn.ts';
 
 interface AboutCall {
   callId: string;
@@ -15,7 +16,7 @@ interface AboutCall {
   private?: true;
 }
 
-/** A call that is waiting for `turn.approve` or `turn.deny`. */
+/** A call that is waiting for `turn.approve`, `turn.answer` or `turn.deny`. */
 export interface PendingApproval extends AboutCall {
   /** The validated input, which is exactly what will run. */
   input: unknown;
@@ -59,6 +60,20 @@ export type TurnEvent =
   | { type: 'repaired'; remedies: (Remedy | 'withholdMessage')[]; error: Error | undefined }
   /** The context was shortened. It now holds the history from position `from` on. */
   | { type: 'compacted'; remedies: Remedy[]; from: number }
+  /** A request has ended, however it did. `parent` is set for a sub-agent's: the id of its call. */
+  | {
+      type: 'usage';
+      provider: string;
+      model: string;
+      usage: Usage;
+      purpose: 'turn' | 'summary' | 'diagnosis';
+      parent?: string;
+    }
+  /** A hook had something to say. */
+  | { type: 'hook'; hook: 'beforeRequest'; changed: string[] }
+  | { type: 'hook'; hook: 'beforeCall'; callId: string; decision: 'allow' | 'ask' | 'deny' }
+  /** A sub-agent's turn is about to start. */
+  | { type: 'child'; callId: string; turn: Turn }
   | ({ type: 'approval' } & PendingApproval)
   /** Only the host's decisions are open. With `canPark`, the agent can close and lose nothing. */
   | { type: 'waiting'; approvals: PendingApproval[]; canPark: boolean }
@@ -97,6 +112,9 @@ export const TURN_EVENTS = {
   response: 1,
   repaired: 1,
   compacted: 1,
+  usage: 1,
+  hook: 1,
+  child: 1,
   approval: 1,
   ...TOOL_EVENTS,
   stored: 1,

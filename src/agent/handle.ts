@@ -1,6 +1,7 @@
 import { noteWaitFor } from '../driver/deadlock.ts';
 import type { TurnQueue } from '../driver/queue.ts';
 import type { TurnRun } from '../driver/turn.ts';
+import type { ModelContext } from '../models/model.ts';
 import { parseOptions } from '../options.ts';
 import { assertEvent, TURN_EVENTS } from './events.ts';
 import { answerOf, denial, steerOptions, toMessage } from './input.ts';
@@ -8,6 +9,19 @@ import { iterate } from './turn.ts';
 import type { Turn } from './turn.ts';
 
 const handles = new WeakMap<TurnRun, Turn>();
+const runs = new WeakMap<Turn, TurnRun>();
+
+/** It keeps a handle from being taken for data, so one in an event is never copied, and in JSON is only its id. */
+const HANDLE = {
+  toJSON(this: Turn): object {
+    return { id: this.id };
+  },
+};
+
+/** In a `request` listener: what is about to be sent. For the viewer, which changes none of it. */
+export function sentBy(turn: Turn): ModelContext | undefined {
+  return runs.get(turn)?.requests.sending;
+}
 
 /** A turn as its host has it. */
 export function handleOf(queue: TurnQueue, run: TurnRun): Turn {
@@ -37,6 +51,7 @@ export function handleOf(queue: TurnQueue, run: TurnRun): Turn {
     answer: (callId, content) => run.open?.decide(callId, answerOf(content)) ?? false,
     [Symbol.asyncIterator]: () => iterate(turn),
   };
-  handles.set(run, turn);
+  handles.set(run, Object.setPrototypeOf(turn, HANDLE) as Turn);
+  runs.set(turn, run);
   return turn;
 }

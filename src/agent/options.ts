@@ -6,6 +6,7 @@ import type { RoutingMode } from '../speech/route.ts';
 import type { Store } from '../stores/store.ts';
 import type { Schema } from '../tools/tool.ts';
 import type { Tools } from '../tools/toolbox.ts';
+import type { Hooks } from './hooks.ts';
 import type { Logger } from '../callbacks.ts';
 import type { ContextStrategy } from '../conversation/strategies.ts';
 
@@ -35,6 +36,7 @@ export interface AgentOptions {
   context?: { strategy?: ContextStrategy; budget?: number } | false;
   /** Withhold a batch of results that makes the provider refuse, and try once more. On by default. */
   resultGuard?: boolean;
+  hooks?: Hooks;
   logger?: Logger;
   /** xstate's own `inspect` option, for every turn. */
   inspect?: ((event: InspectionEvent) => unknown) | Observer<InspectionEvent>;

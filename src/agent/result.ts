@@ -20,8 +20,10 @@ export interface TurnResult<Output = unknown> {
   output?: Output;
   /** What became of the turn's words. */
   delivery: Delivery;
-  /** Every attempt's tokens, retried and dropped ones included. */
+  /** Every attempt's tokens, retried and dropped ones and sub-agents' included. */
   usage: Usage;
+  /** The same tokens, by the id of the model that used them. */
+  usageByModel: Record<string, Usage>;
   /** How many rounds were committed. */
   rounds: number;
   /** Set when `status` is `failed`, and when a stop could not be stored. */

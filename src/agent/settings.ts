@@ -9,12 +9,13 @@ import { systemClock } from '../clock.ts';
 import type { Clock } from '../clock.ts';
 import type { Model } from '../models/model.ts';
 import { functionOption, objectWith, parseOptions } from '../options.ts';
-import { isJsonObject } from '../messages/json.ts';
+import { systemOf } from '../driver/offer.ts';
+import type { Hooks } from './hooks.ts';
 import { privateRoles, rolesThatDelayWords } from '../speech/route.ts';
 import { memoryStore } from '../stores/memory.ts';
 import type { Store } from '../stores/store.ts';
 import { spillKey } from '../tools/spill.ts';
-import { toolboxOf } from '../tools/toolbox.ts';
+import { toolboxOf, toolsOption } from '../tools/toolbox.ts';
 import type { Toolbox, Tools } from '../tools/toolbox.ts';
 import type { Command } from '../../machines/commands.ts';
 import type { TurnMachineEvent } from '../../machines/events.ts';
@@ -32,7 +33,11 @@ export interface Settings {
   model: Model;
   fallbacks: readonly Model[];
   system: string | undefined;
+  toolSets: readonly Tools[];
   toolbox: Toolbox;
+  hooks: Hooks;
+  /** How many agents' calls it is inside. */
+  depth: number;
   store: Store;
   conversation: string;
   policy: TurnPolicy;
@@ -55,6 +60,7 @@ export interface Settings {
 }
 
 const ROUTING_RETRIES = 2;
+const NO_HOOKS: Hooks = {};
 
 let defaultStrategy: ContextStrategy | undefined;
 
@@ -62,16 +68,13 @@ const model = objectWith<Model>('a model', 'open');
 const count = z.int().positive();
 const countOrOff = z.union([count, z.literal(Infinity)], 'expected a positive integer or Infinity');
 const duration = z.number().nonnegative();
-const isToolSet = (value: unknown): boolean => isJsonObject(value) && typeof value.run !== 'function';
 
 const agentOptions = z.strictObject({
   model,
   fallbacks: z.array(model).default([]),
   name: z.string().min(1).default('agent'),
   system: z.string().optional(),
-  tools: z
-    .custom<Tools | Tools[]>((value) => [value].flat().every(isToolSet), 'expected an object of tools by name')
-    .default({}),
+  tools: toolsOption.default({}),
   allowedTools: z.array(z.string()).optional(),
   store: objectWith<Store>('a store', 'claim', 'write', 'history').optional(),
   conversation: z.string().min(1).default('main'),
@@ -121,6 +124,14 @@ const agentOptions = z.strictObject({
     )
     .default({}),
   resultGuard: z.boolean().default(true),
+  hooks: z
+    .strictObject({
+      beforeRequest: functionOption<Hooks['beforeRequest']>(),
+      beforeCall: functionOption<Hooks['beforeCall']>(),
+      afterCall: functionOption<Hooks['afterCall']>(),
+    })
+    .partial()
+    .optional(),
   logger: objectWith<Logger>('a logger', 'warn', 'error').optional(),
   inspect: z
     .union(
@@ -140,7 +151,8 @@ export function toSettings(options: AgentOptions): Settings {
   const logger = safeLogger(parsed.logger ?? console);
   const inspector = parsed.inspect && toObserver<InspectionEvent>(parsed.inspect).next;
 
-  const toolbox = toolboxOf([parsed.tools].flat(), parsed.allowedTools, inlineCap);
+  const toolSets = [parsed.tools].flat();
+  const toolbox = toolboxOf('createAgent', toolSets, parsed.allowedTools, inlineCap);
   for (const each of [model, ...fallbacks]) each.checkTools?.(toolbox.specs);
 
   // The context is JSON, which has no Infinity, so a limit that is off is left out.
@@ -149,8 +161,11 @@ export function toSettings(options: AgentOptions): Settings {
     name: name.toWellFormed(),
     model,
     fallbacks,
-    system: parsed.system?.trim() ? parsed.system.toWellFormed() : undefined,
+    system: systemOf(parsed.system),
+    toolSets,
     toolbox,
+    hooks: parsed.hooks ?? NO_HOOKS,
+    depth: 0,
     store,
     conversation,
     policy: {
@@ -189,11 +204,11 @@ export function toSettings(options: AgentOptions): Settings {
 }
 
 /** The same agent in a conversation of its own, which posts nothing and starts no further turn. */
-export function throwAwaySettings(options: AgentOptions): Settings {
+export function throwAwaySettings(options: AgentOptions, store?: Store): Settings {
   const { thinkText, routing } = options.speech ?? {};
   // Its answer is its result, so it needs no address. Envelopes are still read, or a private one would be returned.
   const speech = { thinkText, routing: routing === 'disabled' ? 'locus' : routing } as const;
-  const settings = toSettings({ ...options, store: undefined, speech });
+  const settings = toSettings({ ...options, store, speech });
   const queuePolicy = { routingRetries: 0, autoContinue: 0, wakes: false };
   return { ...settings, speech: { ...settings.speech, needsChannel: false }, queuePolicy, throwAway: true };
 }

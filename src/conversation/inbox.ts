@@ -68,6 +68,10 @@ export class Inbox {
     return pending;
   }
 
+  waiting(): InputFact[] {
+    return [...this.#pending.values()].flatMap(({ fact, status }) => (status === 'waiting' ? fact : []));
+  }
+
   has(id: string): boolean {
     return this.#pending.has(id);
   }

@@ -16,6 +16,7 @@ import type { Usage } from '../messages/draft.ts';
 import type { Ending, Spent } from '../messages/ending.ts';
 import type { JsonObject } from '../messages/json.ts';
 import type { InputMessage } from '../messages/messages.ts';
+import type { UsageByModel } from '../messages/meter.ts';
 import type { Response } from '../messages/response.ts';
 import { withEntry } from '../speech/ledger.ts';
 import type { Ledger, LedgerEntry } from '../speech/ledger.ts';
@@ -35,12 +36,15 @@ export interface TurnFact {
   output?: JsonObject;
   /** The host's own JSON. */
   data?: unknown;
+  /** It is a sub-agent's, which only its parent's call may resume. */
+  nested?: true;
 }
 
 interface ProgressFact {
   type: 'progress';
   rounds: number;
   usage: Usage;
+  byModel?: UsageByModel;
   spent?: Spent;
   /** Set once the turn's last round is stored. */
   ending?: Ending;
@@ -78,11 +82,11 @@ export interface WakeFact {
 export type CallFact =
   /** The owner gave the round up and lived, so a call that had started was not cut short by a death. */
   | { type: 'left' }
-  | { type: 'call'; id: string; call: ToolCall; parent: string; private?: boolean }
-  | { type: 'asked'; id: string; shown: string }
+  | { type: 'call'; id: string; call: ToolCall; parent: string; private?: boolean; relayed?: true }
+  | { type: 'asked'; id: string; shown: string; external?: true }
   | { type: 'decided'; id: string; decision: Decision }
   | { type: 'started'; id: string }
-  | { type: 'settled'; id: string; outcome: Outcome };
+  | { type: 'settled'; id: string; outcome: Outcome; spent?: UsageByModel };
 
 export type Fact =
   | TurnFact
@@ -93,7 +97,7 @@ export type Fact =
   /** With no `turn`, it is of whichever turn the journal holds. */
   | { type: 'stop'; turn?: string }
   | ({ type: 'speech' } & LedgerEntry)
-  | { type: 'response'; response: Response; usage: Usage; at?: number };
+  | { type: 'response'; response: Response; usage: Usage; byModel?: UsageByModel; at?: number };
 
 /** A commit clears `round`, and a turn's end clears all three. Each queued input has a scope of its own. */
 export const TURN_SCOPES = ['turn', 'round', 'speech'];
@@ -120,7 +124,7 @@ export interface UnfinishedTurn {
   stopped: boolean;
   progress?: ProgressFact;
   ledger?: Ledger;
-  open?: { response: Response; usage: Usage; at?: number; facts: CallFact[] };
+  open?: { response: Response; usage: Usage; byModel?: UsageByModel; at?: number; facts: CallFact[] };
 }
 
 export interface Leftovers {

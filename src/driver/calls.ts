@@ -1,17 +1,20 @@
 import type { CommandOf } from '../../machines/commands.ts';
 import type { CallFacts } from '../../machines/context.ts';
-import type { TurnMachineEvent } from '../../machines/events.ts';
-import type { PendingApproval, ToolEvent } from '../agent/events.ts';
-import type { Settings } from '../agent/settings.ts';
-import type { Work } from '../agent/turn.ts';
-import type { Stopwatch } from '../clock.ts';
+import type { PendingApproval } from '../agent/events.ts';
 import type { CallFact } from '../conversation/journal.ts';
+import { copyData } from '../messages/data.ts';
+import { messageOf } from '../messages/quote.ts';
+import { reviewed } from '../tools/after-call.ts';
+import type { Returned } from '../tools/after-call.ts';
+import { DELEGATION } from '../tools/tool.ts';
+import type { CallScope } from './call-scope.ts';
+import { Delegation } from './delegation.ts';
 import type { ToolCall } from '../messages/blocks.ts';
 import { cutOffRefusal } from '../messages/texts/refusals.ts';
 import type { CutOffCause } from '../messages/texts/refusals.ts';
 import { toCall, toCallResult } from '../tools/call-request.ts';
 import { judge } from '../tools/gate.ts';
-import type { Decision, Pass } from '../tools/gate.ts';
+import type { Decision, Judging, Pass } from '../tools/gate.ts';
 import { refused } from '../tools/outcome.ts';
 import type { Outcome } from '../tools/outcome.ts';
 import { runTool } from '../tools/run.ts';
@@ -19,43 +22,25 @@ import type { RunningCall, RunOptions } from '../tools/run.ts';
 import type { CallResult } from '../tools/tool.ts';
 import { isPrivateCall } from '../tools/toolbox.ts';
 import { awaited } from './cancellation.ts';
-import type { Cancellation, Task } from './cancellation.ts';
+import type { Task } from './cancellation.ts';
 import { waitingFor } from './deadlock.ts';
-import type { Awaitable } from './deadlock.ts';
 import { atMost } from './limit.ts';
 import type { Limit } from './limit.ts';
-import { approvalOf, substitute } from './round.ts';
+import { approvalOf, awaitsHost, substitute } from './round.ts';
 import type { CallRecord, Round } from './round.ts';
 import { about, outcomeEvent, startEvent } from './tool-events.ts';
 
 /** The machine's work for each event grows with its open calls, so it hears of only this many of one tool's at a time. */
 const MOST_OPEN_CALLS = 64;
 
-/** What calls need of the turn that they are in, or of the host that makes one outside any turn. */
-export interface CallScope extends Awaitable {
-  readonly id: string;
-  /** The host's own JSON. */
-  readonly data: unknown;
-  readonly settings: Settings;
-  readonly events: { emit(event: ToolEvent): void };
-  /** Cancels all that belongs to the latest request: the request itself, its calls, and any wait after it. */
-  readonly attempt: Cancellation;
-  readonly stopwatch: Stopwatch;
-  readonly savedResult: Settings['savedResult'];
-  /** Resolves to whether the fact is journaled. */
-  note(fact: CallFact): Promise<boolean>;
-  /** Tells the host that a call waits for its decision. */
-  ask(approval: PendingApproval): void;
-  /** Starts a request or a call, inside whatever the host has wrapped around such work. */
-  begin(work: Work, task: Task): void;
-  send(event: TurnMachineEvent): void;
-}
-
 /** What this process holds for a call that is not yet settled. */
 interface Live {
   pass?: Pass;
   awaiting?: boolean;
   running?: RunningCall;
+  /** Its result has come, and may be with the host's hook. */
+  returned?: boolean;
+  delegation?: Delegation;
   /** Answers whoever made the call, when the model didn't. */
   answer?: (result: CallResult) => void;
 }
@@ -75,7 +60,7 @@ export class Calls {
   }
 
   facts(id: string): CallFacts {
-    return this.round.facts(id, this.#scope.settings.toolbox);
+    return this.round.facts(id, this.#scope.toolbox);
   }
 
   *judge(command: CommandOf<'judge'>): Task {
@@ -84,7 +69,7 @@ export class Calls {
     const record = this.round.record(id);
     const call = marked ? record.call : { ...record.call, unparseableInput: undefined };
     const { decision } = record;
-    const verdict = yield* awaited(this.#waitFor(id, () => judge(scope.settings.toolbox, call, record)));
+    const verdict = yield* awaited(this.#waitFor(id, () => judge(scope.toolbox, call, record, this.#judging(record))));
     const live = this.#live.get(id);
     if (!live) return;
     // A recovered call can be decided at any moment, even this one.
@@ -94,7 +79,8 @@ export class Calls {
     live.pass = verdict;
     if (verdict.shown === undefined) return scope.send({ type: 'call.passed', attempt: this.attempt, id });
 
-    if (!(yield this.#note({ type: 'asked', id, shown: verdict.shown })) || record.outcome) return;
+    if (!(yield this.note({ type: 'asked', id, shown: verdict.shown, external: verdict.external })) || record.outcome)
+      return;
     if (record.decision) return yield* this.judge(command);
     this.#setAwaiting(record, live, true);
     scope.send({ type: 'call.asked', attempt: this.attempt, id });
@@ -109,16 +95,37 @@ export class Calls {
     return [...this.round.records.values()].filter((record) => this.#isPending(record)).map(approvalOf);
   }
 
-  /** Returns false unless the call is waiting for a decision. */
+  /** Returns false unless the call is waiting for a decision of this kind. */
   decide(id: string, decision: Decision): boolean {
     const record = this.round.records.get(id);
+    if (!record || !this.#isPending(record)) return false;
+    if (decision.approved && !!record.external !== !!decision.answer) return false;
+    void this.note({ type: 'decided', id, decision });
+    if (record.relayed) this.#live.get(record.parent ?? '')?.delegation?.decided(id, decision);
     const live = this.#live.get(id);
-    if (!record || !live || !this.#isPending(record)) return false;
-    void this.#note({ type: 'decided', id, decision });
-    if (!live.awaiting) return true;
+    if (!live?.awaiting) return true;
     this.#setAwaiting(record, live, false);
-    this.#scope.send({ type: decision.approved ? 'call.approved' : 'call.denied', attempt: this.attempt, id });
+    // An external call that is approved has still to be answered, and the gate asks for that.
+    const type = !decision.approved
+      ? 'call.denied'
+      : live.pass?.tool.external && !decision.answer
+        ? 'call.cleared'
+        : 'call.approved';
+    this.#scope.send({ type, attempt: this.attempt, id });
     return true;
+  }
+
+  setWaiting(id: string, waiting: { canPark: boolean } | null): void {
+    const live = this.#live.get(id);
+    if (!live || !this.#isOpen(id) || (!waiting && !live.awaiting)) return;
+    if (!!waiting !== !!live.awaiting) this.#setAwaiting(this.round.record(id), live, !!waiting);
+    const state = waiting && (waiting.canPark ? 'parkable' : 'held');
+    this.#scope.send({ type: 'call.delegated', attempt: this.attempt, id, waiting: state });
+  }
+
+  /** Sub-agents get the same time to finish their own calls. */
+  giveGrace(ms: number): void {
+    for (const { delegation } of this.#live.values()) delegation?.onPark?.(ms);
   }
 
   *run(id: string): Task {
@@ -134,7 +141,6 @@ export class Calls {
     const live = this.#live.get(id);
     if (!live) return;
     if (record.outcome) return this.#report(record, record.outcome);
-    if (live.awaiting) this.#setAwaiting(record, live, false);
     yield* this.#settle(record, substitute(record, as));
     live.running?.abort();
   }
@@ -167,6 +173,7 @@ export class Calls {
       name,
       clock: scope.settings.clock,
       callId: id,
+      data: copyData(scope.data),
       key: `${scope.id}:${id}`,
       savedResult: scope.savedResult,
       insideScript: this.#callersOf(record).some((caller) => this.facts(caller).role === 'script'),
@@ -181,19 +188,52 @@ export class Calls {
       progress: (value) => {
         if (this.#isOpen(id)) scope.events.emit({ type: 'tool:progress', ...about(record), value });
       },
-      report: (outcome, output) => {
-        if (this.#isOpen(id)) scope.attempt.run(this.#settle(record, outcome, output));
-        else scope.events.emit(outcomeEvent(record, outcome, { late: true }));
-      },
+      report: (outcome, output) => this.#returned(record, live, { outcome, output }),
     };
     record.started = true;
+    const answer = record.decision?.answer;
+    if (answer) return this.#returned(record, live, { outcome: answer, output: answer.content });
+    if (DELEGATION in pass.tool)
+      Object.assign(options, { [DELEGATION]: (live.delegation = new Delegation(scope, this, id)) });
     yield this.#waitFor(id, () => runTool(pass, options));
+  }
+
+  /** Nothing sees a result before the host's hook has, not even one that has come too late. */
+  #returned(record: CallRecord, live: Live, returned: Returned): void {
+    const { settings, data, events, attempt } = this.#scope;
+    const { id: callId, name, input } = record.call;
+    const isFirst = !live.returned;
+    live.returned = true;
+    const settle = ({ outcome, output }: Returned): void => {
+      if (isFirst && this.#isOpen(callId)) attempt.run(this.#settle(record, outcome, output));
+      else events.emit(outcomeEvent(record, outcome, { late: true }));
+    };
+    const { afterCall } = settings.hooks;
+    if (!afterCall) return settle(returned);
+    const onError = (error: unknown): void =>
+      settings.logger.error(`[turnwright] hooks.afterCall threw: ${messageOf(error)}`);
+    const review: Parameters<typeof reviewed>[2] = (result) =>
+      this.#waitFor(callId, () => afterCall({ ...copyData({ name, callId, input, data }), ...result }));
+    void reviewed(name, returned, review, onError).then(settle);
+  }
+
+  #judging({ call: { id: callId, name }, parent }: CallRecord): Judging {
+    const { settings, data, events, attempt } = this.#scope;
+    const { beforeCall } = settings.hooks;
+    if (!beforeCall) return { data };
+    const rule = async (input: unknown): Promise<unknown> => {
+      const ruling = await beforeCall({ name, input, callId, parent, data: copyData(data), signal: attempt.signal });
+      const decision = typeof ruling === 'object' ? 'deny' : ruling;
+      if (decision && this.#isOpen(callId)) events.emit({ type: 'hook', hook: 'beforeCall', callId, decision });
+      return ruling;
+    };
+    return { data, rule };
   }
 
   #callFrom(parent: string, made: ToolCall): Promise<CallResult> {
     const call = this.round.nestedCall(parent, made);
     const { id } = call;
-    const isPrivate = isPrivateCall(this.#scope.settings.toolbox, call.name) || undefined;
+    const isPrivate = isPrivateCall(this.#scope.toolbox, call.name) || undefined;
     if (!this.#isOpen(parent)) {
       // No machine is listening any more.
       const record = { call, parent, started: false, private: isPrivate };
@@ -203,26 +243,34 @@ export class Calls {
     }
     return new Promise((answer) => {
       this.#live.set(id, { answer });
-      if (!this.round.records.has(id)) void this.#note({ type: 'call', id, call, parent, private: isPrivate });
+      if (!this.round.records.has(id)) void this.note({ type: 'call', id, call, parent, private: isPrivate });
       this.#scope.send({ type: 'call.made', attempt: this.attempt, call: this.facts(id) });
     });
   }
 
   *#settle(record: CallRecord, outcome: Outcome, output?: unknown): Task {
-    void this.#note({ type: 'settled', id: record.call.id, outcome });
+    void this.note({
+      type: 'settled',
+      id: record.call.id,
+      outcome,
+      spent: this.#live.get(record.call.id)?.delegation?.spent,
+    });
     yield this.#scope.events.emit(outcomeEvent(record, outcome, { output }));
     this.#report(record, outcome);
   }
 
   /** Passes an outcome on to whoever made the call, and to the machine. */
-  #report({ call: { id } }: CallRecord, outcome: Outcome): void {
-    this.#live.get(id)?.answer?.(toCallResult(outcome));
+  #report(record: CallRecord, outcome: Outcome): void {
+    const { id } = record.call;
+    const live = this.#live.get(id);
+    if (live?.awaiting) this.#setAwaiting(record, live, false);
+    live?.answer?.(toCallResult(outcome));
     this.#live.delete(id);
     const status = outcome.unknown ? 'unknown' : outcome.refused ? 'refused' : outcome.isError ? 'failed' : 'finished';
     this.#scope.send({ type: 'call.settled', attempt: this.attempt, id, status, endsTurn: outcome.endTurn });
   }
 
-  #note(fact: CallFact): Promise<boolean> {
+  note(fact: CallFact): Promise<boolean> {
     this.round.apply(fact);
     return this.#scope.note(fact);
   }
@@ -236,8 +284,13 @@ export class Calls {
     return this.#live.has(id) && !this.round.record(id).outcome && !this.#scope.attempt.cancelled;
   }
 
-  #isPending({ call, shown, decision }: CallRecord): boolean {
-    return shown !== undefined && !decision && this.#isOpen(call.id);
+  /** A call that a tool made in another process can be decided before that tool has made it again. */
+  #isPending(record: CallRecord): boolean {
+    const callers = this.#callersOf(record);
+    const willBeMade =
+      callers.some((id) => this.#isOpen(id)) &&
+      callers.every((id) => !this.round.record(id).outcome && this.facts(id).idempotent);
+    return awaitsHost(record) && (this.#isOpen(record.call.id) || willBeMade);
   }
 
   /** The ids of the call that made this one, of the call that made that, and so on. */
@@ -250,6 +303,7 @@ export class Calls {
     live.awaiting = awaiting;
     const action = awaiting ? 'pause' : 'resume';
     this.#scope.stopwatch[action]();
-    for (const caller of this.#callersOf(record)) this.#live.get(caller)?.running?.stopwatch?.[action]();
+    for (const caller of [record.call.id, ...this.#callersOf(record)])
+      this.#live.get(caller)?.running?.stopwatch?.[action]();
   }
 }

@@ -15,6 +15,7 @@ export class Cancellation {
   readonly #onError: (error: unknown) => void;
   readonly #cleanups: (() => void)[] = [];
   #cancelled = false;
+  #controller: AbortController | undefined;
 
   constructor(onError: (error: unknown) => void) {
     this.#onError = onError;
@@ -22,6 +23,13 @@ export class Cancellation {
 
   get cancelled(): boolean {
     return this.#cancelled;
+  }
+
+  /** For a host's function. It is made on first use, since most attempts call none. */
+  get signal(): AbortSignal {
+    if (this.#cancelled) return AbortSignal.abort();
+    if (!this.#controller) this.onCancel(() => this.#controller?.abort());
+    return (this.#controller ??= new AbortController()).signal;
   }
 
   /** Starts a task at once. If it is cancelled, only its `finally` blocks run, once what it waits for has come. */

@@ -8,12 +8,14 @@ import type { Change } from '../conversation/write-queue.ts';
 import { textOf } from '../messages/blocks.ts';
 import type { ToolResult } from '../messages/blocks.ts';
 import { copyData } from '../messages/data.ts';
+import { totalTokens } from '../messages/draft.ts';
 import { wellFormed } from '../messages/json.ts';
 import { notice } from '../messages/messages.ts';
 import type { Message } from '../messages/messages.ts';
 import * as notices from '../messages/texts/notices.ts';
 import { READ_RESULT } from '../messages/texts/results.ts';
 import { wholeText } from '../messages/transcript.ts';
+import { ModelError } from '../models/model-error.ts';
 import { capped, spillKey } from '../tools/spill.ts';
 import { readAnswer } from './answer.ts';
 import { Calls } from './calls.ts';
@@ -40,6 +42,7 @@ export function* build(turn: TurnState, { cutOff }: CommandOf<'build'>): Task {
   turn.tally.answer = schema && (yield* awaited(readAnswer(round.response.blocks, schema)));
   turn.send({
     type: 'round.built',
+    tokens: totalTokens(turn.meter.total),
     timeMs: turn.stopwatch.elapsed,
     repeated: turn.settings.policy.limits.repeats !== undefined && round.repeats(turn.conversation.context.messages),
     answerMismatch: !!turn.tally.answer?.problems,
@@ -72,7 +75,8 @@ export function* commit(turn: TurnState, { spent, ending, correction, withSteers
       record({
         type: 'progress',
         rounds: spent.rounds,
-        usage: tally.usage,
+        usage: turn.meter.total,
+        byModel: turn.meter.byModel,
         spent,
         ending: ending ?? undefined,
         providerStop,
@@ -103,7 +107,13 @@ export function* drop(turn: TurnState, command: CommandOf<'drop'>): Task {
   const round = giveUpRound(turn);
   const calls = round?.accounts() ?? [];
   const account = { words: round?.segments ?? [], posted: poster.posted(length), calls };
-  const text = command.notice && notices.droppedNotice(command.notice, account, requests.error?.summary);
+  const text =
+    command.notice &&
+    notices.droppedNotice(
+      command.notice,
+      account,
+      requests.error instanceof ModelError ? requests.error.summary : undefined,
+    );
   const callIds = round?.calls.map(({ id }) => id);
   const shown = { text: shownText, calls: (command.notice !== 'refused' && round?.shownCalls('dropped')) || [] };
   const facts = { ...(callIds?.length && { callIds }), ...((shown.text || shown.calls.length > 0) && { shown }) };

@@ -17,15 +17,15 @@ export class Deltas {
   constructor(turn: TurnState, draft: () => Draft) {
     this.#turn = turn;
     this.#draft = draft;
-    turn.poster.live = hasNoPrivateWords(turn) ? new LiveWords(turn.settings.toolbox.specs) : undefined;
+    turn.poster.live = hasNoPrivateWords(turn) ? new LiveWords(turn.toolbox.specs) : undefined;
   }
 
   hear(block: TextBlock | ThinkingBlock | DraftCall, delta: string): void {
-    const { events, poster, settings, attempt } = this.#turn;
+    const { events, poster, toolbox, attempt } = this.#turn;
     if (block.type === 'tool_use') {
       if (!events.hears('tool:input')) return;
       const { name } = block;
-      const isPrivate = isPrivateCall(settings.toolbox, name);
+      const isPrivate = isPrivateCall(toolbox, name);
       return events.emit({
         type: 'tool:input',
         callId: this.#idOf(block),
@@ -63,8 +63,8 @@ export class Deltas {
 }
 
 /** Whether nothing that a response could go on to hold would keep its first words from a reader. */
-function hasNoPrivateWords({ settings, output, channel }: TurnState): boolean {
-  const { speech, policy, toolbox, throwAway } = settings;
+function hasNoPrivateWords({ settings, toolbox, output, channel }: TurnState): boolean {
+  const { speech, policy, throwAway } = settings;
   if (speech.routing !== 'locus' || output || throwAway || (speech.needsChannel && channel === undefined)) return false;
   for (const { definition } of toolbox.byName.values()) {
     if (definition.role && (definition.role === 'send' || policy.privateRoles.includes(definition.role))) return false;

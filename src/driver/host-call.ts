@@ -7,9 +7,10 @@ import type { TurnSnapshot } from '../../machines/turn.ts';
 import type { Settings } from '../agent/settings.ts';
 import { Stopwatch } from '../clock.ts';
 import type { ToolCall } from '../messages/blocks.ts';
+import { Meter } from '../messages/meter.ts';
 import type { CallResult } from '../tools/tool.ts';
 import { Calls } from './calls.ts';
-import type { CallScope } from './calls.ts';
+import type { CallScope } from './call-scope.ts';
 import { Cancellation } from './cancellation.ts';
 import type { Task } from './cancellation.ts';
 import { Driver } from './driver.ts';
@@ -24,7 +25,7 @@ const NOBODY_TO_ASK = { approved: false, reason: 'It needs approval, and none wa
 export function hostCall(
   settings: Settings,
   events: CallScope['events'],
-  { call, approved, signal }: { call: ToolCall; approved: boolean; signal: AbortSignal },
+  { call, approved, signal, data }: { call: ToolCall; approved: boolean; signal: AbortSignal; data: unknown },
 ): Promise<CallResult> {
   return new Promise((answer, fail) => {
     const { policy, logger, clock, savedResult } = settings;
@@ -41,7 +42,12 @@ export function hostCall(
     const attempt = new Cancellation(fail);
     const scope: CallScope = {
       id: randomUUID(),
-      data: undefined,
+      data,
+      toolbox: settings.toolbox,
+      meter: new Meter(),
+      flushed: () => undefined,
+      adopt: async () => true,
+      outlast() {},
       queue: undefined,
       settings,
       events,

@@ -29,8 +29,9 @@ export async function infer(settings: Settings, extra: Message[], signal: AbortS
     throw new TypeError('agent.infer: input: a message is needed, since the history has none to answer');
   }
   signal.throwIfAborted();
-  const audience = { model, system: settings.system, tools: settings.toolbox.specs };
-  const session = WatchedSession.over(settings, audience, context.view(audience));
+  const { name, system, toolbox } = settings;
+  const view = context.view({ model, system, tools: toolbox.specs });
+  const session = new WatchedSession(settings, model, { name, system, tools: view.tools, messages: view.messages });
   const close = (): void => session.close();
   signal.addEventListener('abort', close);
   try {

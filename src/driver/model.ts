@@ -1,5 +1,6 @@
 import type { CommandOf } from '../../machines/commands.ts';
 import type { ContextFacts, EventOf } from '../../machines/events.ts';
+import type { RequestChanges } from '../agent/hooks.ts';
 import { retiredIdKey } from '../conversation/conversation.ts';
 import { record } from '../conversation/journal.ts';
 import { modelKey } from '../conversation/edits.ts';
@@ -7,20 +8,25 @@ import { grown } from '../conversation/growth.ts';
 import { accepted } from '../conversation/result-guard.ts';
 import type { Audience, View } from '../conversation/view.ts';
 import { segmentsOf } from '../messages/blocks.ts';
-import { addUsage, isAboutRequest, noUsage, totalTokens } from '../messages/draft.ts';
+import { isAboutRequest, noUsage, totalTokens } from '../messages/draft.ts';
 import type { Usage } from '../messages/draft.ts';
+import { copyData } from '../messages/data.ts';
+import { notice } from '../messages/messages.ts';
 import { label, messageOf } from '../messages/quote.ts';
 import type { Remedy } from '../messages/remedies.ts';
 import { trackProviderCalls } from '../messages/replay.ts';
 import type { Response } from '../messages/response.ts';
 import { writtenCall } from '../messages/written-calls.ts';
 import { ModelError } from '../models/model-error.ts';
-import type { ResponseEnd } from '../models/model.ts';
+import type { Model, ModelContext, ResponseEnd } from '../models/model.ts';
 import { Calls } from './calls.ts';
 import { awaited } from './cancellation.ts';
 import type { Task } from './cancellation.ts';
+import { waitingFor } from './deadlock.ts';
 import { Deltas } from './deltas.ts';
 import { Draft } from './draft.ts';
+import { allowedIn, allowingOnly, offerFor, readChanges, sameRequest } from './offer.ts';
+import type { Offer } from './offer.ts';
 import { Repairs } from './repair.ts';
 import { roundOf } from './round.ts';
 import type { Round } from './round.ts';
@@ -35,32 +41,84 @@ const OVERLOADED = [503, 529];
 /** Carries out the machine's commands about the model: requests, waits and restarts. */
 export class Requests {
   /** Why the last request failed. */
-  error: ModelError | undefined;
+  error: Error | undefined;
   readonly repairs: Repairs;
+  offer: Offer;
   readonly #turn: TurnState;
   #model = 0;
   /** The open session, and how much of which view it holds. */
   #open: { session: WatchedSession; view: View; held: number } | undefined;
   /** The latest attempt, until its response is whole. */
   #draft: Draft | undefined;
+  #uncounted: Draft | undefined;
   #inputTokens = 0;
 
   constructor(turn: TurnState) {
     this.#turn = turn;
+    const { model, system, toolbox } = turn.settings;
+    this.offer = { model, system, toolbox };
     this.repairs = new Repairs(turn.conversation, turn);
   }
 
-  request({ attempt, model: index }: CommandOf<'request'>): void {
+  /** What the request that is about to be sent holds. It is the engine's own, and must not be changed. */
+  get sending(): ModelContext {
+    return this.#contextOf(this.repairs.view(this.#audience));
+  }
+
+  *request({ attempt, model: index }: CommandOf<'request'>): Task {
     const turn = this.#turn;
     this.#model = index;
     this.error = undefined;
+    if (turn.settings.hooks.beforeRequest) {
+      try {
+        const changes = yield* this.#askHook();
+        if (changes.stop) return turn.send({ type: 'request.declined', attempt });
+      } catch (thrown) {
+        this.error = new Error(`hooks.beforeRequest failed: ${messageOf(thrown)}`, { cause: thrown });
+        return turn.send({ type: 'request.failed', attempt, failure: 'fatal', tokens: 0 });
+      }
+    }
     const { provider, id } = this.#audience.model;
     turn.events.emit({ type: 'request', provider, model: id, attempt });
     turn.begin({ type: 'request' }, this.#ask(attempt));
   }
 
+  /** Reports the journal's response. The tools that a hook brought died with their process, so it is asked for them again. */
+  *replay({ attempt, toRun }: CommandOf<'replay'>): Task {
+    const { settings } = this.#turn;
+    const { offered } = openCalls(this.#turn).round.response;
+    let allowed = offered;
+    try {
+      if (offered && toRun && settings.hooks.beforeRequest) yield* this.#askHook();
+    } catch (thrown) {
+      settings.logger.error(
+        `[turnwright] hooks.beforeRequest failed, so no call of the resumed round runs: ${messageOf(thrown)}`,
+      );
+      allowed = [];
+    }
+    if (allowed) this.offer = { ...this.offer, toolbox: allowingOnly(this.offer.toolbox, allowed) };
+    yield* this.#report(attempt);
+  }
+
+  *#askHook(): Task<RequestChanges> {
+    const turn = this.#turn;
+    const { settings, tally, meter, data, attempt, events } = turn;
+    const facts = { ...copyData({ round: tally.rounds, usage: meter.total, data }), signal: attempt.signal };
+    const work = { turn, isOpen: () => !attempt.cancelled && !changes };
+    let changes: RequestChanges | undefined;
+    changes = readChanges(
+      yield* awaited(Promise.resolve(waitingFor(work, () => settings.hooks.beforeRequest?.(facts)))),
+    );
+    const offer = offerFor(settings, changes, this.offer);
+    if (!sameRequest(offer, this.offer)) this.#closeSession();
+    this.offer = offer;
+    const changed = Object.keys(changes).filter((name) => changes[name as keyof RequestChanges] !== undefined);
+    if (changed.length > 0) yield events.emit({ type: 'hook', hook: 'beforeRequest', changed });
+    return changes;
+  }
+
   /** Tells listeners and the machine about the open round's response. */
-  *report(attempt: number, usage: Usage = noUsage()): Task {
+  *#report(attempt: number, usage: Usage = noUsage()): Task {
     const turn = this.#turn;
     const calls = openCalls(turn);
     const { round } = calls;
@@ -88,7 +146,7 @@ export class Requests {
 
   /** Journals the response. That the provider gave one also proves the remedies, and clears the results, before it. */
   keep({ cured }: CommandOf<'keep'>): void {
-    const { conversation, tally, events } = this.#turn;
+    const { conversation, meter, events } = this.#turn;
     const { response } = openCalls(this.#turn).round;
     const { state } = conversation.context;
     const trial = this.repairs.take(cured);
@@ -101,7 +159,7 @@ export class Requests {
     void conversation.write({
       ...accepted({ ...state, ...trial?.edits, growth }),
       attachments: trial?.attachments,
-      journal: [record({ type: 'response', response, usage: tally.usage, at: Date.now() })],
+      journal: [record({ type: 'response', response, usage: meter.total, byModel: meter.byModel, at: Date.now() })],
     });
     for (const event of trial?.events ?? []) events.emit(event);
   }
@@ -134,7 +192,8 @@ export class Requests {
   /** The error that ended the turn. */
   failure(): Error | undefined {
     const { error = this.repairs.firstError } = this;
-    if (error?.failure !== 'context_too_long' || this.#turn.settings.context) return error;
+    if (!(error instanceof ModelError) || error.failure !== 'context_too_long' || this.#turn.settings.context)
+      return error;
     return new ModelError(
       error.failure,
       `${error.summary} (createAgent's \`context: false\` rules out shortening)`,
@@ -150,7 +209,7 @@ export class Requests {
   /** Gives the session what has been stored since its last request. Returns whether it can go on with that. */
   extend(): boolean {
     const open = this.#open;
-    if (!open || this.repairs.view(this.#audience) !== open.view) return false;
+    if (!open || this.offer.notice !== undefined || this.repairs.view(this.#audience) !== open.view) return false;
     const added = open.view.messages.slice(open.held);
     open.held += added.length;
     return open.session.extend(added);
@@ -167,7 +226,7 @@ export class Requests {
 
   *restart({ attempt, model, repair }: CommandOf<'restart'>): Task {
     const turn = this.#turn;
-    const { scope, spent } = this.#aside(model);
+    const { scope, spent } = this.#aside(model, 'summary');
     yield turn.conversation.flushed();
     if (!repair) return turn.send({ type: 'session.ready' });
     try {
@@ -185,7 +244,7 @@ export class Requests {
   }
 
   *diagnose(command: CommandOf<'diagnose'>): Task {
-    const { scope, spent } = this.#aside(command.model);
+    const { scope, spent } = this.#aside(command.model, 'diagnosis');
     const culprit = yield* awaited(
       this.repairs.diagnose(scope, this.#audience, command).catch(() => 'unknown' as const),
     );
@@ -223,6 +282,7 @@ export class Requests {
     const { session } = (this.#open ??= this.#openSession());
     const deltas = new Deltas(turn, () => draft);
     const draft: Draft = (this.#draft = new Draft((block, delta) => deltas.hear(block, delta)));
+    this.#uncounted = draft;
     let end: ResponseEnd;
     let miswritten: Response['miswritten'];
     try {
@@ -230,7 +290,8 @@ export class Requests {
     } catch (thrown) {
       const error = thrown as ModelError;
       const { failure, code, detail } = error;
-      if (failure !== 'bad_call' && failure !== 'content_flagged') return this.#failed(attempt, error, draft);
+      if (failure !== 'bad_call' && failure !== 'content_flagged')
+        return this.#failed(attempt, error, yield* awaited(this.#count(draft)));
       // These are answers, which a server gives in the form of an error.
       draft.blocks = draft.blocks.filter(({ type }) => type === 'text');
       const providerStop = code ?? failure;
@@ -241,21 +302,22 @@ export class Requests {
       if (failure === 'bad_call') miswritten = { complaint: detail };
     }
     deltas.keepIds();
-    const usage = this.#count(draft);
+    const usage = yield* awaited(this.#count(draft));
     this.#inputTokens = totalTokens(usage) - usage.outputTokens;
     const ids = context.from > 0 ? draft.blocks.flatMap((block) => (block.type === 'tool_use' ? block.id : [])) : [];
     const retired = ids.length > 0 ? yield* awaited(conversation.attached(ids, retiredIdKey)) : ids;
     const response = session.response(draft, end, (id) => context.callIds.has(id) || retired.includes(id));
-    const round = roundOf({ ...response, tokens: totalTokens(usage) }, settings.toolbox);
+    const offered = settings.hooks.beforeRequest && allowedIn(this.offer.toolbox);
+    const round = roundOf({ ...response, tokens: totalTokens(usage), offered }, this.offer.toolbox);
     round.response.miswritten = miswritten ?? this.#writtenCall(round);
     this.#draft = undefined;
     turn.open = new Calls(turn, round);
-    yield* this.report(attempt, usage);
+    yield* this.#report(attempt, usage);
   }
 
   #writtenCall({ calls, segments }: Round): Response['miswritten'] {
-    const { output, settings } = this.#turn;
-    const { specs } = settings.toolbox;
+    const { output } = this.#turn;
+    const { specs } = this.offer.toolbox;
     // A structured answer may look like anything, and is never published.
     if (calls.length > 0 || specs.length === 0 || output) return undefined;
     const tool = writtenCall(segments.join('\n'), (name) => specs.some((spec) => spec.name === name));
@@ -267,7 +329,7 @@ export class Requests {
     if (!this.#draft?.blocks.length) return undefined;
     // There is no time to look up retired ids, so after a compaction every id is replaced.
     const response = this.#open?.session.response(this.#draft, undefined, (id) => from > 0 || callIds.has(id));
-    return response && roundOf(response, this.#turn.settings.toolbox);
+    return response && roundOf(response, this.offer.toolbox);
   }
 
   #openSession(): { session: WatchedSession; view: View; held: number } {
@@ -279,27 +341,49 @@ export class Requests {
         settings.logger.warn(`[turnwright] ${label(name)} is not offered to ${label(audience.model.id)}: ${why}`);
     }
     view.reported = true;
-    return { session: WatchedSession.over(settings, audience, view), view, held: view.messages.length };
+    // Thinking that is signed after a notice which is never sent again can't be either.
+    const prefix = (): string => (this.offer.notice === undefined ? view.prefix : 'unrepeatable');
+    const session = new WatchedSession(settings, audience.model, this.#contextOf(view), prefix);
+    return { session, view, held: view.messages.length };
+  }
+
+  #contextOf({ tools, messages }: View): ModelContext {
+    const { settings, conversation } = this.#turn;
+    const { system, toolChoice, notice: text } = this.offer;
+    // A provider that is in the middle of its own work rejects anything but results.
+    const extra = text === undefined || conversation.context.providerCalls.size > 0 ? [] : [notice(text)];
+    return {
+      name: settings.name,
+      system,
+      tools,
+      messages: [...messages, ...extra],
+      ...(toolChoice && toolChoice !== 'auto' && { toolChoice }),
+    };
+  }
+
+  #closeSession(): void {
+    this.#open?.session.close();
+    this.#open = undefined;
   }
 
   /** Closes the session, and gives what a request beside the conversation needs. */
-  #aside(model: number): { scope: SideScope; spent: { tokens: number; requests: number } } {
-    const { settings, attempt, tally } = this.#turn;
-    this.#open?.session.close();
-    this.#open = undefined;
+  #aside(
+    model: number,
+    purpose: 'summary' | 'diagnosis',
+  ): { scope: SideScope; spent: { tokens: number; requests: number } } {
+    const { settings, attempt } = this.#turn;
+    this.#closeSession();
     this.#model = model;
-    const controller = new AbortController();
-    attempt.onCancel(() => controller.abort());
     const spent = { tokens: 0, requests: 0 };
-    const count = (usage: Usage): void => {
-      tally.usage = addUsage(tally.usage, usage);
+    const count: SideScope['count'] = (usage, asked) => {
+      this.#charge(asked, usage, purpose);
       spent.tokens += totalTokens(usage);
       spent.requests++;
     };
-    return { scope: { settings, signal: controller.signal, count }, spent };
+    return { scope: { settings, signal: attempt.signal, count }, spent };
   }
 
-  #failed(attempt: number, error: ModelError, draft: Draft): void {
+  #failed(attempt: number, error: ModelError, usage: Usage): void {
     const { repairs } = this;
     const { failure, retryAfterMs, status = 0 } = error;
     const round = this.#partial();
@@ -308,7 +392,7 @@ export class Requests {
       attempt,
       failure,
       retryAfterMs,
-      tokens: totalTokens(this.#count(draft)),
+      tokens: totalTokens(usage),
       partial: !!round && round.segments.length + round.calls.length > 0,
       suspectMedia: status >= 500 && !OVERLOADED.includes(status) && repairs.holdsUntriedMedia(this.#audience),
     };
@@ -322,15 +406,25 @@ export class Requests {
     return this.repairs.available(this.#audience, this.#turn.settings.policy.compacts);
   }
 
+  /** The first time for each request, and none after that. */
   #count(draft: Draft): Usage {
-    const { tally } = this.#turn;
-    const counts = draft.takeCounts();
-    tally.usage = addUsage(tally.usage, counts);
-    return counts;
+    const usage = draft.takeCounts();
+    const isFirst = this.#uncounted === draft;
+    this.#uncounted = undefined;
+    if (isFirst) this.#charge(this.#audience.model, usage, 'turn');
+    return usage;
+  }
+
+  #charge({ provider, id: model }: Model, usage: Usage, purpose: 'turn' | 'summary' | 'diagnosis'): void {
+    const { meter, events, queue } = this.#turn;
+    // A request that a stop cut short can be heard from after the turn's end.
+    if (!queue) return;
+    meter.add(model, usage);
+    events.emit({ type: 'usage', provider, model, usage, purpose });
   }
 
   get #audience(): Audience {
-    const { model, fallbacks, system, toolbox } = this.#turn.settings;
-    return { model: fallbacks[this.#model - 1] ?? model, system, tools: toolbox.specs };
+    const { model, system, toolbox } = this.offer;
+    return { model: this.#turn.settings.fallbacks[this.#model - 1] ?? model, system, tools: toolbox.specs };
   }
 }

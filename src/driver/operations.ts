@@ -6,6 +6,7 @@ import { assertBoundary, rewinding } from '../conversation/rewind.ts';
 import type { Change } from '../conversation/write-queue.ts';
 import { withUniqueIds } from '../messages/import.ts';
 import type { Message } from '../messages/messages.ts';
+import type { SharedStore } from '../stores/shared.ts';
 import { noteWaitFor } from './deadlock.ts';
 import type { TurnQueue } from './queue.ts';
 import { Repairs } from './repair.ts';
@@ -84,4 +85,13 @@ export function compact(queue: TurnQueue, signal: AbortSignal): Promise<boolean>
     return trial && { state: { ...conversation.context.state, ...trial.edits }, attachments: trial.attachments };
   };
   return write(queue, cut, false);
+}
+
+/** Sub-agents' conversations go first, since only their parent names them. */
+export async function deleteWithChildren(store: SharedStore, conversation: string): Promise<void> {
+  const children = (await store.audit(conversation)).flatMap((record) =>
+    record.verdict === 'delegated' ? record.conversation : [],
+  );
+  for (const child of new Set(children)) await deleteWithChildren(store, child);
+  await store.delete(conversation);
 }

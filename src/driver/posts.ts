@@ -16,6 +16,7 @@ import type { TurnEvent } from '../agent/events.ts';
 import type { Settings } from '../agent/settings.ts';
 import type { Emitter } from '../callbacks.ts';
 import type { Conversation } from '../conversation/conversation.ts';
+import type { Toolbox } from '../tools/toolbox.ts';
 import { Cancellation } from './cancellation.ts';
 import type { Task } from './cancellation.ts';
 import type { LiveWords } from './live-words.ts';
@@ -23,6 +24,7 @@ import type { Round } from './round.ts';
 
 interface PostScope {
   readonly settings: Settings;
+  readonly toolbox: Toolbox;
   readonly conversation: Conversation;
   readonly events: Emitter<TurnEvent>;
   fault(error: unknown): void;
@@ -85,7 +87,7 @@ export class Poster {
   route(heard: Round, { position, suppress }: { position: number | undefined; suppress: boolean }): void {
     const { ledger } = this;
     if (position !== undefined && ledger.latest?.position === position) return;
-    const spoken = heard.spoken(this.#scope.settings.toolbox);
+    const spoken = heard.spoken(this.#scope.toolbox);
     spoken.discarded ||= suppress;
     if (spoken.segments.length === 0 && spoken.calls.length === 0) return;
     if (position !== undefined) ledger.latest = { position, speech: '', pieces: 0, posted: 0 };

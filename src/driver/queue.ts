@@ -298,7 +298,11 @@ export class TurnQueue {
     const { inbox, conversation, driver } = this;
     const resumed = this.#resumed;
     const isWanted = ({ unfinished, inputs, wake }: Leftovers): boolean =>
-      wakeOnly ? wake !== undefined && !unfinished : !!(unfinished ?? wake ?? inputs[0]);
+      unfinished?.turn.nested && this.settings.depth === 0
+        ? false
+        : wakeOnly
+          ? wake !== undefined && !unfinished
+          : !!(unfinished ?? wake ?? inputs[0]);
     let error: unknown;
     // Looking takes the conversation from nobody, and most often there is nothing to find.
     if (await inbox.peek().then(isWanted, (thrown: unknown) => void (error = thrown))) await this.#claim('reject');

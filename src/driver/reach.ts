@@ -171,6 +171,7 @@ export class Reach {
       final && spoke?.position === final.position && final.message.content.every(({ type }) => type !== 'tool_use');
     const known = {
       delivery: noDelivery(),
+      usageByModel: unfinished?.progress?.byModel ?? {},
       usage: unfinished?.progress?.usage ?? noUsage(),
       rounds: unfinished?.progress?.rounds ?? 0,
     };

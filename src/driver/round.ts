@@ -28,7 +28,9 @@ export interface CallRecord {
   /** The JSON of the input that was put up for approval. */
   shown?: string;
   /** It is the host that answers it, and doesn't merely approve. */
-  external?: boolean;
+  external?: true;
+  /** It is a sub-agent's call, and is here only while it waits for the host. */
+  relayed?: true;
   decision?: Decision;
   started: boolean;
   /** It was running when its owner gave the round up alive. */
@@ -88,7 +90,7 @@ export class Round {
     if (tool?.alone) facts.alone = true;
     if (tool?.lane) facts.lane = tool.lane;
     if (tool?.sharesLane) facts.sharesLane = true;
-    if (tool?.idempotent) facts.idempotent = true;
+    if (tool?.idempotent || tool?.external) facts.idempotent = true;
     if (call.unparseableInput !== undefined) facts.marker = markerKind(call.unparseableInput);
     if (parent !== undefined) facts.parent = parent;
     if (outcome || started) facts.journaled = outcome ? 'settled' : 'started';
@@ -106,11 +108,18 @@ export class Round {
   apply(fact: CallFact): void {
     if (fact.type === 'left') return this.records.forEach((record) => (record.left = true));
     if (fact.type === 'call') {
-      this.records.set(fact.id, { call: fact.call, parent: fact.parent, started: false, private: fact.private });
+      this.records.set(fact.id, {
+        call: fact.call,
+        parent: fact.parent,
+        started: false,
+        private: fact.private,
+        relayed: fact.relayed,
+      });
       return;
     }
     const record = this.record(fact.id);
-    if (fact.type === 'asked') record.shown = fact.shown;
+    if (fact.type === 'asked')
+      Object.assign(record, { shown: fact.shown, external: fact.external, decision: undefined });
     else if (fact.type === 'decided') record.decision = fact.decision;
     else if (fact.type === 'started') Object.assign(record, { started: true, left: false });
     else record.outcome = fact.outcome;
@@ -167,10 +176,12 @@ export class Round {
   }
 
   accounts(): CallAccount[] {
-    return Array.from(this.records.values(), ({ call, parent, started, outcome }) => ({
+    const own = [...this.records.values()].filter(({ relayed }) => !relayed);
+    return own.map(({ call, parent, started, external, outcome }) => ({
       call,
       parent,
-      started,
+      // The host may be running a call that it has been handed.
+      started: started || (external === true && !outcome),
       result: outcome && !outcome.unknown ? resultOf(call, outcome) : undefined,
     }));
   }
@@ -178,7 +189,10 @@ export class Round {
   spoken(toolbox: Toolbox): SpokenRound {
     const calls: SpokenRound['calls'] = [];
     let discarded = false;
-    for (const { call, started, outcome } of this.records.values()) {
+    for (const { call, started, outcome, relayed } of this.records.values()) {
+      if (relayed) continue;
+      // A tool that a hook brought may have been a private one.
+      discarded ||= this.response.offered?.includes(call.name) === true && !toolbox.byName.has(call.name);
       const role = toolbox.byName.get(call.name)?.definition.role;
       if (role) calls.push({ role, started, postedTo: outcome?.isError ? undefined : outcome?.postedTo });
       // A script that died may have been about to make the round private.
@@ -208,7 +222,7 @@ function resultOf({ id, name }: ToolCall, { content, isError, refused }: Outcome
   return result;
 }
 
-function awaitsHost({ shown, decision, outcome }: CallRecord): boolean {
+export function awaitsHost({ shown, decision, outcome }: CallRecord): boolean {
   return shown !== undefined && !decision && !outcome;
 }
 
@@ -217,17 +231,20 @@ export function approvalOf({ call, parent, shown = 'null', external }: CallRecor
 }
 
 /** The words of a result that the machine has chosen for a call. */
-export function substitute({ call: { name }, started, left, decision, outcome }: CallRecord, as: Substitute): Outcome {
+export function substitute(
+  { call: { name }, started, left, external, decision, outcome }: CallRecord,
+  as: Substitute,
+): Outcome {
   switch (as) {
     case 'journaled':
     case 'unknown':
       return outcome ?? { ...errored(left ? interruptedText(name) : processDiedText(name)), unknown: true };
     case 'abandoned':
-      return refused(abandonedRefusal(name));
+      return external ? errored(interruptedText(name)) : refused(abandonedRefusal(name));
     case 'denied':
       return refused(deniedRefusal(name, decision?.reason));
     case 'interrupted':
-      return started ? errored(interruptedText(name)) : refused(turnOverRefusal(name));
+      return started || external ? errored(interruptedText(name)) : refused(turnOverRefusal(name));
     case 'too_late':
       return refused(tooLateRefusal(name));
   }

@@ -10,7 +10,6 @@ import { finishBlocks, isTooDeep, stopOf } from '../messages/response.ts';
 import type { Response } from '../messages/response.ts';
 import type { Draft } from './draft.ts';
 import type { Settings } from '../agent/settings.ts';
-import type { Audience, View } from '../conversation/view.ts';
 
 /** A stall is noticed by looking this many times within its limit, so that no delta has to touch a timer. */
 const LOOKS_PER_STALL = 4;
@@ -39,12 +38,6 @@ export class WatchedSession {
     this.#model = model;
     this.#context = context;
     this.#prefix = prefix;
-  }
-
-  /** Over what a view shows. */
-  static over(settings: Settings, { model, system }: Audience, view: View): WatchedSession {
-    const context = { name: settings.name, system, tools: view.tools, messages: view.messages.slice() };
-    return new WatchedSession(settings, model, context, () => view.prefix);
   }
 
   /** Rejects with a `ModelError` that holds no part of the prompt. */

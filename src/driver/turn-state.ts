@@ -5,9 +5,9 @@ import type { Settings } from '../agent/settings.ts';
 import type { Emitter } from '../callbacks.ts';
 import type { Conversation } from '../conversation/conversation.ts';
 import type { PendingMessage } from '../conversation/inbox.ts';
-import type { Usage } from '../messages/draft.ts';
 import type { Checked, CompiledSchema } from '../tools/schema.ts';
-import type { Calls, CallScope } from './calls.ts';
+import type { CallScope } from './call-scope.ts';
+import type { Calls } from './calls.ts';
 import type { Requests } from './model.ts';
 import type { Poster } from './posts.ts';
 
@@ -41,9 +41,8 @@ export interface TurnState extends CallScope {
   position: number;
   /** The calls of the open round, if there is one. */
   open: Calls | undefined;
-  /** What the result will say. `usage` counts every attempt. */
+  /** What the result will say. */
   readonly tally: Pick<TurnResult, 'rounds' | 'providerStop' | 'dropped' | 'refusalCategory'> & {
-    usage: Usage;
     /** The latest round's words, checked against `output`. */
     answer?: Checked;
     /** The wake-up that a committed result asked for. */

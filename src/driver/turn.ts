@@ -22,10 +22,12 @@ import { isSuperseded } from '../conversation/write-queue.ts';
 import { deferred } from '../deferred.ts';
 import { firstUnread } from '../messages/cut.ts';
 import { copyData } from '../messages/data.ts';
-import { noUsage, totalTokens } from '../messages/draft.ts';
+import { totalTokens } from '../messages/draft.ts';
 import { wellFormed } from '../messages/json.ts';
 import { notice } from '../messages/messages.ts';
 import type { Message } from '../messages/messages.ts';
+import { Meter } from '../messages/meter.ts';
+import type { Toolbox } from '../tools/toolbox.ts';
 import { label, messageOf } from '../messages/quote.ts';
 import { CONTINUE_NOTICE, outputNotice } from '../messages/texts/notices.ts';
 import { BusyError } from '../stores/store.ts';
@@ -80,11 +82,13 @@ export class TurnRun implements TurnState {
   readonly requests: Requests;
   readonly poster: Poster;
   readonly tally: TurnState['tally'];
+  readonly meter = new Meter();
   readonly wrappers: Wrapper[] = [];
   queue: Settings | undefined;
   place: Place | undefined;
   position: number;
   open: Calls | undefined;
+  haltedBecause: CommandOf<'halt'>['because'] | undefined;
   savedResult: Settings['savedResult'];
   stopwatch: Stopwatch;
   /** Why nothing more can be stored. */
@@ -98,6 +102,8 @@ export class TurnRun implements TurnState {
   /** Set from the turn's first write to its last, which is while a stop is worth journaling. */
   #inJournal = false;
   #prepared: Promise<void> | undefined;
+  /** The ends of its sub-agents. */
+  readonly #outlasting: Promise<unknown>[] = [];
   #speech = '';
   readonly #result = deferred<TurnResult>();
   readonly #ended = deferred();
@@ -118,15 +124,24 @@ export class TurnRun implements TurnState {
     this.savedResult = keepingLast(settings.savedResult);
     this.events = setup.events ?? new Emitter(settings.logger);
     this.stopwatch = new Stopwatch(settings.clock);
-    const usage = open?.usage ?? progress?.usage ?? noUsage();
+    const counted = open ?? progress;
+    this.meter.addAll(counted && (counted.byModel ?? { [settings.model.id]: counted.usage }));
+    for (const fact of open?.facts ?? []) if (fact.type === 'settled') this.meter.addAll(fact.spent);
     const { rounds = 0, spent, ending, providerStop } = progress ?? {};
-    this.tally = { usage, rounds, providerStop, wakeInSeconds: setup.wake?.seconds };
+    this.tally = { rounds, providerStop, wakeInSeconds: setup.wake?.seconds };
     this.requests = new Requests(this);
     this.poster = new Poster(this, this.channel, unfinished?.ledger);
     if (windingUp) this.poster.halt();
     this.open = open && new Calls(this, new Round(open.response, open.facts));
 
-    const recovery = unfinished && { rounds, tokens: totalTokens(usage), spent, ending, openRound: !!open, windingUp };
+    const recovery = unfinished && {
+      rounds,
+      tokens: totalTokens(this.meter.total),
+      spent,
+      ending,
+      openRound: !!open,
+      windingUp,
+    };
     const input: TurnInput = { policy: settings.policy, recovery };
     this.driver = new Driver(settings.machine, {
       input,
@@ -213,6 +228,24 @@ export class TurnRun implements TurnState {
     return this.conversation.note(fact);
   }
 
+  get toolbox(): Toolbox {
+    return this.requests.offer.toolbox;
+  }
+
+  flushed(): Promise<unknown> | undefined {
+    return this.conversation.flushed();
+  }
+
+  adopt(conversation: string): Promise<boolean> {
+    return this.conversation.write({
+      audit: [{ verdict: 'delegated', position: this.conversation.context.length, conversation }],
+    });
+  }
+
+  outlast(work: Promise<unknown>): void {
+    this.#outlasting.push(work);
+  }
+
   ask(approval: PendingApproval): void {
     if (this.events.hears('approval')) this.events.emit({ type: 'approval', ...approval });
     else if (!this.driver.watched)
@@ -253,9 +286,9 @@ export class TurnRun implements TurnState {
         return yield* this.#prepare();
       case 'request':
         this.attempt = new Cancellation(this.#onError);
-        return requests.request(command);
+        return yield* requests.request(command);
       case 'replay':
-        return yield* requests.report(command.attempt);
+        return yield* requests.replay(command);
       case 'keep':
         return requests.keep(command);
       case 'discard':
@@ -273,6 +306,7 @@ export class TurnRun implements TurnState {
       case 'announceWait':
         return this.#announceWait(command);
       case 'giveGrace':
+        openCalls(this).giveGrace(command.ms);
         return this.attempt.onCancel(this.settings.clock.after(command.ms, () => this.send({ type: 'grace.elapsed' })));
       case 'refuseAll':
         return yield* openCalls(this).refuseAll(command.cause);
@@ -330,7 +364,10 @@ export class TurnRun implements TurnState {
         // A retry is the turn of whatever is still unanswered.
         this.position = retry ? from + firstUnread(messages) : length;
         if (retry && length + input.length === 0) throw new Error('agent.retry: the conversation is empty');
-        const journal = [record({ type: 'turn', id, channel, position, output, data }), ...stop];
+        const journal = [
+          record({ type: 'turn', id, channel, position, output, data, nested: this.settings.depth > 0 || undefined }),
+          ...stop,
+        ];
         // A request can't end with the model's own words.
         const prompted =
           retry && input.length === 0 && messages.at(-1)?.kind === 'response' ? [notice(CONTINUE_NOTICE)] : notices;
@@ -349,10 +386,10 @@ export class TurnRun implements TurnState {
     yield this.send(event);
   }
 
-  #announceWait({ calls, canPark }: CommandOf<'announceWait'>): void {
-    const approvals = openCalls(this).pendingApprovals();
-    // A listener may have decided one just now.
-    if (approvals.length === calls) this.events.emit({ type: 'waiting', approvals, canPark });
+  #announceWait({ canPark }: CommandOf<'announceWait'>): void {
+    // A listener may have decided a call just now.
+    if (!guards.onlyAwaitsHost(this.driver.snapshot)) return;
+    this.events.emit({ type: 'waiting', approvals: openCalls(this).pendingApprovals(), canPark });
   }
 
   #route({ suppress }: CommandOf<'route'>): void {
@@ -364,6 +401,7 @@ export class TurnRun implements TurnState {
   }
 
   #halt(because: CommandOf<'halt'>['because']): void {
+    this.haltedBecause ??= because;
     if (because === 'stopped') {
       this.place?.stopped();
       // So that a crash before the turn's last write can't bring it back to life.
@@ -379,6 +417,7 @@ export class TurnRun implements TurnState {
     try {
       this.requests.close();
       yield this.#prepared;
+      for (const work of this.#outlasting) yield work;
       if (!park) giveUpRound(this);
       else if (!this.open) poster.takeBack();
       yield park ? poster.flushed() : poster.finish();
@@ -433,10 +472,20 @@ export class TurnRun implements TurnState {
   }
 
   #resultOf({ status, stopReason, limit, answered }: TurnOutput): TurnResult {
-    const { usage, rounds, providerStop, refusalCategory, answer, dropped } = this.tally;
+    const { total: usage, byModel: usageByModel } = this.meter;
+    const { rounds, providerStop, refusalCategory, answer, dropped } = this.tally;
     const { delivery } = this.poster.ledger;
     const speech = status === 'failed' ? '' : this.#speech;
-    const result: TurnResult = copyData({ status, stopReason, providerStop, speech, delivery, usage, rounds });
+    const result: TurnResult = copyData({
+      status,
+      stopReason,
+      providerStop,
+      speech,
+      delivery,
+      usage,
+      usageByModel,
+      rounds,
+    });
     if (answered && answer && !answer.problems) result.output = answer.value;
     if (limit) result.limit = limit;
     if (stopReason === 'refusal' && refusalCategory) result.refusalCategory = refusalCategory;

@@ -15,6 +15,10 @@ export const EVENT_SENTENCES: { [Type in TurnMachineEvent['type']]: (moment: Mom
   'call.asked': (moment) => `${theCall(moment)} passed the gate’s checks, and waits for approval`,
   'call.passed': (moment) => `${theCall(moment)} passed the gate, and runs when its place comes`,
   'call.approved': (moment) => `the host approved ${theCall(moment)}, which runs when its place comes`,
+  'call.cleared': (moment) => `the host approved ${theCall(moment)}, and is now asked for its answer`,
+  'call.delegated': (moment) =>
+    `the sub-agent of ${theCall(moment)} ${moment.event.waiting ? 'only waits for the host' : 'is at work again'}`,
+  'request.declined': () => 'the host’s beforeRequest hook ended the turn, so no request is made',
   'call.denied': (moment) => ['refusal', `the host denied approval for ${theCall(moment)}, so it never starts`],
   'call.settled': (moment) =>
     settled(moment, `, leaving ${counted(moment.after.round.calls.filter(isOpen).length, 'call')} open`),

@@ -46,7 +46,9 @@ export function callsIn(calls: readonly { name: string }[]): string {
 export function theCall({
   event,
   before,
-}: Moment<'call.settled' | 'call.asked' | 'call.passed' | 'call.approved' | 'call.denied'>): string {
+}: Moment<
+  'call.settled' | 'call.asked' | 'call.passed' | 'call.approved' | 'call.denied' | 'call.cleared' | 'call.delegated'
+>): string {
   const call = before.round.calls.find(({ id }) => id === event.id);
   return call ? `the call to ${label(call.name)}` : 'the call';
 }

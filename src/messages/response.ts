@@ -14,6 +14,8 @@ export interface Response {
   cutName?: string;
   /** The ids of its calls that a reader may not see. */
   privateCalls?: string[];
+  /** The tools that its request allowed, if a hook had a say in that. */
+  offered?: string[];
   refusalCategory?: string;
   /** It holds no call, but tried to make one: it wrote a call to `tool` as text, or the server made a `complaint`. */
   miswritten?: { tool?: string; complaint?: string };

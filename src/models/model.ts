@@ -29,6 +29,9 @@ export interface ModelLimits {
   toolProblem?(tool: ToolSpec): string | undefined;
 }
 
+/** Whether the model may call no tool, must call one, or must call this one. */
+export type ToolChoice = 'auto' | 'none' | 'required' | { name: string };
+
 /** A tool as the model is shown it. */
 export interface ToolSpec {
   name: string;
@@ -47,6 +50,8 @@ export interface ModelContext {
   name: string;
   system: string | undefined;
   tools: readonly ToolSpec[];
+  /** Unset leaves it to the model. */
+  toolChoice?: Exclude<ToolChoice, 'auto'>;
   messages: readonly Message[];
   /** Text that ends a response as soon as the model writes it. It is left out of the response. */
   stopSequences?: readonly string[];

@@ -78,11 +78,12 @@ export interface Attachment {
 
 /**
  * One step of the result guard, about the results, or the notice that quotes them, at `position` in the history.
- * Or the messages that a rewind removed from there on.
+ * Or the conversation of a sub-agent that was called there, or the messages that a rewind removed from there on.
  */
 export type AuditRecord =
   | { verdict: 'staged'; position: number; results: ToolResult[] }
   | { verdict: 'admitted' | 'withheld'; position: number }
+  | { verdict: 'delegated'; position: number; conversation: string }
   | { verdict: 'rewound'; position: number; messages: Message[] };
 
 /** Which conversations to list: at most `limit` of those that begin with `prefix` and sort after `after`. */

@@ -1,6 +1,7 @@
 /** The one gate. Every call meets it before it runs, whoever made it. */
 import type { ToolCall } from '../messages/blocks.ts';
-import { copyJson, showJson } from '../messages/json.ts';
+import { copyJson, isJsonObject, showJson } from '../messages/json.ts';
+import { copyData } from '../messages/data.ts';
 import { messageOf } from '../messages/quote.ts';
 import * as texts from '../messages/texts/refusals.ts';
 import { closestNames, droppedKeys } from './dropped-keys.ts';
@@ -19,7 +20,28 @@ export interface Decision {
 /** How far a call's approval has got: the JSON of the input that was put up for it, and the answer. */
 export interface Approval {
   shown?: string;
+  /** It has got past any approval, to the host's own answer. */
+  external?: true;
   decision?: Decision;
+}
+
+/** A rule's word on one call. `undefined` leaves it to the tool. */
+export type Ruling = 'allow' | 'ask' | { deny: string } | undefined;
+
+/** `input` is a validated copy, and `parent` is the id of the call that made this one, if a tool did. */
+export type BeforeCall = (call: {
+  name: string;
+  input: unknown;
+  callId: string;
+  parent: string | undefined;
+  data: unknown;
+  signal: AbortSignal;
+}) => Ruling | void | Promise<Ruling | void>;
+
+/** The host's part in judging one call. */
+export interface Judging {
+  data: unknown;
+  rule?: (input: unknown) => unknown;
 }
 
 /** A call that may run, with exactly this input, once any approval is given. */
@@ -29,12 +51,19 @@ export interface Pass {
   input: unknown;
   /** Set if the call must wait for approval: the JSON of the input to show. */
   shown?: string;
+  /** What it waits for is the host's answer. */
+  external?: true;
 }
 
 export type Verdict = Pass | { refusal: string };
 
 /** Never rejects. */
-export async function judge(toolbox: Toolbox, call: ToolCall, { shown, decision }: Approval): Promise<Verdict> {
+export async function judge(
+  toolbox: Toolbox,
+  call: ToolCall,
+  { shown, external, decision }: Approval,
+  judging: Judging,
+): Promise<Verdict> {
   const { name } = call;
   if (toolbox.allowed?.has(name) === false) return { refusal: texts.notPermittedRefusal(name) };
 
@@ -48,13 +77,18 @@ export async function judge(toolbox: Toolbox, call: ToolCall, { shown, decision 
   if (marked) return { refusal: marked };
 
   try {
-    return await judgeInput(tool, call, { shown, decision });
+    return await judgeInput(tool, call, { shown, external, decision }, judging);
   } catch (error) {
     return { refusal: texts.checkFailedRefusal(name, messageOf(error)) };
   }
 }
 
-async function judgeInput(tool: CheckedTool, call: ToolCall, { shown, decision }: Approval): Promise<Verdict> {
+async function judgeInput(
+  tool: CheckedTool,
+  call: ToolCall,
+  { shown, external, decision }: Approval,
+  { data, rule }: Judging,
+): Promise<Verdict> {
   const { definition, schema } = tool;
   const { name, inexact = [] } = call;
   // The one marker that gets this far is `null`, which means no arguments.
@@ -72,16 +106,36 @@ async function judgeInput(tool: CheckedTool, call: ToolCall, { shown, decision }
   // After a restart the schema or its defaults may have changed.
   if (shown !== undefined && shown !== shownInput(input, written))
     return { refusal: texts.approvalOutdatedRefusal(name) };
-  const asks = !decision && (shown !== undefined || (await needsApproval(tool, written)));
-  return { tool: definition, input, shown: asks ? shownInput(input, written) : undefined };
+  // The host's functions each get an input of their own. Only the schema can make one, as it may yield any class's instances.
+  const ownInput = async (): Promise<unknown> => {
+    const own = await schema.check(copyJson(written));
+    if (own.problems) throw new Error('its schema gave two answers for one input');
+    return own.value;
+  };
+  const ruling = rule && asRuling(await rule(await ownInput()));
+  if (typeof ruling === 'object') return { refusal: texts.ruleRefusal(name, ruling.deny) };
+
+  const { needsApproval = false } = definition;
+  const pass = { tool: definition, input };
+  if (!decision && !external) {
+    let asks = shown !== undefined || ruling === 'ask';
+    if (!asks && !ruling)
+      asks =
+        typeof needsApproval === 'function'
+          ? await needsApproval(await ownInput(), { data: copyData(data) })
+          : needsApproval;
+    if (asks) return { ...pass, shown: shownInput(input, written) };
+  }
+  return definition.external && !decision?.answer
+    ? { ...pass, shown: shownInput(input, written), external: true }
+    : pass;
 }
 
-/** The check gets an input of its own. Only the schema can make one, since it may yield instances of any class. */
-async function needsApproval({ definition, schema }: CheckedTool, written: unknown): Promise<boolean> {
-  const { needsApproval: check = false } = definition;
-  if (typeof check !== 'function') return check;
-  const own = await schema.check(copyJson(written));
-  return own.problems ? true : check(own.value);
+/** Anything else may be a mistaken way of saying no, so it refuses the call. */
+function asRuling(given: unknown): Ruling {
+  if (given === undefined || given === 'allow' || given === 'ask') return given;
+  if (isJsonObject(given) && typeof given.deny === 'string') return { deny: given.deny };
+  throw new TypeError("hooks.beforeCall must return 'allow', 'ask', { deny: reason } or undefined");
 }
 
 /** A validated input as a person is shown it. If the schema made something that can't be shown, they see its source. */

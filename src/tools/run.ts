@@ -24,7 +24,7 @@ export interface RunOptions extends Omit<ToolContext, 'signal' | 'untimed'> {
 
 /** Runs a call that the gate has passed. Whatever the tool does, this never rejects. */
 export async function runTool({ tool, input }: Pass, options: RunOptions): Promise<void> {
-  const { name, clock, report, callId, key, insideScript, savedResult, callTool, progress } = options;
+  const { name, clock, report, track, ...context } = options;
   const { timeoutMs } = tool;
   const controller = new AbortController();
   const stopwatch = timeoutMs === undefined ? undefined : new Stopwatch(clock);
@@ -32,7 +32,7 @@ export async function runTool({ tool, input }: Pass, options: RunOptions): Promi
     report(errored(timedOutText(name, timeoutMs ?? 0)));
     controller.abort(new DOMException(`${name} timed out`, 'TimeoutError'));
   });
-  options.track({
+  track({
     stopwatch,
     abort() {
       cancelTimeout?.();
@@ -46,16 +46,7 @@ export async function runTool({ tool, input }: Pass, options: RunOptions): Promi
   let outcome: Outcome;
   let returned: unknown;
   try {
-    returned = await tool.run(input, {
-      signal: controller.signal,
-      callId,
-      key,
-      insideScript,
-      savedResult,
-      untimed,
-      callTool,
-      progress,
-    });
+    returned = await tool.run(input, { ...context, signal: controller.signal, untimed });
     outcome = outcomeOf(returned);
   } catch (error) {
     outcome = errored(threwText(name, messageOf(error)));

@@ -28,6 +28,8 @@ export interface ToolContext {
   callId: string;
   /** The same for every run of this call, even after a crash. Pass it to services that deduplicate. */
   key: string;
+  /** What the host passed to `send` as `data`. */
+  data: unknown;
   /** A `script` tool made this call, or made a call that led to it. */
   insideScript: boolean;
   /** The whole text of an earlier call's result that passed the inline cap. */
@@ -47,10 +49,12 @@ export interface Tool<Input = unknown> {
   input?: Schema;
   /** Returns text, JSON, an array of text and image blocks, nothing, or a `toolResult()`. */
   run(input: Input, context: ToolContext): unknown;
+  /** The host runs it: a call waits for `turn.answer`. `tool()` supplies a `run` that is never called. */
+  external?: boolean;
   /** What a call means for the words written beside it. */
   role?: Role;
   /** Whether a call waits for `turn.approve`. */
-  needsApproval?: boolean | { check(input: Input): boolean | Promise<boolean> }['check'];
+  needsApproval?: boolean | { check(input: Input, context: { data: unknown }): boolean | Promise<boolean> }['check'];
   /** Running a call twice does no more than running it once, so one that a crash interrupted may run again. */
   idempotent?: boolean;
   /** No other call runs while this one does. */
@@ -64,10 +68,17 @@ export interface Tool<Input = unknown> {
 
 /** Defines a tool, with the type of `run`'s input inferred from the schema. It is checked when an agent is created. */
 export function tool<const Given extends Schema = JsonObject>(
-  definition: Omit<Tool<Infer<Given>>, 'run'> & {
-    input?: Given;
-    run: (input: Infer<Given>, context: ToolContext) => unknown;
-  },
+  definition: Omit<Tool<Infer<Given>>, 'run' | 'external'> & { input?: Given } & (
+      | { run: (input: Infer<Given>, context: ToolContext) => unknown; external?: false }
+      | { external: true; run?: undefined }
+    ),
 ): Tool<Infer<Given>> {
-  return definition;
+  return definition.external ? { ...definition, run: definition.run ?? runByHost } : definition;
 }
+
+export function runByHost(): never {
+  throw new Error('An external tool is run by the host');
+}
+
+/** The key under which a sub-agent's tool is marked, and under which its context leads to the parent's turn. */
+export const DELEGATION = Symbol.for('turnwright.delegation');

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import type { ToolSpec } from '../models/model.ts';
 import { functionOption, parseOptions } from '../options.ts';
+import { isJsonObject } from '../messages/json.ts';
 import { quote } from '../messages/quote.ts';
 import { READ_RESULT } from '../messages/texts/results.ts';
 import { compileSchema } from './schema.ts';
@@ -33,10 +34,18 @@ export const schemaOption = z.custom<Schema>(
   'expected a Standard Schema or a JSON Schema',
 );
 
+const isToolSet = (value: unknown): boolean => isJsonObject(value) && typeof value.run !== 'function';
+
+export const toolsOption = z.custom<Tools | Tools[]>(
+  (value) => [value].flat().every(isToolSet),
+  'expected an object of tools by name',
+);
+
 const toolOptions = z.strictObject({
   description: z.string(),
   input: schemaOption.optional(),
   run: functionOption(),
+  external: z.boolean().optional(),
   role: z.enum(['skip', 'think', 'send', 'script']).optional(),
   needsApproval: z.union([z.boolean(), functionOption()]).optional(),
   idempotent: z.boolean().optional(),
@@ -51,6 +60,7 @@ const toolboxes = new WeakMap<Tools, { ingredients: unknown[]; toolbox: Toolbox 
 
 /** Agents with the same tools share one toolbox, so that an idle one costs nothing for each tool. */
 export function toolboxOf(
+  owner: string,
   sets: readonly Tools[],
   allowedNames: readonly string[] | undefined,
   inlineCap: number,
@@ -63,6 +73,7 @@ export function toolboxOf(
     last?.ingredients.length === ingredients.length && last.ingredients.every((each, at) => each === ingredients[at]);
   if (same) return last.toolbox;
   const toolbox = createToolbox(
+    owner,
     named,
     allowedNames,
     inlineCap === Infinity ? {} : { [READ_RESULT]: readResult(inlineCap) },
@@ -73,6 +84,7 @@ export function toolboxOf(
 
 /** `builtIn` tools are always allowed, and are offered only beside others. */
 function createToolbox(
+  owner: string,
   named: readonly [string, Tool][],
   allowedNames: readonly string[] | undefined,
   builtIn: Tools,
@@ -82,19 +94,17 @@ function createToolbox(
   const specs: ToolSpec[] = [];
   const add = (name: string, definition: Tool): void => {
     if (!LEGAL_NAME.test(name)) {
-      throw new TypeError(
-        `createAgent: tools: the name ${quote(name, 140)} must be 1 to 128 letters, digits, "_" or "-"`,
-      );
+      throw new TypeError(`${owner}: tools: the name ${quote(name, 140)} must be 1 to 128 letters, digits, "_" or "-"`);
     }
-    if (byName.has(name)) throw new TypeError(`createAgent: tools.${name}: another tool has this name`);
-    const checked = checkedTool(name, definition);
+    if (byName.has(name)) throw new TypeError(`${owner}: tools.${name}: another tool has this name`);
+    const checked = checkedTool(`${owner}: tools.${name}`, name, definition);
     byName.set(name, checked);
     if (allowed?.has(name) !== false) specs.push(checked.spec);
   };
   for (const [name, definition] of named) add(name, definition);
   for (const name of allowedNames ?? []) {
     if (!byName.has(name) && !Object.hasOwn(builtIn, name)) {
-      throw new TypeError(`createAgent: allowedTools: there is no tool named ${quote(name, 140)}`);
+      throw new TypeError(`${owner}: allowedTools: there is no tool named ${quote(name, 140)}`);
     }
   }
   for (const [name, definition] of specs.length > 0 ? Object.entries(builtIn) : []) {
@@ -104,8 +114,7 @@ function createToolbox(
   return { byName, allowed, specs };
 }
 
-function checkedTool(name: string, definition: Tool): CheckedTool {
-  const owner = `createAgent: tools.${name}`;
+function checkedTool(owner: string, name: string, definition: Tool): CheckedTool {
   const { input = NO_ARGUMENTS, description } = parseOptions(owner, toolOptions, definition);
   const schema = compileSchema(`${owner}: input`, input);
   if (schema.json.type !== 'object') throw new TypeError(`${owner}: input: the schema must describe an object`);

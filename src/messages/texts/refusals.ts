@@ -131,3 +131,7 @@ export function turnOverRefusal(tool: string): string {
 export function tooLateRefusal(tool: string): string {
   return refusal(tool, "came too late to keep this response's words private: they were already being posted.");
 }
+
+export function ruleRefusal(tool: string, reason: string): string {
+  return refusal(tool, `was not allowed to run: ${quote(reason, 2000)}`);
+}

@@ -43,7 +43,9 @@ export class HeldTools {
       ...tool,
       input: input && this.watched(input),
       needsApproval:
-        typeof needsApproval === 'function' ? (value) => this.#edge.rig.job(() => needsApproval(value)) : needsApproval,
+        typeof needsApproval === 'function'
+          ? (...args) => this.#edge.rig.job(() => needsApproval(...args))
+          : needsApproval,
       run: (value, context) => this.#run(name, tool, value, context),
     };
   }
