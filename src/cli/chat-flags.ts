@@ -16,7 +16,8 @@ Talks to a model in the terminal, or sends it each line of piped input. Ctrl-C s
   --max-tokens N       The most that one response may hold
   --system TEXT        The system prompt
   --tools FILE         A module whose default export is an object of tools by name. Repeatable
-  --mcp FILE           A JSON file with an "mcpServers" object. Every call to them asks for approval. Repeatable
+  --mcp FILE           An editor's file of MCP servers, such as .vscode/mcp.json. Their instructions join the
+                       system prompt, and every call to them asks for approval. Repeatable
   --allow TOOL         Approve this tool's calls without asking. Repeatable
   --store FILE         The SQLite file for history. The default is ${DEFAULT_STORE}
   --conversation NAME  The default is main`;

@@ -10,7 +10,7 @@ import type { Flags } from './chat-flags.ts';
 import { modelFor } from './chat-model.ts';
 import { Screen } from './chat-screen.ts';
 import { Session } from './chat-session.ts';
-import { loadMcp, loadTools } from './chat-tools.ts';
+import { loadMcp, loadTools, systemPrompt } from './chat-tools.ts';
 
 export async function run(args: string[]): Promise<void> {
   const flags = readFlags(args);
@@ -24,7 +24,7 @@ export async function run(args: string[]): Promise<void> {
 }
 
 async function chat(flags: Flags): Promise<number> {
-  const { conversation, system, allow } = flags;
+  const { conversation, allow } = flags;
   const screen = new Screen();
   const model = await modelFor(flags);
   const tools = await Promise.all(flags.tools.map(loadTools));
@@ -43,6 +43,7 @@ async function chat(flags: Flags): Promise<number> {
     try {
       const logger = { warn: screen.warn, error: screen.warn };
       const context = { strategy: summarize() };
+      const system = systemPrompt(flags.system, connected);
       const agent = createAgent({ model, system, tools, store, conversation, context, logger });
       const { length, journal } = await store.peek(conversation);
       screen.note(`${model.id} · conversation ${label(conversation)} in ${flags.store} · ${length} earlier message(s)`);

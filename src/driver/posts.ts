@@ -1,5 +1,3 @@
-import { distance } from 'fastest-levenshtein';
-import { PRIVATE_TARGET } from '../speech/envelopes.ts';
 import { copyJson } from '../messages/json.ts';
 import { notice } from '../messages/messages.ts';
 import type { NoticeMessage } from '../messages/messages.ts';
@@ -246,7 +244,7 @@ function channelId(resolved: unknown): string | undefined {
   throw new TypeError('it must return a string or undefined, and cannot be async');
 }
 
-/** With no channels to ask, only what is plainly an address is one. Anything else may be a misspelt wish for privacy. */
+/** With no channels to ask, only what is plainly an address is one. Anything else may be a wish for privacy. */
 function addressed(target: string): string | undefined {
-  return /^[#@]./.test(target) && distance(target.slice(1).toLowerCase(), PRIVATE_TARGET) > 2 ? target : undefined;
+  return /^[#@]./.test(target) ? target : undefined;
 }

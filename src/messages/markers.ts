@@ -18,6 +18,9 @@ export type MarkerKind =
   | 'repeated_key'
   | 'null';
 
+/** Stands for the name of a call that a server may have kept back. No tool can have it. */
+export const HIDDEN_NAME = '*';
+
 type Arguments = Pick<ToolCall, 'input' | 'unparseableInput' | 'inexact'>;
 
 /** The one rule that turns raw argument text into input or a marker. It parses strictly and repairs nothing. */
@@ -66,19 +69,19 @@ const LONG_INTEGER = /(?<![\d.])-?\d{16,}(?:\.0+)?(?![\d.eE])/g;
 /** Only the text tells an id that lost digits from a quantity such as 6.02e23, so it is read when a number is suspect. */
 export function inexactPaths(input: unknown, text: string): string[] {
   const paths: string[] = [];
-  const path: string[] = [];
+  const path: (string | number)[] = [];
   let writtenAsIntegers: Set<number> | undefined;
   const visit = (value: unknown): void => {
     if (typeof value === 'number' && Math.abs(value) > Number.MAX_SAFE_INTEGER) {
       writtenAsIntegers ??= new Set(text.match(LONG_INTEGER)?.map(Number));
       if (writtenAsIntegers.has(value) || !Number.isFinite(value)) paths.push(path.join('.'));
-    } else if (typeof value === 'object' && value !== null) {
-      for (const [key, inner] of Object.entries(value)) {
-        path.push(key);
-        visit(inner);
-        path.pop();
-      }
-    }
+    } else if (Array.isArray(value)) value.forEach(visitAt);
+    else if (isJsonObject(value)) for (const key of Object.keys(value)) visitAt(value[key], key);
+  };
+  const visitAt = (value: unknown, key: string | number): void => {
+    path.push(key);
+    visit(value);
+    path.pop();
   };
   visit(input);
   return paths;

@@ -104,6 +104,9 @@ export interface ResponseEnd {
   blocks?: DraftBlock[];
   /** XML tool mode: a block of calls was left open, whether or not any call in it was named. */
   openBlock?: boolean;
-  /** XML tool mode: it was cut where a call's name was being written, or could have begun. This is the name so far. */
+  /**
+   * It was cut where a call's name was being written, or could have begun. This is the name so far, or `*` if the
+   * server kept back the response's end, which may have been a call to any tool.
+   */
   cutName?: string;
 }

@@ -10,12 +10,24 @@ const FENCE = /^[ \t]*(`{3,}|~{3,})([^]*)/;
 
 export const PRIVATE_TARGET = 'skip_reply';
 
-/** The private target in either mode's prefix, whatever its case, spacing and punctuation. */
-const MEANT_PRIVATE = /^>{2,4}[ \t]*[#@*`]{0,2}skip[ _-]?reply\b[*`:.]{0,3}/i;
+/** Either mode's prefix and one word, however they are spaced, in bold, or in backticks on a line of their own. */
+const LOOSE_PREFIX =
+  /^(?:\*{1,2}|`(?=[^`]{1,32}`\s*$))?(?:>[ \t]{0,8}){2,5}[#@*`]{0,2}((?:skip )?[\w\\-]{1,16})[*`:.]{0,3}/i;
+
+/** The start of a line that names the private target: its letters in any order, with at most two missing or extra. */
+function privatePrefix(line: string): string | undefined {
+  const [written, word] = LOOSE_PREFIX.exec(line) ?? [];
+  if (word === undefined) return undefined;
+  const letters = word.toLowerCase().replace(/[ _\\-]/g, '');
+  let missing = 'skipreply';
+  for (const letter of letters) missing = missing.replace(letter, '');
+  const extra = letters.length - ('skipreply'.length - missing.length);
+  return missing.length + extra <= 2 ? written : undefined;
+}
 
 /**
  * Splits a segment at each prefix line that is outside a code fence. A line that names the private target also counts
- * when it is indented, or in a fence that never closes, since a slip in Markdown must not publish it.
+ * when it is misspelt, indented, or in a fence that never closes, since a slip must not publish what follows.
  */
 export function envelopesOf(segment: string, prefix: RegExp): Envelope[] {
   let current: Envelope = { target: undefined, body: '' };
@@ -25,8 +37,7 @@ export function envelopesOf(segment: string, prefix: RegExp): Envelope[] {
   for (let line of segment.split('\n')) {
     const indent = line.length - line.trimStart().length;
     let [written = '', target] = prefix.exec(line.slice(indent)) ?? [];
-    // A line that would be taken for text is read more leniently. One with a target that is unknown is held anyway.
-    const [aside] = (target === undefined || indent > 0 ? MEANT_PRIVATE.exec(line.slice(indent)) : null) ?? [];
+    const aside = privatePrefix(line.slice(indent));
     if (aside) [written, target] = [aside, PRIVATE_TARGET];
     if (fence !== undefined) {
       if (target === PRIVATE_TARGET) fencedAside ??= { at: current.body.length, prefixLength: indent + written.length };

@@ -3,6 +3,7 @@
  * privacy follows intent, so a `skip` counts though it never ran;
  * duplicate prevention follows effect, so a `send` that never started holds nothing back.
  */
+import { HIDDEN_NAME } from '../messages/markers.ts';
 import { envelopesOf, PREFIXES, PRIVATE_TARGET } from './envelopes.ts';
 
 /** What a tool means for the agent's words. */
@@ -55,8 +56,7 @@ export interface Piece {
 
 /** The roles whose calls must settle before a round's words can be routed. */
 export function rolesThatDelayWords(routing: RoutingMode): Role[] {
-  if (routing === 'disabled') return [];
-  return routing === 'explicit' ? ['script'] : ['script', 'send'];
+  return routing === 'locus' || routing === 'hybrid' ? ['script', 'send'] : ['script'];
 }
 
 /** The roles whose calls make a round's words private. */
@@ -67,7 +67,7 @@ export function privateRoles(thinkText: RoutingPolicy['thinkText']): Role[] {
 /** The private role that a name which was cut short may have been about to call for. */
 export function roleMeantBy(nameSoFar: string, tool: string, role: Role | undefined): Role | undefined {
   const counts = role === 'think' || (role === 'skip' && nameSoFar !== '');
-  return counts && tool.startsWith(nameSoFar) ? role : undefined;
+  return counts && (nameSoFar === HIDDEN_NAME || tool.startsWith(nameSoFar)) ? role : undefined;
 }
 
 export function route(policy: RoutingPolicy, before: RoutingState, round: SpokenRound): [Piece[], RoutingState] {

@@ -138,6 +138,17 @@ test('each --mcp file adds its servers', async () => {
   );
 });
 
+test("servers' instructions follow --system", async () => {
+  const { chat, api, cwd } = await chatting();
+  const script = fileURLToPath(new URL('../mcp/scripted-server.mjs', import.meta.url));
+  const desk = { command: process.execPath, args: [script, JSON.stringify({ instructions: 'Ask.\nThen act.' })] };
+  writeFileSync(join(cwd, 'mcp.json'), JSON.stringify({ servers: { desk, files: fileServer(cwd) } }));
+  expect(await chat(['--mcp', 'mcp.json', '--system', 'Be brief.']).end('Hi.\n')).toMatchObject({ code: 0 });
+  expect(api.requests[0].body.system).toMatchObject([
+    { text: 'Be brief.\n\nThe MCP server desk says this about using its tools: "Ask.\\nThen act."' },
+  ]);
+});
+
 test('the MCP client is needed only with --mcp, which says how to install it', async () => {
   const { chat, cwd } = await chatting();
   const hide = `export const resolve = (name, context, next) => next(name, name.startsWith('@modelcontextprotocol/') ? { ...context, parentURL: import.meta.url } : context);`;

@@ -16,6 +16,10 @@ const PRIVATE = [
   '<think>a <thought>b</thought> SECRET</think>Hello.',
   '<thinking>I end with `</thinking>`. SECRET</thinking>Hello.',
   '<think>I end with </think> and SECRET</think>Hello.',
+  '<thinking>I end with </thinking> and SECRET</thinking>Hello.',
+  '<thinking>\n```\n</thinking>\n```\nSECRET</thinking>Hello.',
+  '<thinking>a </think> SECRET</thinking>Hello.',
+  '<think>a <thinking>b</thinking> SECRET</think>Hello.',
   '<think>\n```\n</think>\n```\nSECRET</think>Hello.',
   '<think>SECRET, with a <think> that never closes.</think>Hello.',
   '<think>SECRET\n```js\nwith a fence that never closes\n</think>Hello.',
@@ -35,9 +39,7 @@ const PUBLIC = [
   'A <thing> or a <thi',
 ];
 
-const reading = adapters.filter(({ name }) => !/membrane.*xml/.test(name));
-
-describe.each(reading)('reasoning in tags, through $name', (adapter) => {
+describe.each(adapters)('reasoning in tags, through $name', (adapter) => {
   const start = (...scripts) => setUp(scripts, { via: adapter.via });
   const joined = (turn, type) =>
     turn

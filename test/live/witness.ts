@@ -19,9 +19,7 @@ export class Witness {
     const { dialect, maxTokens, forced, text } = plan;
     // Ollama takes this field, and ignores it.
     const body = forced && { tool_choice: dialect === 'Messages' ? { type: 'any' } : 'required' };
-    // llama.cpp offers to keep a connection and then closes it, which `fetch` finds out with the next request.
-    const headers = { connection: 'close' };
-    const model = DIALECTS[dialect](server, { maxTokens, body, headers, fetch: this.#watchedFetch(plan) });
+    const model = DIALECTS[dialect](server, { maxTokens, body, fetch: this.#watchedFetch(plan) });
     const agent = createAgent({ model, tools: this.#tools, store: this.#store, limits: { rounds: forced ? 1 : 3 } });
     const results = [];
     const disturb = this.#disturber(plan);
@@ -83,6 +81,8 @@ export class Witness {
 
   #watchedFetch({ dialect, maxTokens }) {
     return async (url, init) => {
+      // The adapter asks llama.cpp for its window, which is no request to the model.
+      if (init.method !== 'POST') return fetch(url, init);
       const request: any = { dialect, stream: '' };
       const { turn } = this.#see({ type: 'request', request });
       this.#live.set(request, { name: 'the request', signal: init.signal, turn: this.#turn });

@@ -9,8 +9,8 @@ const OWN_TOOLS = ['reply', 'throw', 'wait', 'waits', 'pid', 'exit', 'flood'].ma
   annotations: { readOnlyHint: name.startsWith('wait') },
 }));
 
-export function scriptedServer({ tools = OWN_TOOLS, waits = { started: 0, cancelled: 0 } } = {}) {
-  const server = new Server({ name: 'scripted', version: '1.0.0' }, { capabilities: { tools: {} } });
+export function scriptedServer({ instructions, tools = OWN_TOOLS, waits = { started: 0, cancelled: 0 } } = {}) {
+  const server = new Server({ name: 'scripted', version: '1.0.0' }, { capabilities: { tools: {} }, instructions });
   const listed = tools.map((tool) => ({ inputSchema: { type: 'object' }, ...tool }));
   const say = (value) => ({ content: [{ type: 'text', text: JSON.stringify(value) }] });
   server.setRequestHandler('tools/list', ({ params }) => {

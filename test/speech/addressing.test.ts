@@ -1,4 +1,4 @@
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { move, noticesOf, setUp } from '../harness.ts';
 import { recordingChannels, ROLES } from './channels.ts';
 
@@ -25,7 +25,7 @@ test.each([
   ],
   ['explicit', '>>#dev\n>> a quotation\nsee >>@ada', ['dev: >> a quotation\nsee >>@ada'], []],
   ['explicit', '>>#dev\r\nOne.\r\n>>skip_reply\r\nTwo.\r\n', ['dev: One.'], ['private: Two.']],
-  ['explicit', '>>#dev One.\n>>>skip_reply Two.', ['dev: One.'], ['held: Two.']],
+  ['explicit', '>>#dev One.\n>>>skip_reply Two.', ['dev: One.'], ['private: Two.']],
   [
     'hybrid',
     'Here.\n>>> #dev There.\n>>>@ada You.\n>>#general stays',
@@ -104,4 +104,45 @@ test.each([
     '[delivered] nothing — 1 plain-speech segment(s) held',
     expect.stringContaining(`[prose-routing] Some of your words were held, not posted: ${why}`),
   ]);
+});
+
+describe.each([
+  ['no channels', undefined],
+  ['channels', recordingChannels()],
+  ['channels that resolve any target', { ...recordingChannels(), resolve: (target) => target }],
+])('with %s', (_, channels) => {
+  async function spoken(routing, line) {
+    const text = `${PREFIX[routing]}#general Hello.\n${line}\nMine.`;
+    const host = await setUp([{ blocks: [text] }], { speech: { routing, channels } });
+    const turn = await host.turn('Hi.', { channel: 'general' });
+    await host.agent.close();
+    return [...turn.of('speech'), ...turn.of('thought')].map(({ text, disposition }) => disposition ?? text);
+  }
+  const PREFIX = { hybrid: '>>>', explicit: '>>' };
+
+  test.each([
+    '>>>skip_repyl',
+    '>>skip_repl',
+    '>>> Skip Reply',
+    '>>>skip-reply:',
+    '>>>#skipreply',
+    '>>>skip\\_reply',
+    '  >>>skp_reply',
+    '> > > skip_reply',
+    '**>>>skip_reply**',
+    '`>>>skip_reply`',
+  ])('%j keeps what follows private', async (line) => {
+    for (const routing of ['hybrid', 'explicit']) expect(await spoken(routing, line)).toEqual(['Hello.', 'private']);
+  });
+
+  test.each(['`>>>skip_reply` hides words.', '> skip_reply', '>> skip the rest'])('%j is text', async (line) => {
+    expect(await spoken('hybrid', line)).toEqual([`Hello.\n${line}\nMine.`]);
+  });
+});
+
+test('with no channels, a target that is not plainly an address holds its words', async () => {
+  const host = await setUp([{ blocks: ['>>>silent Mine.'] }], { speech: { routing: 'hybrid' } });
+  const turn = await host.turn();
+  await host.agent.close();
+  expect([turn.of('speech'), turn.of('thought')]).toMatchObject([[], [{ text: 'Mine.', disposition: 'held' }]]);
 });

@@ -18,6 +18,8 @@ const cut = (text) => ({
   stop: 'max_tokens',
   deltaSize: 5,
 });
+/** With a private `think`, a cut before a name keeps the words private: see `test/speech/cut-names.test.ts`. */
+const PUBLIC_THINK = { speech: { thinkText: 'public' } };
 const marked = (name, unparseableInput) => ({ name, input: {}, unparseableInput });
 
 const NAMED = {
@@ -122,7 +124,7 @@ describe.each(xmlWays)('a cut response, through $name', (way) => {
   });
 
   it.each(Object.entries(UNNAMED))('keeps the words and writes one notice when cut %s', async (_, text) => {
-    const bot = await robot(way);
+    const bot = await robot(way, PUBLIC_THINK);
     const turn = await bot.turn([cut(text)]);
     expect(turn).toMatchObject({ calls: [], words: ['Going east.'], speech: ['Going east.'], notices: [NOTICE] });
     expect(turn.text.trim()).toBe('Going east.');
@@ -151,7 +153,7 @@ describe.each(xmlWays)('a cut response, through $name', (way) => {
     ['named', OPEN + MOVING, ['response', 'results']],
     ['unnamed', OPEN, ['response', 'notice']],
   ])('keeps a round that ran before a cut %s one', async (_, text, kinds) => {
-    const bot = await robot(way);
+    const bot = await robot(way, PUBLIC_THINK);
     const first = block(invoke('move', { steps: 3 }));
     const turn = await bot.turn([`First.\n${first}`, cut(text)]);
     expect(bot.ran).toEqual([{ move: { steps: 3 } }]);
@@ -182,7 +184,7 @@ describe.each(xmlWays)('a cut response, through $name', (way) => {
     const calls = [invoke('move', { steps: 12 }), invoke('write', { text: 'a <b>' }, PREFIX)];
     const whole = `<thinking>hm</thinking>${words}\n${block(calls)}`;
     for (let length = 1; length < whole.length; length++) {
-      const bot = await robot(way);
+      const bot = await robot(way, PUBLIC_THINK);
       const turn = await bot.turn([cut(whole.slice(0, length))]);
       for (const shown of [turn.text.trim(), turn.words.join(), turn.speech.join()]) {
         expect(shown, `cut at ${length}`).toBe(whole.slice(whole.indexOf(words), length).slice(0, words.length).trim());

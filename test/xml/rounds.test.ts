@@ -120,7 +120,7 @@ describe.each(xmlWays)('an XML round, through $name', (way) => {
   });
 
   it('tells the agent that nothing ran when a block holds no head', async () => {
-    const bot = await robot(way);
+    const bot = await robot(way, { speech: { thinkText: 'public' } });
     const turn = await bot.turn(['Going.\n<function_calls><move steps="3"/></function_calls>']);
     const told = [...turn.notices, ...turn.results.map(({ content }) => content)];
     expect(told).toEqual([expect.stringMatching(/nothing ran|Nothing was done/)]);

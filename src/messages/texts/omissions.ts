@@ -15,13 +15,21 @@ export function trimmedResultText(callId: string): string {
   return `[This result was left out to save room. To read it again, call ${READ_RESULT} with ${read}.]`;
 }
 
-/** The tags that begin the engine's notices, and the label of a participant. */
-const OUR_TAG =
-  /\[\s*(?:(?:turn|tool|tools|context|message|prose|conversation)[-_‐-― ](?:interrupted|failed|refused|boundary|call|withheld|compacted|routing|rewound)|delivered|continue|wake|output|from\s*"[^\]\n]{0,200})\s*\]/i;
+/** What the engine writes where a user's words go: the tags of its notices, and the labels of speakers and images. */
+const OURS = [
+  /\[\s*(?:(?:turn|tool|tools|context|message|prose|conversation)[-_‐-― ](?:interrupted|failed|refused|boundary|call|withheld|compacted|routing|rewound)|delivered)\s*[\]:]/iu,
+  /\[\s*(?:from\s*"[^\]\n]{0,200}\]|images returned by the call)/iu,
+  // These are common in logs and code, and their notices report nothing that happened. So they count only where a
+  // notice could begin, or before its own words.
+  /^[^\p{L}\p{N}\n\r\u2028\u2029]*\[\s*(?:continue|wake|output)\s*\](?!\()/imu,
+  /(?:continue|wake|output)\s*\]\s*(?:nobody has|you asked|end this turn|your answer)/iu,
+];
 
 /** Whether the model could take any of a person's words for the engine's. */
 export function imitatesEngine(text: string): boolean {
-  return /[[［]/.test(text) && OUR_TAG.test(text.normalize('NFKC').replace(/\p{Cf}/gu, ''));
+  if (!/[[［]/.test(text)) return false;
+  const visible = text.normalize('NFKC').replace(/\p{Default_Ignorable_Code_Point}/gu, '');
+  return OURS.some((pattern) => pattern.test(visible));
 }
 
 export function quotedUserText(text: string): string {

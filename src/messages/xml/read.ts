@@ -7,6 +7,7 @@ export interface XmlResponse {
   blocks: DraftBlock[];
   openBlock: boolean;
   cutName: string | undefined;
+  beganInside: boolean;
 }
 
 /** Reads a response that has ended. Its text blocks are scanned as one text, and its other blocks keep their places. */
@@ -38,5 +39,6 @@ export function readXmlResponse(
     blocks: blocks.filter((block) => block.type !== 'text' || /\S/.test(block.text)),
     openBlock,
     cutName: scanner.cutName,
+    beganInside: scanner.beganInside,
   };
 }

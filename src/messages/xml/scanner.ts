@@ -23,7 +23,7 @@ export interface CallListener {
 
 const FOLLOWED_BY_TAG = /^\s*<[a-z/]/i;
 
-const NAME_SO_FAR = /^<(?:\w+:)?invoke\s+name\s*=\s*["']([\w.:-]*)/;
+const NAME_SO_FAR = /^<(?:\w+:)?invoke\s+name\s*=\s*["']?([\w.:-]*)/;
 
 export class XmlScanner {
   /** After `end`, if that came where a call's name was being written or could have begun: the name so far. */
@@ -72,7 +72,9 @@ export class XmlScanner {
     if (block) {
       if (fragment) block.text(fragment);
       if (ending === 'closer' || (ending === 'clean_or_closer' && block.awaitsCloser)) block.stopAtCloser();
-      if (!block.closed) this.cutName = NAME_SO_FAR.exec(fragment)?.[1] ?? (block.isBetweenCalls ? '' : undefined);
+      // After a whole call, as in native mode, nothing shows that another was coming until it begins.
+      const callWasDue = block.isBetweenCalls && (!block.hasCalls || mayBeginCall(fragment));
+      if (!block.closed) this.cutName = NAME_SO_FAR.exec(fragment)?.[1] ?? (callWasDue ? '' : undefined);
       this.#listener.block?.(block, block.closed);
       return !block.closed;
     }

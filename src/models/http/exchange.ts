@@ -2,9 +2,10 @@ import { createParser } from 'eventsource-parser';
 import { parseJson } from '../../messages/json.ts';
 import { RESPONSE_LIMITS } from '../../messages/limits.ts';
 import { ModelError } from '../model-error.ts';
-import type { ResponseEnd, ResponseSink } from '../model.ts';
+import type { ResponseEnd } from '../model.ts';
 import { culpritsOf } from './culprits.ts';
 import { connectionError, requestIdIn, statusError, withFacts, withoutSecrets } from './errors.ts';
+import type { LocalServerWatch } from './local-servers.ts';
 import { type Endpoint, post, type Receiver, type ResponseHeaders } from './transport.ts';
 
 /** Turns one dialect's events into a response. */
@@ -39,7 +40,7 @@ export function keptCounter(): (characters: number) => void {
 /** One request and its response. It settles once, and lets go of its connection when it does. */
 export class Exchange implements Receiver {
   readonly #endpoint: Endpoint;
-  readonly #sink: ResponseSink;
+  readonly #sink: LocalServerWatch;
   readonly #reader: ResponseReader;
   readonly #resolve: (end: ResponseEnd) => void;
   readonly #reject: (error: ModelError) => void;
@@ -48,6 +49,7 @@ export class Exchange implements Receiver {
     onEvent: ({ data }) => {
       this.#lines = undefined;
       if (this.#settled || this.#linger || !data) return;
+      if (this.#events++ === 0) this.#sink.identify(this.#headers, data);
       if (this.#reader.read(data)) this.#linger = setTimeout(() => this.#finish(), LINGER_MS);
     },
     onError: ({ type }) => {
@@ -57,6 +59,7 @@ export class Exchange implements Receiver {
   #body: Uint8Array | undefined;
   #headers: ResponseHeaders = {};
   #settled = false;
+  #events = 0;
   /** The lines in the reads that have come since the last one with an event. */
   #lines: number | undefined;
   #abort: (() => void) | undefined;
@@ -66,7 +69,7 @@ export class Exchange implements Receiver {
 
   constructor(
     endpoint: Endpoint,
-    sink: ResponseSink,
+    sink: LocalServerWatch,
     reader: ResponseReader,
     resolve: (end: ResponseEnd) => void,
     reject: (error: ModelError) => void,

@@ -9,6 +9,16 @@ const pools = new Map<string, Pool>();
 // The engine has the timers. A connection outlives an ordinary tool call, unless the server says that it won't.
 const POOL_OPTIONS = { headersTimeout: 0, bodyTimeout: 0, keepAliveTimeout: 30_000 };
 
+const withoutKeepAlive = new Set<string>();
+
+/** llama.cpp offers to keep a connection, and closes it after the stream. A request sent meanwhile would be lost. */
+function stopKeepingAlive(origin: string): void {
+  if (withoutKeepAlive.has(origin)) return;
+  withoutKeepAlive.add(origin);
+  pools.get(origin)?.close(() => {});
+  pools.set(origin, new Pool(origin, { ...POOL_OPTIONS, pipelining: 0 }));
+}
+
 export const postByPool: Transport = ({ url, headers }, body, receiver) => {
   const { origin } = url;
   let pool = pools.get(origin);
@@ -18,7 +28,10 @@ export const postByPool: Transport = ({ url, headers }, body, receiver) => {
     { method: 'POST', path: url.pathname + url.search, headers, body },
     {
       onRequestStart: (controller) => receiver.connected(() => controller.abort(new Error('closed'))),
-      onResponseStart: (_, status, responseHeaders) => receiver.started(status, responseHeaders),
+      onResponseStart(_, status, responseHeaders) {
+        if (responseHeaders.server === 'llama.cpp') stopKeepingAlive(origin);
+        receiver.started(status, responseHeaders);
+      },
       onResponseData: (_, chunk) => receiver.received(decoder.write(chunk)),
       onResponseEnd: () => receiver.ended(),
       onResponseError: (_, error) => receiver.lost(error),

@@ -1,10 +1,11 @@
 import type { Message } from '../../messages/messages.ts';
 import type { TagOrigin } from '../../messages/reasoning/blocks.ts';
 import { LeftOvers } from '../left-overs.ts';
-import type { ModelContext, ModelSession, ResponseSink } from '../model.ts';
+import type { ModelContext, ModelSession, ResponseEnd, ResponseSink } from '../model.ts';
 import { withReasoningTags } from '../reasoning-tags.ts';
 import { RequestBody } from './body.ts';
 import { Exchange, type ResponseReader } from './exchange.ts';
+import { LocalServerWatch, windowOf } from './local-servers.ts';
 import type { Endpoint } from './transport.ts';
 
 /** How one API's requests are written and its responses read. */
@@ -18,6 +19,8 @@ export interface WireFormat {
   reader(sink: ResponseSink, context: ModelContext): ResponseReader;
   /** For a format that sends reasoning back in the tags that it came in. */
   tagOrigin?: TagOrigin;
+  /** In this format llama.cpp calls every response complete. */
+  hidesCuts?: boolean;
 }
 
 /** A request's bytes, and what they were made from. */
@@ -45,6 +48,7 @@ export function sessionsOver(endpoint: Endpoint, format: WireFormat): (context: 
   const open = (context: ModelContext): ModelSession => {
     const encoded = encodedFor(context);
     let exchange: Exchange | undefined;
+    let lookup: AbortController | undefined;
     let closed = false;
     const extend = (messages: readonly Message[]): boolean => {
       if (closed) return false;
@@ -57,16 +61,23 @@ export function sessionsOver(endpoint: Endpoint, format: WireFormat): (context: 
     extend(context.messages.slice(encoded.messages.length));
     return {
       extend,
-      respond: (sink) =>
-        new Promise((resolve, reject) => {
-          exchange = new Exchange(endpoint, sink, format.reader(sink, context), resolve, reject);
+      async respond(sink) {
+        const watch = new LocalServerWatch(sink);
+        const end = await new Promise<ResponseEnd>((resolve, reject) => {
+          exchange = new Exchange(endpoint, watch, format.reader(watch, context), resolve, reject);
           if (closed) exchange.close();
           else exchange.send(encoded.body.view());
-        }),
+        });
+        if (!watch.server || closed) return end;
+        const mustAsk = format.hidesCuts && watch.server === 'llama.cpp';
+        const window = mustAsk ? await windowOf(endpoint, (lookup = new AbortController()).signal) : undefined;
+        return watch.amend(end, context.tools.length > 0, window);
+      },
       close() {
         if (closed) return;
         closed = true;
         exchange?.close();
+        lookup?.abort();
         leftOvers.leave(encoded);
       },
     };

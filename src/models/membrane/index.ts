@@ -4,7 +4,7 @@ import type { JsonObject } from '../../messages/json.ts';
 import { claudeLimits, defaultMaxTokens } from '../claude.ts';
 import { jsonObjectOption } from '../http/options.ts';
 import type { Model } from '../model.ts';
-import { withReasoningTags } from '../reasoning-tags.ts';
+import { OpenerHabit, withReasoningTags } from '../reasoning-tags.ts';
 import type { Membrane, MembraneRequest, MembraneThinking } from './contract.ts';
 import { nativeMode } from './native.ts';
 import { MembraneSession } from './session.ts';
@@ -51,13 +51,14 @@ export function fromMembrane(membrane: Membrane, options: MembraneOptions): Mode
   const { toolMode, providerParams, cacheTtl, ...config } = parseOptions('fromMembrane', optionsSchema, options);
   const { model, thinking, maxTokens = defaultMaxTokens(model, thinking?.budgetTokens) } = config;
   const limits = claudeLimits(model);
+  const habit = new OpenerHabit();
   const adapter: Model = {
     provider: `membrane-${toolMode}`,
     id: model,
     // In XML mode a tool's schema is only text.
     limits: limits && toolMode === 'xml' ? { ...limits, toolProblem: undefined } : limits,
     open({ name, system, tools, messages, stopSequences }) {
-      const mode = toolMode === 'xml' ? xmlMode(name, tools, thinking?.enabled ?? false) : nativeMode(name);
+      const mode = toolMode === 'xml' ? xmlMode(name, tools, thinking?.enabled ?? false, habit) : nativeMode(name);
       const request: MembraneRequest = {
         config: { ...config, maxTokens },
         providerParams,

@@ -1,5 +1,6 @@
 import type { Content } from '../../messages/blocks.ts';
 import type { InputMessage, NoticeMessage } from '../../messages/messages.ts';
+import { imitatesEngine } from '../../messages/texts/omissions.ts';
 
 export const USER = 'User';
 /** A participant's name is a stop sequence in XML mode, so this one is a word that no answer starts a line with. */
@@ -7,7 +8,8 @@ const ENGINE = 'turnwright';
 
 /** membrane has no roles: a message under the agent's name would be the agent's own words. */
 export function participantOf(message: InputMessage | NoticeMessage, agent: string): string {
-  const given = message.kind === 'input' && message.participant?.replace(/[\s:<>]+/g, ' ').trim();
+  const written = (message.kind === 'input' && message.participant) || '';
+  const given = written.replace(imitatesEngine(written) ? /[\s:<>[\]［］]+/g : /[\s:<>]+/g, ' ').trim();
   const name = given || (message.kind === 'notice' ? ENGINE : USER);
   return otherThan(agent, given === ENGINE ? `${name} (user)` : name);
 }

@@ -1,8 +1,8 @@
 import { callsOf, type ToolResult } from '../../messages/blocks.ts';
 import type { Message, ResponseMessage } from '../../messages/messages.ts';
 import { readXmlResponse } from '../../messages/xml/read.ts';
-import { type XmlEnding, XmlScanner } from '../../messages/xml/scanner.ts';
-import { CLOSER, escapeTags, escapeValue } from '../../messages/xml/tags.ts';
+import type { XmlEnding } from '../../messages/xml/scanner.ts';
+import { CLOSER, escapeTags } from '../../messages/xml/tags.ts';
 import {
   attribute,
   escapeContent,
@@ -10,9 +10,11 @@ import {
   withCallsWritten,
   type WrittenCalls,
 } from '../../messages/xml/write.ts';
-import type { ResponseEnd, ResponseSink, ToolSpec } from '../model.ts';
+import type { ResponseEnd, ToolSpec } from '../model.ts';
+import type { OpenerHabit } from '../reasoning-tags.ts';
 import type { EndEvent, MembraneBlock, MembraneMessage, MembraneResult } from './contract.ts';
-import { membraneContent, membraneResult, type RoundReader, type ToolMode } from './mode.ts';
+import { displaying } from './display.ts';
+import { membraneContent, membraneResult, type ToolMode } from './mode.ts';
 import { stopOf } from './outcome.ts';
 import { participantOf, spokenContent } from './speakers.ts';
 
@@ -20,7 +22,7 @@ const RESULTS_CLOSER = '</function_results>';
 const THINKING = '<thinking>';
 
 /** membrane writes the prompt. What a response means is read from its own text, never from membrane's parse of it. */
-export function xmlMode(agent: string, tools: readonly ToolSpec[], thinks: boolean): ToolMode {
+export function xmlMode(agent: string, tools: readonly ToolSpec[], thinks: boolean, habit: OpenerHabit): ToolMode {
   /** How much of the stream's text its earlier responses account for. */
   let read = 0;
   let held = { text: '', ids: '' };
@@ -35,14 +37,20 @@ export function xmlMode(agent: string, tools: readonly ToolSpec[], thinks: boole
     return opener + text;
   }
 
-  function end(event: EndEvent): ResponseEnd {
+  function end(event: EndEvent, mayBeginInside: boolean): ResponseEnd {
     const stop: ResponseEnd =
       event.type === 'complete' ? stopOf(event) : { stop: 'clean', providerStop: 'stop_sequence' };
     const text = ownText(streamedText(event));
     const atCloser = event.type !== 'complete' || stop.stopSequence === CLOSER;
     const ending: XmlEnding = stop.stop !== 'clean' ? 'cut' : atCloser ? 'closer' : 'clean';
     const written = ending === 'closer' && text.endsWith(CLOSER) ? text.slice(0, -CLOSER.length) : text;
-    const response = readXmlResponse([{ type: 'text', text: written }], ending, tools);
+    const { beganInside, ...response } = readXmlResponse(
+      [{ type: 'text', text: written }],
+      ending,
+      tools,
+      mayBeginInside,
+    );
+    habit.note(beganInside, ending !== 'cut');
     if (event.type === 'tool-calls') {
       const calls = response.blocks.filter((block) => block.type === 'tool_use');
       for (const [index, call] of calls.entries()) call.id = event.calls[index]?.id ?? '';
@@ -53,7 +61,10 @@ export function xmlMode(agent: string, tools: readonly ToolSpec[], thinks: boole
 
   return {
     history: (messages) => transcript(messages, agent),
-    reader: (sink) => displaying(sink, end),
+    reader(sink) {
+      const { mayBeginInside } = habit;
+      return displaying(sink, mayBeginInside, (event) => end(event, mayBeginInside));
+    },
     holds(committed) {
       const ids = callsOf(committed.content).map(({ id }) => id);
       return held.ids === ids.join() && held.text.replace(/\s+/g, '') === asText(committed).replace(/\s+/g, '');
@@ -69,42 +80,6 @@ function streamedText(event: EndEvent): string {
   const { accumulated } = event.context;
   if (event.type === 'tool-calls') return accumulated;
   return accumulated.slice(0, accumulated.lastIndexOf(event.rawXml) + event.rawXml.length);
-}
-
-/**
- * Shows words as their tokens arrive. membrane takes most tags out of those, so a mentioned opener looks like a real
- * one: whatever follows either is shown at the end, when the response's own text is known.
- */
-function displaying(sink: ResponseSink, end: RoundReader['end']): RoundReader {
-  let shown = '';
-  let pastOpener = false;
-  const show = (words: string): void => {
-    const delta = shown ? words : words.trimStart();
-    shown += delta;
-    if (delta) sink.text(delta);
-  };
-  const scanner = new XmlScanner({
-    text(words) {
-      pastOpener ||= escapeValue(words) !== words;
-      if (!pastOpener) show(words);
-    },
-    thinking: (delta) => sink.thinking(delta),
-  });
-  return {
-    show(event) {
-      pastOpener ||= (event.type === 'tokens' ? event.meta.type : event.event.block.type) === 'tool_call';
-      if (pastOpener || event.type !== 'tokens') return;
-      if (event.meta.type === 'text') scanner.push(event.content);
-      else if (event.meta.type === 'thinking') sink.thinking(event.content);
-    },
-    end(event) {
-      const ended = end(event);
-      const texts = (ended.blocks ?? []).map((block) => (block.type === 'text' ? block.text : ''));
-      const words = texts.join('').trimStart();
-      if (words.startsWith(shown)) show(words.slice(shown.length));
-      return ended;
-    },
-  };
 }
 
 /** Results go in the agent's own message, as they do in a stream that continues. Apart, they would get a speaker. */

@@ -77,8 +77,9 @@ async function respond(
   const end = await session.respond(scanning);
   const ending = end.stop === 'clean' && scanning.isFinished(end) ? endingOf(end) : 'cut';
   scanner.end(ending);
-  habit.note(scanner.beganInside, ending !== 'cut');
-  return { ...end, ...readXmlResponse(end.blocks ?? scanning.arrived, ending, tools, mayBeginInside) };
+  const { beganInside, ...response } = readXmlResponse(end.blocks ?? scanning.arrived, ending, tools, mayBeginInside);
+  habit.note(beganInside, ending !== 'cut');
+  return { ...end, ...response };
 }
 
 function endingOf({ providerStop, stopSequence }: ResponseEnd): XmlEnding {

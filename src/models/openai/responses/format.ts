@@ -15,6 +15,7 @@ export function responsesFormat(to: Destination): WireFormat {
   if (Array.isArray(body?.include)) fields.include = [...new Set(listOrNothing(include, body.include))];
   return {
     list: 'input',
+    hidesCuts: true,
     head: ({ system, tools }) => ({
       ...fields,
       instructions: system?.trim() ? system : undefined,
