@@ -166,6 +166,7 @@ async function httpAddress(owner: string, fields: JsonObject, scope: Scope, secr
     type: z.enum(['http', 'streamable-http', 'streamableHttp', 'sse', 'remote'], 'expected http or sse').optional(),
     command: z.never('expected a command or a url, not both').optional(),
     url: setting
+      .refine((url) => !/\{\w+\}/.test(url), 'it still holds a placeholder')
       .pipe(z.url({ protocol: /^https?$/, error: 'expected an http or https URL', abort: true }))
       .refine((url) => !URL.parse(url)?.username && !URL.parse(url)?.password, 'put credentials in headers'),
     headers: z.record(z.string(), setting.pipe(z.string().regex(/^[ -~]*$/, 'expected one line of ASCII'))).default({}),

@@ -14,11 +14,20 @@ export interface Scope {
 const VARIABLE = /\$\{(?:(\w+):(?!-))?([\w./-]+)(?::-((?:(?!\$\{)[^}])*))?\}|\{env:(\w+)\}/g;
 /** Some hosts need no braces. Elsewhere than in a whole value, a `$` is just a character. */
 const BARE_VARIABLE = /^(\w+ )?\$([A-Z_][A-Z\d_]*)$/;
-/** The blanks in a README's example, and other programs' variables. */
-export const PLACEHOLDER =
-  /\$\{\w+:[^}\d][^}]*\}|\$\{\{|\{file:|(^|[ =])(<[\w -]+>|\{\{ ?\w[\w. -]*\}\}|your[_-][\w-]*(key|token|secret|password|here))($|&)/i;
+const OTHERS_VARIABLE = /\$\{\w+:[^}\d][^}]*\}|\$\{\{|\{file:|(?:^|^\w+ |=)\$env:\w+$/;
+/** The blanks in a README's example. */
+const BLANKS = [
+  /<[\w .-]+>/,
+  /\{\{ ?\w[\w. -]*\}\}/,
+  /[[{]?(?:your|insert|enter|paste)[_-][\w-]{0,40}(?:key|token|secret|password|here)[\]}]?/,
+  /replace[_-]?me/,
+];
+export const PLACEHOLDER = new RegExp(
+  `${OTHERS_VARIABLE.source}|(?:^|[ =/]|[_-](?=<))(?:${BLANKS.map(({ source }) => source).join('|')})(?:$|[&/])`,
+  'i',
+);
 /** In an argument, these may be meant for a shell. */
-const SHELL_VARIABLE = /\$\{|(^|[ =])%[A-Z_]{3,}%($|&)/;
+const SHELL_VARIABLE = /\$\{|(^|[ =])(%[A-Z_]{3,}%|\$\([^)]+\))($|&)/;
 
 type Text = z.ZodType<string>;
 

@@ -8,6 +8,12 @@ import { adapters, written } from './adapters.ts';
 const PRIVATE = [
   '<think>SECRET</think>Hello.',
   '\n<thought>SECRET</thought>\n\nHello.',
+  '<THINKING>SECRET</THINKING>Hello.',
+  '[THINK]a [b] < c SECRET[/THINK]Hello.',
+  '◁think▷SECRET◁/think▷Hello.',
+  '<|channel>thought\nSECRET<channel|>Hello.',
+  '<|begin_of_thought|>SECRET<|end_of_thought|>Hello.',
+  '<|START_THINKING|>SECRET<|END_THINKING|>Hello.',
   '<reasoning>SECRET</reasoning>Hello.',
   '<seed:think>a < b </thin> SECRET</seed:think>Hello.',
   '<think>a</think>\n<think>SECRET</think>Hello.',
@@ -37,6 +43,7 @@ const PUBLIC = [
   'It opens with <think> and a <thought> tag.',
   'It ends with "</think>", always.',
   'A <thing> or a <thi',
+  'Write `[THINK]`, a [link](x) or [THI',
 ];
 
 describe.each(adapters)('reasoning in tags, through $name', (adapter) => {
@@ -120,6 +127,9 @@ test('how a text is split makes no difference to its words and its reasoning', (
     '<thought>',
     '</thought>',
     '<thi',
+    '[THINK]',
+    '[/THINK]',
+    '[',
     '<',
     '`',
     '```',

@@ -75,6 +75,12 @@ test.each([
   '{file:~/.token}',
   '<your token>',
   'YOUR_API_KEY',
+  '[YOUR_TOKEN]',
+  '{YOUR_TOKEN}',
+  'ghp_<your.token>',
+  'REPLACE_ME',
+  'INSERT_API_KEY_HERE',
+  '$env:TOKEN',
 ])('the placeholder %s is never sent', async (token) => {
   let requests = 0;
   const { url } = await listen(() => (requests++, new Response(null, { status: 401 })));
@@ -101,6 +107,16 @@ test.each([
   expect(await failureOf({ s })).toContain(`connectMcp: ${message}`);
 });
 
+test.each([
+  ['/<your-key>/mcp', {}],
+  ['/YOUR_API_KEY/mcp', {}],
+  ['/mcp/{apiKey}', {}],
+  ['', { Authorization: 'Bearer $(cat token)' }],
+])('a placeholder in the path %j or the headers %j is named too', async (path, headers) => {
+  const { url } = await listen(() => new Response(null, { status: 401 }));
+  expect(await failureOf({ s: { url: url + path, headers } })).toContain('it still holds a placeholder');
+});
+
 test('so is a URL with a password or an unknown transport, and what is not a set of servers', async () => {
   const { url } = await listen(() => new Response(null, { status: 500 }));
   expect(await failureOf({ s: { url: url.replace('//', '//ada:secret@') } })).toContain('put credentials in headers');
@@ -110,7 +126,7 @@ test('so is a URL with a password or an unknown transport, and what is not a set
 });
 
 test("an argument that is a script's or a template's own is passed on", async () => {
-  const args = ['${a + b}', '${name#x}', '{{.Name}}', '$HOME', '%PATH%'];
+  const args = ['${a + b}', '${name#x}', '{{.Name}}', '$HOME', '%PATH%', '$(date)', '{name}', 'a<b>c'];
   const echo = node('-e', 'console.error(process.argv.slice(1).join())', ...args);
   expect(await failureOf({ echo })).toContain(`It wrote: "${args.join()}"`);
 });

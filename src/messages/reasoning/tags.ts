@@ -3,11 +3,8 @@
  * the response ends, such as what follows the closer in `<think>a <think>b</think> c`. It is held in doubt: another
  * closer, or a response that the model didn't finish, makes it reasoning, and otherwise it is words.
  */
+import { DELIMITER, DELIMITER_START, DELIMITERS, unfinishedDelimiter } from './delimiters.ts';
 import { type Place, Prose } from './prose.ts';
-
-const NAMES = ['think', 'thinking', 'thought', 'reasoning', 'antml:thinking', 'seed:think', 'mm:think'];
-const TAG = new RegExp(`<(/?)(${NAMES.join('|')})>`, 'g');
-const SPELLINGS = NAMES.flatMap((name) => [`<${name}>`, `</${name}>`]);
 
 /** How a sentence goes on after a tag that it only mentions, and how many characters show that. */
 const SENTENCE_GOES_ON = /^([.,;:?!)"'”’]| \p{Ll})/u;
@@ -64,7 +61,7 @@ export class ReasoningTags {
   }
 
   write(delta: string): void {
-    if (this.#held || delta.includes('<')) this.#scan(this.#held + delta, false);
+    if (this.#held || DELIMITER_START.test(delta)) this.#scan(this.#held + delta, false);
     else this.#pass(delta);
   }
 
@@ -88,20 +85,19 @@ export class ReasoningTags {
 
   #scan(text: string, whole: boolean): void {
     let from = 0;
-    for (const { 0: raw, 1: closes, 2: tag = '', index } of text.matchAll(TAG)) {
+    for (const { 0: raw, index } of text.matchAll(DELIMITER)) {
+      const { tag = '', closes = false } = DELIMITERS.get(raw) ?? {};
       this.#pass(text.slice(from, index));
       from = index + raw.length;
       const next = text.slice(from, from + LOOKAHEAD);
       const place = this.#prose.place();
       if (place.inSentence && !whole && next.length < LOOKAHEAD) return void (this.#held = text.slice(index));
       const mentioned = place.inSentence && SENTENCE_GOES_ON.test(next);
-      const met = Object.assign(place, { raw, tag, closes: !!closes, mentioned });
+      const met = Object.assign(place, { raw, tag, closes, mentioned });
       if (this.#span) this.#tagInside(this.#span, met);
       else this.#tagInWords(met);
     }
-    const last = whole ? -1 : text.lastIndexOf('<');
-    const tail = last < from ? '' : text.slice(last);
-    this.#held = SPELLINGS.some((spelling) => spelling.startsWith(tail)) ? tail : '';
+    this.#held = whole ? '' : unfinishedDelimiter(text.slice(from));
     this.#pass(text.slice(from, text.length - this.#held.length));
   }
 

@@ -10,7 +10,10 @@ const READ = 1000;
 
 const anyOf = (...patterns: RegExp[]): RegExp => new RegExp(patterns.map(({ source }) => source).join('|'), 'i');
 
-const SPENT = /insufficient.(quota|balance|credit)|spend_limit_reached|billing_hard_limit|credit balance/i;
+const SPENT = anyOf(
+  /insufficient.(quota|balance|credit|funds)|credit balance|out of credits|arrearage/,
+  /spend_limit_reached|billing_hard_limit|key limit exceeded/,
+);
 /** A rate limit may be worded like this too, but then it says how long to wait. */
 const CAPPED = /spend(ing)?.(limit|cap)|usage limit/i;
 

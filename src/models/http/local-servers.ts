@@ -60,7 +60,7 @@ export class LocalServerWatch implements ResponseSink {
     if (stop !== 'clean')
       return outputTokens > this.#fewest && !cutInArguments ? { ...end, cutName: HIDDEN_NAME } : end;
     if (this.server !== 'ollama' || this.#lastCall || outputTokens <= this.#most + FRAMING_TOKENS) return end;
-    const detail = 'nothing, as it does when a call is not JSON or is to a tool that was not offered';
+    const detail = 'the call is not JSON, or is to a tool that was not offered';
     throw new ModelError('bad_call', 'Ollama dropped a call', { detail });
   }
 

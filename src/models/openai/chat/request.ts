@@ -1,6 +1,7 @@
 import { callsOf, type Content, segmentsOf } from '../../../messages/blocks.ts';
 import type { JsonObject } from '../../../messages/json.ts';
 import type { ResponseMessage } from '../../../messages/messages.ts';
+import { delimited } from '../../../messages/reasoning/delimiters.ts';
 import type { RequestBody } from '../../http/body.ts';
 import { legalName, listOrNothing } from '../../wire.ts';
 import { type Destination, MAX_NAME_LENGTH } from '../destination.ts';
@@ -67,7 +68,7 @@ export class ChatWriter extends HistoryWriter {
     for (const block of blocks) {
       if (block.type !== 'thinking') continue;
       const { form, tag = 'think' } = originAt(server, block.extra) ?? {};
-      if (form === 'tags') tagged += `<${tag}>${block.thinking}</${tag}>`;
+      if (form === 'tags') tagged += delimited(tag, block.thinking);
       else if (form) message[form] = block.thinking;
       Object.assign(message, opaqueOf(block));
     }
