@@ -76,22 +76,28 @@ export class Screen {
   }
 
   #streamWords(turn: Turn): void {
-    let streamed = false;
+    let streamed = '';
     turn.on('text', ({ text }) => {
-      streamed = true;
+      streamed += text;
       this.#stream(process.stdout, text);
     });
+    turn.on('retry', () => (streamed = ''));
     turn.on('response', ({ message }) => {
+      const words = segmentsOf(message.content).join('\n');
       // A response that comes from the journal has no deltas.
-      if (!streamed) this.#stream(process.stdout, segmentsOf(message.content).join('\n'));
-      streamed = false;
+      if (!streamed) this.#stream(process.stdout, words);
       this.endLine();
+      // A closer with no opener makes reasoning of what came before it.
+      if (unspaced(streamed).length > unspaced(words).length) this.#withdraw(streamed.trim().replace(/\n[^]*/, ''));
+      streamed = '';
     });
-    turn.on('thought', ({ text, disposition }) => {
-      if (disposition !== 'suppressed' || process.stdout.isTTY) return;
-      this.spoiled = true;
-      this.warn(`Standard output has words that were withdrawn: ${quote(text, SHOWN)}`);
-    });
+    turn.on('thought', ({ text, disposition }) => disposition === 'suppressed' && this.#withdraw(text));
+  }
+
+  #withdraw(words: string): void {
+    if (process.stdout.isTTY) return;
+    this.spoiled = true;
+    this.warn(`Standard output has words that were withdrawn: ${quote(words, SHOWN)}`);
   }
 
   #showDecidedWords(turn: Turn): void {
@@ -118,4 +124,8 @@ export class Screen {
 
 function brief(text: string): string {
   return clip(text, SHOWN).replaceAll('\n', ' ');
+}
+
+function unspaced(text: string): string {
+  return text.replace(/\s+/g, '');
 }

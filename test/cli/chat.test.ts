@@ -151,6 +151,11 @@ describe('with piped input', () => {
     });
   });
 
+  test('reasoning that only its closer reveals cannot be taken back from a pipe either', async () => {
+    const { chat } = await chatting({ blocks: ['Hm.\n</think>\nHello.'] });
+    expect(await chat().end('Ask.\n')).toMatchObject({ code: 1, stderr: expect.stringContaining('withdrawn: "Hm."') });
+  });
+
   test('Ctrl-C stops the turn, and the lines after it are not sent', async () => {
     const { chat, history } = await chatting({ blocks: [{ call: 'hang' }] });
     const session = chat(TOOLS);
