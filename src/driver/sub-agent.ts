@@ -10,7 +10,6 @@ import type { ConversationState } from '../conversation/live-context.ts';
 import { totalTokens } from '../messages/draft.ts';
 import type { InputMessage } from '../messages/messages.ts';
 import { Meter } from '../messages/meter.ts';
-import type { UsageByModel } from '../messages/meter.ts';
 import { effectsOf } from '../messages/texts/notices.ts';
 import { subAgentEndedText } from '../messages/texts/results.ts';
 import { shownRounds } from '../messages/transcript.ts';
@@ -50,13 +49,10 @@ export async function runSubAgent(
   const settings: Settings = { ...own, depth: above.depth + 1, policy: { ...own.policy, limits } };
 
   const spent = new Meter();
-  const count = (byModel: UsageByModel | undefined): void => {
-    spent.addAll(byModel);
-    meter.addAll(byModel);
-  };
+  spent.countIn(meter);
   const queue: TurnQueue = new TurnQueue(settings, (run) => {
-    count(run.meter.byModel);
-    follow(run, parent, count);
+    run.meter.countIn(spent);
+    follow(run, parent);
     parent.announce(child.announce(queue, run));
   });
   let run: TurnRun | undefined;
@@ -75,7 +71,7 @@ export async function runSubAgent(
     const { lastTurn }: ConversationState = state;
     const result = run ? await run.result : (lastTurn?.result as TurnResult | undefined);
     if (!result || result.stopReason === 'parked') return await parent.parked();
-    if (!run) count(result.usageByModel);
+    if (!run) spent.addAll(result.usageByModel);
     parent.spent = spent.byModel;
     return await outcomeOf(settings, result);
   } finally {
@@ -85,13 +81,10 @@ export async function runSubAgent(
 }
 
 /** Passes up what the parent's host must hear: tokens, and calls that wait for it. */
-function follow(run: TurnRun, parent: Delegation, count: (byModel: UsageByModel) => void): void {
+function follow(run: TurnRun, parent: Delegation): void {
   const on = <Type extends TurnEvent['type']>(type: Type, hear: (event: TurnEvent & { type: Type }) => void): unknown =>
     run.events.on(type, hear);
-  on('usage', (event) => {
-    count({ [event.model]: event.usage });
-    parent.report(event);
-  });
+  on('usage', (event) => parent.report(event));
   on('approval', ({ type: _type, ...approval }) => parent.relay(approval, decider(run, approval)));
   on('waiting', ({ canPark }) => parent.waits(canPark));
   // The child's own listeners can decide its calls too.

@@ -8,11 +8,19 @@ export type UsageByModel = Record<string, Usage>;
 export class Meter {
   total = noUsage();
   byModel: UsageByModel = {};
+  #above: Meter | undefined;
+
+  /** All that this has counted, and will, counts there too. */
+  countIn(above: Meter): void {
+    above.addAll(this.byModel);
+    this.#above = above;
+  }
 
   add(model: string, usage: Usage): void {
     this.total = addUsage(this.total, usage);
     const before = Object.hasOwn(this.byModel, model) ? this.byModel[model] : undefined;
     this.byModel = { ...this.byModel, [model]: addUsage(before ?? noUsage(), usage) };
+    this.#above?.add(model, usage);
   }
 
   addAll(byModel: UsageByModel = {}): void {
