@@ -62,8 +62,15 @@ export async function remainingEvents(
   const last = state.lastTurn?.id === turn.id ? state.lastTurn : undefined;
   const events = await storedEvents(settings, from, last?.end ?? length);
   if (unfinished) {
-    const { usage = noUsage(), rounds = 0 } = unfinished.progress ?? {};
-    const result: TurnResult = { ...unknownResult(), status: 'stopped', stopReason: 'parked', usage, rounds };
+    const { usage = noUsage(), byModel: usageByModel = {}, rounds = 0 } = unfinished.progress ?? {};
+    const result: TurnResult = {
+      ...unknownResult(),
+      status: 'stopped',
+      stopReason: 'parked',
+      usage,
+      usageByModel,
+      rounds,
+    };
     return [...events, ...parkedEvents(unfinished, length), { type: 'end', result }];
   }
   const own = last ? events : untilNextInput(events, from === turn.position);
@@ -103,6 +110,7 @@ function unknownResult(): TurnResult {
     speech: '',
     delivery: noDelivery(),
     usage: noUsage(),
+    usageByModel: {},
     rounds: 0,
   };
 }

@@ -8,6 +8,7 @@ import type { Order, Reply } from './control.ts';
 import { unlessBusy } from './operations.ts';
 import type { TurnQueue } from './queue.ts';
 import { ask, beforeAskingAgain, standingOf } from './reach.ts';
+import { isAnothersToResume } from './recovery.ts';
 import { journaledRound } from './transcript.ts';
 
 type Request = Order & { id: string; turn: string };
@@ -58,6 +59,8 @@ async function takeUp(queue: TurnQueue, turn: TurnFact, request: Request): Promi
   if (request.type === 'steer') return leaveSteer(queue, turn, request);
   if (request.type === 'decide' && !(await approvals(queue, turn)).some(({ callId }) => callId === request.callId))
     return false;
+  if (isAnothersToResume(queue, turn))
+    throw new Error("A sub-agent's turn is stopped and decided through its parent's");
   const run = await queue.resume();
   if (run?.id !== turn.id) return undefined;
   const reply = await new Promise<Reply>((resolve) => obey(queue, run, request, resolve));

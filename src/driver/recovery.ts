@@ -1,7 +1,7 @@
 /** What an agent does with the work that a conversation's last owner left in the journal. */
 import type { RecoveryFacts } from '../../machines/queue/events.ts';
 import { WAKE_SCOPE } from '../conversation/journal.ts';
-import type { Leftovers } from '../conversation/journal.ts';
+import type { Leftovers, TurnFact } from '../conversation/journal.ts';
 import { compileSchema } from '../tools/schema.ts';
 import type { Job } from './jobs.ts';
 import { unlessBusy } from './operations.ts';
@@ -9,8 +9,14 @@ import type { TurnQueue } from './queue.ts';
 import { borrowedPlace } from './turn-state.ts';
 import type { TurnRun, TurnSetup } from './turn.ts';
 
+/** A sub-agent's turn goes on only inside the call that it answers. */
+export function isAnothersToResume({ settings }: TurnQueue, turn: TurnFact | undefined): boolean {
+  return !!turn?.nested && settings.depth === 0;
+}
+
 /** What is left, as the chart needs to know it. */
 export function recoveryFacts(queue: TurnQueue, { unfinished, inputs, wake }: Leftovers): RecoveryFacts {
+  if (isAnothersToResume(queue, unfinished?.turn)) return { work: false, wake: null };
   return {
     work: unfinished !== undefined || inputs.length > 0,
     wake: wake ? { ours: wake.origin === queue.last?.origin, inSeconds: (wake.at - Date.now()) / 1000 } : null,
