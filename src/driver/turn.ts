@@ -439,12 +439,7 @@ export class TurnRun implements TurnState {
     const { state, length } = this.conversation.context;
     const { stopRequested } = this.driver.snapshot.context;
     if (stopRequested) this.tally.wakeInSeconds = undefined;
-    const {
-      speech: _speech,
-      output: _output,
-      dropped: _dropped,
-      ...result
-    } = this.#resultOf(outputOf(this.driver.snapshot.context));
+    const { speech: _speech, dropped: _dropped, ...result } = this.#resultOf(outputOf(this.driver.snapshot.context));
     const lastTurn = { id: this.id, end: length + notices.length, result: packed(result) };
     const clear = stopRequested ? [...TURN_SCOPES, WAKE_SCOPE] : TURN_SCOPES;
     yield* append(this, [notices, place.steers('silent')], { clear, state: { ...state, lastTurn } });
@@ -458,7 +453,7 @@ export class TurnRun implements TurnState {
   #finish(): void {
     const { place, lost, settings } = this;
     const result = this.#resultOf(this.outcome);
-    if (lost && result.status !== 'failed')
+    if (lost && result.status !== 'failed' && !(lost.error instanceof BusyError))
       settings.logger.error(`[turnwright] a turn's end could not be stored: ${messageOf(lost.error)}`);
     if (this.conversation.onLost === this.#onError) this.conversation.onLost = undefined;
     this.place = this.queue = undefined;
