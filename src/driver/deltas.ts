@@ -13,6 +13,7 @@ export class Deltas {
   readonly #draft: () => Draft;
   /** The id under which each call has been announced. */
   readonly #ids = new Map<DraftCall, string>();
+  #lastText: TextBlock | undefined;
 
   constructor(turn: TurnState, draft: () => Draft) {
     this.#turn = turn;
@@ -35,7 +36,16 @@ export class Deltas {
       });
     }
     events.emit({ type: block.type, text: delta });
-    if (block.type === 'text' && !attempt.cancelled) poster.hearLive(delta);
+    if (block.type === 'text' && !attempt.cancelled) poster.hearLive(delta, this.#beginsSegment(block));
+  }
+
+  /** Whether a block of another kind has come since the last words. */
+  #beginsSegment(block: TextBlock): boolean {
+    const before = this.#lastText;
+    this.#lastText = block;
+    if (!before || before === block) return false;
+    const { blocks } = this.#draft();
+    return blocks.slice(blocks.lastIndexOf(before), blocks.lastIndexOf(block)).some(({ type }) => type !== 'text');
   }
 
   /** Gives the response's calls the ids that were announced. A layer may have replaced the blocks, but not their order. */

@@ -10,20 +10,26 @@ export class LiveWords {
   shown = '';
   readonly #tools: readonly { name: string }[];
   #held = '';
+  #betweenSegments = true;
   #foundCall = false;
 
   constructor(tools: readonly { name: string }[]) {
     this.#tools = tools;
   }
 
-  add(delta: string): void {
-    this.#held += delta;
+  /** The words add up as published ones do: each segment trimmed, with a blank line between two. */
+  add(delta: string, beginsSegment: boolean): void {
+    this.#betweenSegments ||= beginsSegment;
+    if (!this.#betweenSegments) return void (this.#held += delta);
+    if (!delta.trim()) return;
+    const before = this.#held.trimEnd();
+    this.#held = `${before}${before || this.shown ? '\n\n' : ''}${delta.trimStart()}`;
+    this.#betweenSegments = false;
   }
 
   /** The words that have become safe to show. Once the response is known to be speech, that is `all` of them. */
   take(all = false): string {
-    if (!this.shown) this.#held = this.#held.trimStart();
-    const text = this.#held.slice(0, all ? undefined : this.#safeLength());
+    const text = this.#held.slice(0, all ? undefined : this.#safeLength()).trimEnd();
     this.#held = this.#held.slice(text.length);
     this.shown += text;
     return text;

@@ -62,8 +62,8 @@ export class Poster {
     this.#post();
   }
 
-  hearLive(delta: string): void {
-    this.live?.add(delta);
+  hearLive(delta: string, beginsSegment: boolean): void {
+    this.live?.add(delta, beginsSegment);
     if (this.live && this.#scope.events.hears('speech:delta')) this.#show(this.live.take());
   }
 
