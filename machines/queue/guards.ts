@@ -49,14 +49,17 @@ export const queueGuards = {
   ),
   /** Work that is no turn, such as an import, leaves the wake-up in the journal. */
   wakeMustWait: when('found', ({ ownership }, { wake }) => ownership === 'busy' && wake === 'due'),
-  cannotAdopt: when('found', ({ ownership }, { closing }) => ownership !== 'held' || closing !== null),
+  /** A turn that waits takes the place of any wake-up. */
+  nothingToAdopt: when(
+    'found',
+    ({ ownership, work, wake, waiting }, { closing }) =>
+      ownership !== 'held' || closing !== null || !(work || (wake && !waiting)),
+  ),
   foundWork: when('found', ({ work }) => work),
-  /** Any turn takes the place of a wake-up. */
   foundDueWake: when(
     'found',
-    ({ wake, waiting }, context) => !!wake && !waiting && (context.wake === 'due' ? wake.ours : wake.inSeconds <= 0),
+    ({ wake }, context) => !!wake && (context.wake === 'due' ? wake.ours : wake.inSeconds <= 0),
   ),
-  foundLaterWake: when('found', ({ wake, waiting }) => !!wake && !waiting),
 
   // After a turn
   /** A turn may also end by itself just as the agent parks. */

@@ -71,11 +71,10 @@ export const queueMachine = setup({
           on: {
             found: [
               { guard: 'wakeMustWait', ...next, actions: 'wakeLater' },
-              { guard: 'cannotAdopt', ...findNothing },
+              { guard: 'nothingToAdopt', ...findNothing },
               { guard: 'foundWork', ...next, actions: 'adopt' },
               { guard: 'foundDueWake', ...next, actions: 'wakeUp' },
-              { guard: 'foundLaterWake', ...next, actions: 'adoptWake' },
-              findNothing,
+              { ...next, actions: 'adoptWake' },
             ],
           },
         },

@@ -6,12 +6,11 @@ import type { TurnFact, UnfinishedTurn } from '../conversation/journal.ts';
 import { callsOf } from '../messages/blocks.ts';
 import { noUsage } from '../messages/draft.ts';
 import type { Message } from '../messages/messages.ts';
-import { shownRounds } from '../messages/transcript.ts';
 import { noDelivery } from '../speech/receipt.ts';
 import type { TurnStanding } from './reach.ts';
 import { approvalOf, Round } from './round.ts';
 import { outcomeEvent, startEvent } from './tool-events.ts';
-import { isPublicIn, journaledRound } from './transcript.ts';
+import { journaledRound, shownRoundsOf } from './transcript.ts';
 
 export function roundEvents(round: Round, position: number, published: string): TurnEvent[] {
   const message = round.message();
@@ -39,7 +38,7 @@ export function roundEvents(round: Round, position: number, published: string): 
 /** For the history from position `from` up to `to`. */
 export async function storedEvents(settings: Settings, from: number, to: number): Promise<TurnEvent[]> {
   const messages = await settings.store.history(settings.conversation, { from, limit: Math.max(to - from, 0) });
-  const shown = shownRounds(messages, isPublicIn(settings));
+  const shown = shownRoundsOf(settings, messages);
   return messages.flatMap((message, index): TurnEvent[] => {
     if (message.kind === 'results') return [];
     if (message.kind !== 'response') return [{ type: 'stored', messages: [message] }];

@@ -2,17 +2,25 @@ import type { Settings } from '../agent/settings.ts';
 import { readJournal } from '../conversation/journal.ts';
 import type { UnfinishedTurn } from '../conversation/journal.ts';
 import { isShared } from '../conversation/line.ts';
+import type { ToolCall } from '../messages/blocks.ts';
 import { copyData } from '../messages/data.ts';
+import type { Message } from '../messages/messages.ts';
 import { shownRounds } from '../messages/transcript.ts';
-import type { IsPublic, TranscriptEntry } from '../messages/transcript.ts';
+import type { IsPublic, ShownRound, TranscriptEntry } from '../messages/transcript.ts';
+import type { Tool } from '../tools/tool.ts';
 import { Round } from './round.ts';
 
-/** For rounds that were stored without saying what was private. A script may have called anything. */
-export function isPublicIn({ toolbox }: Settings): IsPublic {
-  return (name) => {
-    const tool = toolbox.byName.get(name)?.definition;
+/** By index. For rounds that were stored without saying what was private, it goes by the agent as it is now. */
+export function shownRoundsOf({ toolbox, speech }: Settings, messages: readonly Message[]): Map<number, ShownRound> {
+  const toolNamed = (name: string): Tool | undefined => toolbox.byName.get(name)?.definition;
+  const isPublic: IsPublic = (name) => {
+    const tool = toolNamed(name);
     return tool && (tool.role === undefined || tool.role === 'send');
   };
+  // A script may have called anything.
+  const maySend = ({ name }: ToolCall): boolean => ['send', 'script'].includes(toolNamed(name)?.role ?? '');
+  const publishesPlainWords = speech.routing === 'locus' || speech.routing === 'hybrid';
+  return shownRounds(messages, isPublic, (calls) => !publishesPlainWords || calls.some(maySend));
 }
 
 /** The journal's open round, and those of its words that have been let out. */
@@ -36,7 +44,7 @@ export async function transcript(settings: Settings): Promise<TranscriptEntry[]>
     store.history(conversation, range),
     isShared(store) ? store.times(conversation, range) : [],
   ]);
-  const rounds = shownRounds(messages, isPublicIn(settings));
+  const rounds = shownRoundsOf(settings, messages);
   const entries: TranscriptEntry[] = [];
   for (const [position, message] of messages.entries()) {
     const at = { position, time: times[position] ?? undefined };

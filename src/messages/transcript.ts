@@ -58,9 +58,13 @@ const PREFIX_LINE = /^\s*>>/m;
 
 /**
  * By position, each round as a reader may see it. A response that doesn't say what was published is shown only where
- * nothing that the history holds could have made it private.
+ * nothing could have kept it back. `mayHold` says whether a round with these calls may do so to the rest of its turn.
  */
-export function shownRounds(messages: readonly Message[], isPublic: IsPublic): Map<number, ShownRound> {
+export function shownRounds(
+  messages: readonly Message[],
+  isPublic: IsPublic,
+  mayHold = (_calls: ToolCall[]): boolean => false,
+): Map<number, ShownRound> {
   const rounds = new Map<number, ShownRound>();
   let inDoubt = false;
   for (const [index, message] of messages.entries()) {
@@ -77,7 +81,7 @@ export function shownRounds(messages: readonly Message[], isPublic: IsPublic): M
       published === undefined ? isPublic(name) : !privateCalls?.includes(id),
     );
     const whole = wholeText(message);
-    inDoubt ||= published === undefined && PREFIX_LINE.test(whole);
+    inDoubt ||= published === undefined && (PREFIX_LINE.test(whole) || mayHold(calls));
     const wasCut = next?.kind === 'notice' && textOf(next.content).startsWith('[tool-boundary]');
     const guessed = inDoubt || wasCut || open.length < calls.length ? '' : whole;
     const results = new Map(next?.kind === 'results' ? next.content.map((result) => [result.toolUseId, result]) : []);

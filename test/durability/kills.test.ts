@@ -64,24 +64,25 @@ test(
   },
 );
 
-test('a takeover before any write of a turn repeats nothing and loses nothing', async () => {
+test('a takeover before any write of a turn repeats nothing and loses nothing', { timeout: 180_000 }, async () => {
   const { url, requests } = await standIn();
-  for (const how of ['resume', 'send']) {
+  for (const how of ['resume', 'send', 'takeOver']) {
+    const line = how === 'takeOver';
     for (let takeAt = 1, taken = true; taken; takeAt++) {
       const path = newPath();
       let writes = 0;
       async function around(proceed) {
-        if (++writes === takeAt) await play({ path, url, how });
+        if (++writes === takeAt) await play({ path, url, how, line });
         await proceed();
       }
-      await play({ path, url, how: 'start', around });
+      await play({ path, url, how: 'start', line, around });
       await expect(check(path, requests), `${how}() before write ${takeAt}`).resolves.toBeDefined();
       taken = writes >= takeAt;
     }
   }
 });
 
-describe('two processes that race for one conversation', () => {
+describe('two processes that race for one conversation, with no line to keep them apart', () => {
   test('never both run a call or commit a round, when both are given the same response at once', async () => {
     const [first, second] = await Promise.all([player(), player()]);
     for (const round of [1, 2, 3, 4]) {
@@ -92,11 +93,11 @@ describe('two processes that race for one conversation', () => {
       const api = await standIn(async (request) => {
         const script = model(request);
         if (!script.blocks.includes(`Round ${round}.`)) return script;
-        if (++asked === 1) rival = second.play({ path, url: api.url, how: 'resume' });
+        if (++asked === 1) rival = second.play({ path, url: api.url, how: 'resume', line: false });
         else bothAsked.open();
         return bothAsked.opened.then(() => script);
       });
-      const [lost] = await first.play({ path, url: api.url, how: 'start' });
+      const [lost] = await first.play({ path, url: api.url, how: 'start', line: false });
       const [won] = await rival;
       expect([lost.stopReason, won.stopReason]).toEqual(['superseded', 'end_turn']);
       expect((await check(path, api.requests)).ran.toSorted(alphabetically)).toEqual(EVERY_CALL);
@@ -107,7 +108,7 @@ describe('two processes that race for one conversation', () => {
     const players = await Promise.all([player(), player()]);
     const { url, requests } = await standIn();
     for (let trial = 0; trial < 10; trial++) {
-      const job = { path: newPath(), url, pauseMs: trial % 3 };
+      const job = { path: newPath(), url, pauseMs: trial % 3, line: false };
       const compete = async (each) => {
         for (let tries = 0; tries < 8; tries++) {
           const outcomes = await each.play({ ...job, how: tries > 0 || trial % 2 ? 'resume' : 'send' });
@@ -124,7 +125,7 @@ describe('two processes that race for one conversation', () => {
   });
 });
 
-test.each([250, 450, 700])(
+test.each([350, 550, 800])(
   'a disk that fills up at %i blocks fails the turn by name, and loses nothing',
   async (fileBlocks) => {
     const { url, requests } = await standIn();

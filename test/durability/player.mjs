@@ -4,11 +4,14 @@ import { play } from './scenario.mjs';
 
 const die = () => process.kill(process.pid, 'SIGKILL');
 
-/** `killAt` counts the moments before and after each write, from 1. */
-async function work({ killAt, pauseMs, ...job }) {
+/** `killAt` and `parkAt` count the moments before and after each write, from 1. */
+async function work({ killAt, parkAt, pauseMs, ...job }) {
   let moments = 0;
-  const moment = () => ++moments === killAt && die();
-  const around = async (proceed) => (moment(), await proceed(), moment());
+  function moment(agent) {
+    if (++moments === killAt) die();
+    if (moments === parkAt) void agent.close({ park: true, graceMs: pauseMs });
+  }
+  const around = async (proceed, agent) => (moment(agent), await proceed(), moment(agent));
   const results = await play({ ...job, around, pause: pauseMs && (() => sleep(pauseMs)) });
   process.send(results.map(({ stopReason, error }) => ({ stopReason, code: error?.code, message: error?.message })));
 }

@@ -25,10 +25,11 @@ export function model({ body }) {
 }
 
 /**
- * Runs an agent until it has nothing left to do, and resolves to its turns' results. `how` is `start`, `resume` or `send`.
- * `around(proceed)` wraps each write, and `pause()` is how long a tool or a post takes.
+ * Runs an agent until it has nothing left to do, and resolves to its turns' results. `how` is `start`, `resume`, `follow`,
+ * or a message: `send`, `reject` or `takeOver`. `around(proceed, agent)` wraps each write, and `pause()` is how long a tool
+ * or a post takes. With `line: false` the store is a plain one, on which every agent takes over.
  */
-export async function play({ path, url, how, around = (proceed) => proceed(), pause = setImmediate }) {
+export async function play({ path, url, how, line = true, around = (proceed) => proceed(), pause = setImmediate }) {
   const log = (entry) => appendFileSync(`${path}.log`, `${JSON.stringify(entry)}\n`);
   const action = (more, returned = (label) => `did ${label}`) => ({
     description: 'Act.',
@@ -42,12 +43,13 @@ export async function play({ path, url, how, around = (proceed) => proceed(), pa
   });
   const store = sqliteStore(path);
   async function write(conversation, change) {
-    await around(() => store.write(conversation, change));
+    await around(() => store.write(conversation, change), agent);
     for (const { fact } of change.journal ?? []) if (fact.type === 'input') log({ queued: fact.message });
   }
+  const { line: _line, ...plain } = store;
   const agent = createAgent({
     model: anthropic({ model: 'claude-sonnet-5-5', apiKey: 'none', baseURL: url }),
-    store: { ...store, write },
+    store: { ...(line ? store : plain), write },
     tools: {
       act: action(),
       put: action({ idempotent: true }),
@@ -69,8 +71,12 @@ export async function play({ path, url, how, around = (proceed) => proceed(), pa
   });
   const from = { channel: 'general' };
   if (how === 'resume') await agent.resume();
-  else if (how === 'send') agent.send(`Message ${crypto.randomUUID()}.`, from);
-  else {
+  else if (how === 'follow') await approveEverything(await agent.active());
+  else if (how !== 'start') {
+    const text = `Message ${crypto.randomUUID()}.`;
+    const turn = agent.send(text, { ...from, ifBusy: how === 'send' ? undefined : how });
+    turn.on('end', ({ result }) => result.stopReason === 'busy' && log({ turnedAway: text }));
+  } else {
     const turn = agent.send('Begin.', from);
     const off = turn.on('tool:started', () => (off(), turn.steer('A steer.'), agent.send('A queued message.', from)));
   }
@@ -79,6 +85,10 @@ export async function play({ path, url, how, around = (proceed) => proceed(), pa
   await agent.close();
   await store.close();
   return results;
+}
+
+async function approveEverything(active) {
+  for await (const event of active ?? []) if (event.type === 'approval') await active.approve(event.callId);
 }
 
 const repeated = (items) => items.filter((item, index) => items.indexOf(item) !== index);
@@ -132,6 +142,7 @@ export async function check(path, requests) {
   );
   assert.ok(history.length === 0 || rounds.length > ROUNDS.length, 'the turn was not finished');
   assert.deepEqual(repeated(words('input')), [], 'a message was stored twice');
+  assert.ok(!logged('turnedAway').some((text) => words('input').includes(text)), 'a rejected message was stored');
   assert.deepEqual(repeated(logged('posted')), [], 'a post was repeated');
   assert.deepEqual(
     repeated(audit.map(({ verdict, position }) => `${verdict} ${position}`)),
@@ -139,6 +150,7 @@ export async function check(path, requests) {
     'a verdict was repeated',
   );
   assert.deepEqual(journal, [], 'the journal was left open');
+  assert.deepEqual(await store.line.places('main'), [], 'a place in line was left');
   await store.close();
   return { history, ran: logged('ran') };
 }

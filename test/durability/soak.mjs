@@ -1,4 +1,6 @@
-// Kills processes at random while they play the scenario, and checks each conversation. Run `npm run soak -- [kills] [seed]`.
+// Kills or parks processes at random while they play the scenario beside a rival, and checks each conversation.
+// Run `npm run soak -- [kills] [seed]`.
+import assert from 'node:assert/strict';
 import { createHash } from 'node:crypto';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -15,26 +17,47 @@ const [MOMENTS, RUN_MS] = [64, 300];
 let draws = 0;
 const below = (limit) => createHash('sha256').update(`${seed} ${draws++}`).digest().readUInt32BE() % limit;
 const recovery = () => (below(3) === 0 ? 'send' : 'resume');
+const RIVALS = [undefined, undefined, 'send', 'reject', 'takeOver', 'resume', 'follow'];
 
 const totals = { conversations: 0, 'kills at a write': 0, 'kills on a timer': 0, 'kills during a recovery': 0 };
-Object.assign(totals, { 'calls run': 0, 'calls interrupted': 0, requests: 0 });
+Object.assign(totals, {
+  parks: 0,
+  rivals: 0,
+  'turns taken over': 0,
+  'calls run': 0,
+  'calls interrupted': 0,
+  requests: 0,
+});
 const kills = () => totals['kills at a write'] + totals['kills on a timer'];
 let starting = startPlayer();
 
-/** Resolves to whether the kill came before the process had finished. */
-async function playAndKill(job) {
+/** Resolves to whether the process was killed or parked before it had finished. */
+async function playAndInterrupt(job) {
   const victim = await starting;
-  const onTimer = below(2) === 0;
+  const end = ['timer', 'timer', 'killAt', 'killAt', 'parkAt'][below(5)];
+  const how = RIVALS[below(RIVALS.length)];
   // A recovery has less left to do.
   const share = job.how === 'start' ? 1 : 2;
-  const playing = victim.play({ ...job, pauseMs: below(4), killAt: onTimer ? undefined : 1 + below(MOMENTS / share) });
-  if (onTimer) await sleep(below(RUN_MS / share)).then(victim.kill);
+  const playing = victim.play({ ...job, pauseMs: below(4), [end]: 1 + below(MOMENTS / share) });
+  const rival = how && sleep(below(RUN_MS / share)).then(() => play({ ...job, how }));
+  if (end === 'timer') await sleep(below(RUN_MS / share)).then(victim.kill);
   const outcome = await playing;
   await victim.kill();
   starting = startPlayer();
   if (typeof outcome === 'string' && outcome !== 'SIGKILL') throw new Error(`A player ended with ${outcome}`);
-  if (outcome !== 'SIGKILL') return false;
-  totals[onTimer ? 'kills on a timer' : 'kills at a write']++;
+
+  const reasons = [outcome, await rival].flat().flatMap((result) => result?.stopReason ?? []);
+  const allowed = ['end_turn', 'parked', 'stopped', { takeOver: 'superseded', reject: 'busy' }[how]];
+  assert.deepEqual(
+    reasons.filter((reason) => !allowed.includes(reason)),
+    [],
+    `beside a rival's ${how}, a turn ended wrongly in ${job.path}`,
+  );
+  if (how) totals.rivals++;
+  if (reasons.includes('superseded')) totals['turns taken over']++;
+  if (reasons.includes('parked')) totals.parks++;
+  if (outcome !== 'SIGKILL') return reasons.includes('parked');
+  totals[end === 'timer' ? 'kills on a timer' : 'kills at a write']++;
   if (job.how !== 'start') totals['kills during a recovery']++;
   return true;
 }
@@ -44,15 +67,18 @@ while (kills() < wanted) {
   const api = await startStandIn({ otherwise: model });
   const folder = mkdtempSync(join(tmpdir(), 'turnwright-soak-'));
   const job = { path: join(folder, 'agent.db'), url: api.url };
+  const killsBefore = kills();
   let how = 'start';
-  while ((await playAndKill({ ...job, how })) && kills() < wanted && below(2) === 0) how = recovery();
+  while ((await playAndInterrupt({ ...job, how })) && kills() < wanted && below(2) === 0) how = recovery();
   await play({ ...job, how: recovery() });
   const { history, ran } = await check(job.path, api.requests).catch((error) => {
     throw new Error(`Seed ${seed} failed after ${kills()} kills. The store is kept in ${folder}`, { cause: error });
   });
   totals.conversations++;
   totals['calls run'] += ran.length;
-  totals['calls interrupted'] += JSON.stringify(history).split('the process died').length - 1;
+  const deaths = JSON.stringify(history).split('the process died').length - 1;
+  assert.ok(deaths === 0 || kills() > killsBefore, `no process died, yet ${folder} says that one did`);
+  totals['calls interrupted'] += deaths;
   totals.requests += api.requests.length;
   await api.close();
   rmSync(folder, { recursive: true });

@@ -2,20 +2,8 @@ import { queueMachine, stateName } from 'turnwright/machines';
 import { afterEach, beforeAll, describe, expect, it, vi } from 'vitest';
 import { getShortestPaths, getStateNodes } from 'xstate/graph';
 import { movesFrom, worlds } from './moves.ts';
-import { play as playWith } from './play.ts';
-
-// The stepper keeps its agents to itself.
-const made = vi.hoisted(() => ({ listener(_agent) {} }));
-vi.mock('../../src/agent/agent.ts', async (importOriginal) => {
-  const real = await importOriginal();
-  const createAgent = (options) => {
-    const agent = real.createAgent(options);
-    made.listener(agent);
-    return agent;
-  };
-  return { ...real, createAgent };
-});
-const play = (path) => playWith(path, (listener) => (made.listener = listener));
+import { play } from './play.ts';
+import { races } from './races.ts';
 
 const nodes = [queueMachine.root, ...getStateNodes(queueMachine.root)];
 const transitions = nodes.flatMap((node) => [...node.transitions.values()].flat());
@@ -59,7 +47,7 @@ beforeAll(async () => {
   // An event that changes nothing in the chart's eyes would give the graph back the snapshot that it came from.
   const transition = queueMachine.transition.bind(queueMachine);
   const copying = vi.spyOn(queueMachine, 'transition').mockImplementation((...args) => ({ ...transition(...args) }));
-  const paths = worlds.flatMap(pathsThrough).sort((a, b) => a.steps.length - b.steps.length);
+  const paths = [...worlds.flatMap(pathsThrough), ...races].sort((a, b) => a.steps.length - b.steps.length);
   copying.mockRestore();
   const chosen = vi.spyOn(queueMachine, 'getTransitionData');
   for (const path of paths) {
@@ -87,13 +75,15 @@ describe("the paths of the queue's graph, played through a real agent", () => {
     for (const { path, states } of own) expect(states.slice(0, path.states.length), path.name).toEqual(path.states);
   });
 
+  it.each(races.map(({ name }) => name))('end as written where another owner is involved: %s', (name) => {
+    expect(runs.find(({ path }) => path.name === name).error).toBeUndefined();
+  });
+
   it('enter every state and take every transition', () => {
     const entered = new Set(runs.flatMap(({ states = [] }) => states));
     const leaves = nodes.filter(({ type }) => type !== 'compound').map(({ path }) => path.join('.'));
     expect(leaves.filter((state) => !entered.has(state))).toEqual([]);
-    // Only a claim finds an unfinished turn. `taking` has that choice because it shares its list with `claiming`.
-    const untaken = transitions.map(nameOf).filter((name) => !taken.has(name));
-    expect(untaken).toEqual(['queue.taking on checked [hasUnfinishedTurn]']);
+    expect(transitions.map(nameOf).filter((name) => !taken.has(name))).toEqual([]);
   });
 });
 

@@ -16,13 +16,13 @@ const ended = (stopReason, more = {}) => ({ type: 'turn.ended', stopReason, answ
 const STOPPED = ended('stopped', { stopped: true });
 
 function send({ jobs, sends, ownership }, name = 'send', more = {}) {
-  const job = { origin: `sent ${sends}`, byHost: true, messages: ownership === 'held' ? 'journaled' : 'unwritten' };
+  const job = { origin: `sent ${sends}`, ifBusy: 'wait', messages: ownership === 'held' ? 'journaled' : 'unwritten' };
   return { type: 'queued', step: [name], leaves: { jobs: [...jobs, { ...job, ...more }], sends: sends + 1 } };
 }
 
 function resting(state, { origin, closing }, now) {
   const { sends, mayFail, woke, resumed } = now;
-  const wakeUp = { jobs: [{ origin: 'wake', byHost: false }], woke: true, due: [{ type: 'queued' }] };
+  const erasing = { jobs: [{ origin: null, ifBusy: 'reject', messages: 'unwritten' }] };
   if (state === 'rewriting') return [{ type: 'rewritten', step: ['mend'], leaves: { unwritten: false } }];
   if (closing) return [];
   return [
@@ -30,8 +30,8 @@ function resting(state, { origin, closing }, now) {
     sends < 2 && send(now),
     sends === 0 && mayFail && send(now, 'sendInOutage', { claims: 'lost' }),
     sends < 2 && !resumed && state === 'idle' && { type: 'resume', step: ['resume'], leaves: { resumed: true } },
-    state === 'sleeping' && !woke && { type: 'wake.elapsed', step: ['sleep'], leaves: wakeUp },
-    state === 'sleeping' && { type: 'turn.stopped', origin, step: ['stop'] },
+    state === 'sleeping' && !woke && { type: 'wake.elapsed', step: ['sleep'], leaves: { woke: true } },
+    state === 'sleeping' && { type: 'turn.stopped', origin, step: ['stop'], leaves: erasing },
     state === 'sleeping' &&
       origin !== 'sent 0' &&
       mayFail && { type: 'turn.stopped', origin: 'old', step: ['stopFirst'] },
@@ -50,7 +50,7 @@ function running({ origin, closing }, now, world) {
   });
   const stop = { type: 'turn.stopped', origin };
   const faults = mayFail && ownership === 'held';
-  const steer = { origin: 'steer', byHost: true, messages: 'unwritten' };
+  const steer = { origin: 'steer', ifBusy: 'wait', messages: 'unwritten' };
   const lostAck = { ...send(now).leaves, mayFail: false, unfinished: true, ownership: 'lost' };
   const handedOver = { ...send(now, 'send', { turnsOut: 'stored' }).leaves, mayFail: false, ownership: 'lost' };
   return [
@@ -74,8 +74,6 @@ function checked(job, now, leaves) {
   const { ownership, unfinished } = { ...now, ...leaves };
   const refused = job.messages === 'stored' || ownership === 'superseded' || ownership === 'lost';
   const after = { ...leaves, job: { ...job, refused } };
-  // A wake-up goes on under the claim that its agent last made.
-  if (!job.byHost && ownership === 'released') after.ownership = 'held';
   return { type: 'checked', ...job, ownership, unfinished: unfinished && ownership !== 'released', leaves: after };
 }
 
@@ -86,8 +84,11 @@ function movesIn([state, inner], context, now, world) {
     case 'resting':
       return resting(inner, context, now);
     case 'recovering': {
-      const found = unfinished ? [{ origin: 'recovered', byHost: false }] : [];
-      return [{ type: 'recovered', leaves: { jobs: found, unfinished: false } }];
+      const wake = context.wake ? { ours: true, inSeconds: 0 } : null;
+      const found = { type: 'found', work: unfinished, wake, waiting: false };
+      if (inner === 'looking') return [{ ...found, ownership: 'released' }];
+      const adopted = [{ origin: wake ? 'wake' : 'recovered', ifBusy: null }];
+      return [{ ...found, ownership: 'held', leaves: { jobs: adopted, unfinished: false, ownership: 'held' } }];
     }
     case 'taking':
       if (!first) return [{ type: 'emptied', unwritten, leaves: { job: undefined, ownership: 'released' } }];
@@ -101,7 +102,7 @@ function movesIn([state, inner], context, now, world) {
     case 'following_up': {
       const { origin, commands } = context;
       return [
-        { type: 'yielded', kind: commands[0].kind, leaves: { jobs: [{ origin, byHost: false }] } },
+        { type: 'yielded', kind: commands[0].kind, leaves: { jobs: [{ origin, ifBusy: null }] } },
         { type: 'turn.stopped', origin, onResult: 'stop' },
         { type: 'close', onResult: 'close' },
       ];

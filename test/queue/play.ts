@@ -2,6 +2,7 @@ import { deepStrictEqual } from 'node:assert';
 import { createAgent, memoryStore } from 'turnwright';
 import { stateName } from 'turnwright/machines';
 import { createStepper, promises, scriptedModel } from 'turnwright/testing';
+import { withoutLine } from '../durability/setup.ts';
 import { inputsOf } from '../harness.ts';
 import { call, channels, tools } from '../testing/agents.ts';
 import { Oracle } from './oracle.ts';
@@ -10,19 +11,26 @@ import { withOutages } from './outages.ts';
 /** Long enough for every retry of one write, and shorter than any other wait. */
 const RETRIES_MS = 400;
 
-/** Plays a path through a real agent, and throws if it ever differs from the oracle. `onAgent` hears of each new agent. */
-export async function play({ world, steps }, onAgent) {
+/** Plays a path through a real agent, and throws if it ever differs from the oracle, or from what the path `expects`. */
+export async function play({ world, steps, expects }) {
   let agent, turns, states;
   let sent = 0;
   let rival;
-  onAgent((made) => {
-    if (made.name === 'rival') return;
-    [agent, turns, states] = [made, [], ['resting.idle']];
-    agent.on('turn', (turn) => turns.push(turn));
-    agent.on('queue', ({ value }) => states.at(-1) === stateName(value) || states.push(stateName(value)));
-  });
   const store = withOutages(memoryStore());
   const stepper = createStepper({ tools, speech: { channels, ...world.speech } }, { store });
+  const watchAgent = () => {
+    if (agent === stepper.agent) return;
+    [agent, turns, states] = [stepper.agent, [], ['resting.idle']];
+    agent.on('turn', (turn) => turns.push(turn));
+    agent.on('queue', ({ value }) => states.at(-1) === stateName(value) || states.push(stateName(value)));
+  };
+  const rest = () => stepper.advance(0);
+  /** For what a host does without a step of the stepper's. */
+  const doing = (act) => async () => {
+    await act();
+    await rest();
+  };
+  const sendNow = (ifBusy?) => agent.send(`message ${++sent}`, { ifBusy });
   const respond = (...blocks) => stepper.respond({ blocks });
   const send = () => stepper.send(`message ${++sent}`);
   const stop = (turn) => (turn.stop(), stepper.advance(0));
@@ -42,7 +50,7 @@ export async function play({ world, steps }, onAgent) {
     send,
     sendAndStop: () => send().then(() => stepper.stopQueued()),
     sendInOutage: () => inOutage(send),
-    crash: () => stepper.crash(),
+    crash: () => stepper.crash().then(() => stepper.restart()),
     resume: () => stepper.resume(),
     answer: answer('>>#general Words.'),
     answerUnaddressed: answer('Words.'),
@@ -59,10 +67,24 @@ export async function play({ world, steps }, onAgent) {
       await send();
       await stepper.failWrite();
       await respond('Words.');
-      rival = createAgent({ name: 'rival', model: scriptedModel(), store });
+      rival = createAgent({ name: 'rival', model: scriptedModel(), store: withoutLine(store) });
       await rival.send('rival').result;
       await stepper.advance(RETRIES_MS);
     },
+    occupy: doing(() => store.line.join('main', 'rival')),
+    vacate: doing(() => store.line.leave('main', 'rival')),
+    evict: doing(async () => store.line.leave('main', (await store.line.places('main'))[1])),
+    reject: doing(() => sendNow('reject')),
+    displace: doing(() => sendNow('takeOver')),
+    sendAndDisplace: doing(() => [sendNow(), sendNow('takeOver')]),
+    sendAndClose: doing(() => void [sendNow(), agent.close()]),
+    sendAndPark: doing(() => void [sendNow(), agent.close({ park: true })]),
+    resumeAndClose: doing(() => void [agent.resume(), agent.close()]),
+    resumeAndSend: doing(() => void [agent.resume(), sendNow()]),
+    compactAndSend: doing(() => void [agent.compact(), sendNow()]),
+    import: doing(() => void agent.import([{ kind: 'input', content: [{ type: 'text', text: 'imported' }] }])),
+    rivalAnswers: doing(() => createAgent({ model: scriptedModel(), store }).send('rival').result),
+    stopAtItsEnd: () => void stepper.turn.on('end', stepper.turn.stop),
     async loseAck() {
       await stepper.steer('steer');
       await send();
@@ -72,16 +94,27 @@ export async function play({ world, steps }, onAgent) {
     },
   };
 
+  const seen = async () => ({
+    turns: turns.map((turn) => turn.getSnapshot().output?.stopReason ?? 'running'),
+    inputs: inputsOf(await stepper.history()),
+    doing: states.at(-1),
+  });
   const oracle = new Oracle(world.speech);
+  watchAgent();
   for (const [index, [name, onResult]] of steps.entries()) {
+    watchAgent();
     await host[name](onResult);
+    if (expects) continue;
     oracle[name](onResult);
-    if (index < world.before.length) continue;
-    const ends = turns.map((turn) => turn.getSnapshot().output?.stopReason ?? 'running');
-    deepStrictEqual({ turns: ends, inputs: inputsOf(await stepper.history()), doing: states.at(-1) }, oracle.seen);
+    if (index >= world.before.length) deepStrictEqual(await seen(), oracle.seen);
   }
+  if (sent === 0) deepStrictEqual(await store.conversations(), [], 'looking took the conversation');
   const passedThrough = [...states];
+  if (expects) {
+    const journal = (await store.peek('main')).journal.map(({ fact }) => fact.mode ?? fact.type);
+    deepStrictEqual({ ...(await seen()), journal }, expects);
+  }
   // The promises are checked against the stepper's trace, which lacks what a rival did.
-  if (!rival) await stepper.verify(promises);
+  else if (!rival) await stepper.verify(promises);
   return passedThrough;
 }

@@ -71,7 +71,8 @@ test('iterating gives the same events as listening, however slow the reader', as
   }
   expect(iterated).toEqual(turn.events);
   expect(iterated.map(({ type }) => type).join(' ')).toBe(
-    'stored request text response speech tool:started tool:completed stored request text response speech stored end',
+    'stored request text speech:delta tool:input usage response speech tool:started tool:completed stored ' +
+      'request text speech:delta usage response speech stored end',
   );
 });
 

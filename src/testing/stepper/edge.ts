@@ -10,6 +10,7 @@ export interface Edge {
   readonly state: StateName | undefined;
   /** Adds to the trace, unless the process has crashed. */
   see(sighting: Sighting): void;
+  onCrash(release: () => unknown): void;
   /** Never resolves after a crash. */
   alive(): Promise<void>;
 }

@@ -1,3 +1,5 @@
+import { isShared } from '../../conversation/line.ts';
+import type { SharedStore } from '../../stores/shared.ts';
 import type { Store, Write } from '../../stores/store.ts';
 import type { Edge } from './edge.ts';
 import type { PausePoint } from './step-options.ts';
@@ -45,8 +47,39 @@ export function heldStore(edge: Edge): Store {
     await edge.alive();
   }
 
+  function sharing(store: SharedStore): Omit<SharedStore, keyof Store> {
+    const { line, mailbox } = store;
+    return {
+      times: (...args) => ask(() => store.times(...args)),
+      delete: (...args) => ask(() => store.delete(...args)),
+      line: {
+        join: (name, place, options) =>
+          ask(() => {
+            edge.onCrash(() => rig.job(() => line.leave(name, place)));
+            return line.join(name, place, options);
+          }),
+        leave: (...args) => ask(() => line.leave(...args)),
+        places: (...args) => ask(() => line.places(...args)),
+        watch: (...args) => untilCrash(line.watch(...args)),
+      },
+      mailbox: {
+        post: (...args) => ask(() => mailbox.post(...args)),
+        read: (...args) => ask(() => mailbox.read(...args)),
+        discard: (...args) => ask(() => mailbox.discard(...args)),
+        end: (...args) => ask(() => mailbox.end(...args)),
+        follow: (...args) => untilCrash(mailbox.follow(...args)),
+      },
+    };
+  }
+
+  function untilCrash(stop: () => void): () => void {
+    edge.onCrash(stop);
+    return stop;
+  }
+
   const { store } = rig;
   return {
+    ...(isShared(store) && sharing(store)),
     write,
     claim: (...args) => ask(() => store.claim(...args)),
     history: (...args) => ask(() => store.history(...args)),

@@ -43,7 +43,8 @@ export class Process implements Edge {
   #latest: Turn | undefined;
   #request: OpenRequest | undefined;
   readonly #machines = new Map<unknown, StateName>();
-  readonly #timers = new Set<() => void>();
+  /** Its timers, watches and places in line. */
+  readonly #held: (() => unknown)[] = [];
 
   constructor(rig: Rig, options: SteppedAgent, wrapModel = (model: Model): Model => model) {
     this.rig = rig;
@@ -108,7 +109,11 @@ export class Process implements Edge {
   crash(): void {
     this.see({ type: 'crash' });
     this.status = 'crashed';
-    for (const cancel of this.#timers) cancel();
+    for (const release of this.#held.splice(0)) release();
+  }
+
+  onCrash(release: () => unknown): void {
+    this.#held.push(release);
   }
 
   /** Records what the turn still has under way now that a step has ended. */
@@ -158,7 +163,7 @@ export class Process implements Edge {
       after: (ms, callback) => {
         if (this.status === 'crashed') return () => {};
         const cancel = clock.after(ms, callback);
-        this.#timers.add(cancel);
+        this.onCrash(cancel);
         return cancel;
       },
     };

@@ -277,6 +277,11 @@ export class Stepper {
     });
   }
 
+  /** After a crash or a close, starts the next process, so that `agent` can be listened to before it does anything. */
+  restart(): Promise<void> {
+    return this.#step(['restart'], () => void this.#opened());
+  }
+
   /** Moves the clock on by `ms`, or else to the next timer. */
   advance(ms?: number): Promise<void> {
     return this.#step(['advance', ms], () => {

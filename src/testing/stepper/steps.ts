@@ -16,7 +16,7 @@ export type Step =
   | ['pauseAt', PausePoint, { nth?: number }?]
   | ['failWrite', WriteFailure?]
   | ['advance', number?]
-  | ['resume' | 'release' | 'stopQueued'];
+  | ['resume' | 'restart' | 'release' | 'stopQueued'];
 
 /** The step can't be taken as things stand. It has changed nothing. */
 export class ImpossibleStepError extends Error {
