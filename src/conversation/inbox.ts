@@ -162,9 +162,12 @@ export class Inbox {
       await conversation.claim(async (claim) => void (stale = await this.#reconcile(claim, unwritten)));
     });
     if (conversation.lost) return;
-    if (unwritten.length + stale.length > 0) {
-      const journal = unwritten.map(record).filter(({ scope }) => !stale.includes(scope));
-      void conversation.write({ clear: stale, journal }).then((landed) => landed && this.#written(unwritten));
+    this.#written(unwritten);
+    const hasOpenRound = this.leftovers.unfinished?.open !== undefined;
+    const due = unwritten.filter((fact) => (fact.type === 'left' ? hasOpenRound : !stale.includes(record(fact).scope)));
+    if (due.length + stale.length > 0) {
+      const landing = conversation.write({ clear: stale, journal: due.map(record) });
+      void landing.then((landed) => landed || this.#unwritten.unshift(...due));
     }
     for (const pending of this.#pending.values()) this.#journal(pending);
   }

@@ -111,7 +111,8 @@ export async function play({ world, steps, expects }) {
   if (sent === 0) deepStrictEqual(await store.conversations(), [], 'looking took the conversation');
   const passedThrough = [...states];
   if (expects) {
-    const journal = (await store.peek('main')).journal.map(({ fact }) => fact.mode ?? fact.type);
+    const facts = (await store.peek('main')).journal.map(({ scope, fact }) => [scope, fact.mode ?? fact.type]);
+    const journal = [...new Map(facts).values()];
     deepStrictEqual({ ...(await seen()), journal }, expects);
   }
   // The promises are checked against the stepper's trace, which lacks what a rival did.

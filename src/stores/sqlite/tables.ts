@@ -100,13 +100,10 @@ export class Tables {
   peek(name: string): Standing {
     const [id, , , length] = this.#find(name);
     const [state = {}] = this.#values<JsonObject>(`SELECT ${bytes('state')} FROM states WHERE conversation = ?`, id);
-    const journal = this.#sql
-      .rows<[Buffer, Buffer]>(
-        `SELECT ${bytes('scope')}, ${bytes('fact')} FROM journal WHERE conversation = ? ORDER BY id`,
-        id,
-      )
-      .map(([scope, fact]) => ({ scope: this.#decode<string>(scope), fact: this.#decode<JsonObject>(fact) }));
-    return { length, state, journal };
+    // As one value: each message that waits is a row, and libsql's cost for a row is several times that of parsing it.
+    const list = `concat('[', group_concat('{"scope":' || scope || ',"fact":' || fact || '}', ',' ORDER BY id), ']')`;
+    const [journal] = this.#sql.row(`SELECT ${bytes(list)} FROM journal WHERE conversation = ?`, id) as [Buffer];
+    return { length, state, journal: this.#decode(journal) };
   }
 
   attachment(name: string, key: string): string | undefined {
