@@ -12,7 +12,7 @@ interface WithCommands {
 
 export type Issue<Context extends WithCommands> = (command: Context['commands'][number]) => void;
 
-/** Returns the fields of the context that change. */
+/** Returns a new object with the fields of the context that change. */
 export type Step<Context extends WithCommands, Event> = (
   context: Context,
   event: Event,
@@ -37,8 +37,10 @@ export function toActions<Context extends WithCommands, Event extends EventObjec
 ): Record<Name, Action<Context, Event>> {
   const toAction = (step: Step<Context, Event>): unknown =>
     assign<Context, Event, undefined, Event, never>(({ context, event }) => {
-      const commands = place === 'entry' ? [...context.commands] : [];
-      return { ...(step(context, event, (command) => commands.push(command)) as Partial<Context>), commands };
+      const commands = place === 'entry' ? context.commands.slice() : [];
+      const change = (step(context, event, (command) => void commands.push(command)) ?? {}) as Partial<Context>;
+      change.commands = commands;
+      return change;
     });
   const actions = Object.entries<Step<Context, Event>>(steps).map(([name, step]) => [name, toAction(step)]);
   return Object.fromEntries(actions) as Record<Name, Action<Context, Event>>;

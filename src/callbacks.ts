@@ -67,10 +67,14 @@ export class Listeners<Value> {
   }
 }
 
+/** These come by the thousand, and hold nothing but text. */
+const DELTAS = new Set(['text', 'thinking', 'speech:delta', 'tool:input']);
+
 /** Listeners by event type. `*` hears everything, and each listener gets a copy of its own. */
 export class Emitter<Event extends { type: string }> {
   readonly #logger: Logger;
   readonly #byType = new Map<string, Listeners<Event>>();
+  #everything: Listeners<Event> | undefined;
 
   constructor(logger: Logger) {
     this.#logger = logger;
@@ -79,16 +83,18 @@ export class Emitter<Event extends { type: string }> {
   on(type: string, listener: (event: never) => unknown): () => void {
     const listeners = this.#byType.get(type) ?? new Listeners<Event>(this.#logger, `a "${type}" listener`);
     this.#byType.set(type, listeners);
-    return listeners.add((event) => listener(copyData(event) as never));
+    if (type === '*') this.#everything = listeners;
+    const copy = DELTAS.has(type) ? (event: Event): Event => ({ ...event }) : copyData;
+    return listeners.add((event) => listener(copy(event) as never));
   }
 
   hears(type: Event['type']): boolean {
-    return !!(this.#byType.get('*')?.size || this.#byType.get(type)?.size);
+    return !!(this.#everything?.size || this.#byType.get(type)?.size);
   }
 
   emit(event: Event): void {
     // `*` goes first: if a listener stops the turn, those that record everything still see cause before effect.
-    this.#byType.get('*')?.call(event);
+    this.#everything?.call(event);
     this.#byType.get(event.type)?.call(event);
   }
 }

@@ -128,9 +128,10 @@ export class Driver<Snapshot extends Commanding, Event extends { type: string }>
     const taken = this.#taken;
     this.#taken = commands;
     const { relay } = this.#options;
-    for (const [index, command] of commands.entries()) {
+    let index = 0;
+    for (const command of commands) {
       // The list is the last event's, if no transition took this one.
-      if (command === taken[index]) continue;
+      if (command === taken[index++]) continue;
       if (command.type === 'halt') this.#halts.push(command);
       else if (relay) relay.hold(command);
       else this.#commands.push(command);
