@@ -9,13 +9,23 @@
  * A ladder can be long, and a failure that nothing cures must be cheap. So before its cost could pass six requests, a
  * diagnosis asks whether the provider accepts anything at all. If it does, some remedy will cure, and the rest are tried.
  */
+import { isNamed } from '../src/messages/remedies.ts';
 import type { Remedy } from '../src/messages/remedies.ts';
 import type { TurnContext } from './context.ts';
-import type { TurnMachineEvent } from './events.ts';
+import type { ContextFacts, TurnMachineEvent } from './events.ts';
 
 type Rung = Remedy | 'diagnose';
 
-const LAST_RESORTS = ['withholdResults', 'withholdUnanswered', 'diagnose', 'summarizeAll', 'withholdAll'] as const;
+const LAST_RESORTS = [
+  'withholdResults',
+  'withholdUnanswered',
+  'withholdResponse',
+  'withholdNew',
+  'diagnose',
+  'summarizeAll',
+  'withholdAll',
+  'dropSummary',
+] as const;
 // Shortening comes before withholding, which would also cure a context that is only too long, and would blind the agent.
 const ANYTHING = [
   'dropThinking',
@@ -60,17 +70,21 @@ export interface Repair {
   cause: RepairCause;
   /** The causes that it has left behind. */
   earlier: RepairCause[];
-  /** What is being tried, and where on the ladder to look for the next. */
   trying: Rung;
+  /** Where on the ladder to look for the next rung. */
   next: number;
-  /** Whether what was tried before stays underneath it. */
+  /** Whether what was tried before stays underneath this. */
   onTop: boolean;
   requests: number;
   /** A diagnosis has found that some request is accepted. */
   curable: boolean;
 }
 
+type Progress = Omit<Repair, 'trying'>;
+
 const MOST_REQUESTS = 6;
+/** Enough tries for a summary to close in on a passage that is rejected, and pass over it. */
+const MOST_REQUESTS_IF_CURABLE = 12;
 /** Two tries at a summary, and the request that uses it. */
 const SUMMARY_REQUESTS = 3;
 /** A cut aims below this share of the budget, and another waits for the rest, so that the cache isn't broken each round. */
@@ -81,55 +95,76 @@ export function isAboutSize(cause: RepairCause): boolean {
 }
 
 /** How many requests may yet be spent on remedies, leaving enough for a diagnosis. */
-export function allowance({ cause, requests, curable }: Pick<Repair, 'cause' | 'requests' | 'curable'>): number {
-  if (curable) return MOST_REQUESTS;
+export function allowance({ cause, requests, curable }: Progress): number {
+  if (curable) return MOST_REQUESTS_IF_CURABLE;
   return MOST_REQUESTS - requests - (isAboutSize(cause) ? 1 : 2);
-}
-
-function causeOf({ policy, repair }: TurnContext, event: TurnMachineEvent): RepairCause | undefined {
-  if (event.type === 'response.ended') return event.stop === 'refusal' ? 'refusal' : undefined;
-  if (event.type === 'diagnosed')
-    return event.culprit === 'tools' ? 'tool_rejected' : event.culprit === 'history' ? repair?.cause : undefined;
-  if (event.type === 'request.failed') {
-    if (event.failure === 'transient') return event.suspectMedia ? 'server_error' : undefined;
-    const cause = event.failure in LADDERS ? (event.failure as RepairCause) : undefined;
-    return cause && isAboutSize(cause) && !policy.compacts ? undefined : cause;
-  }
-  if (!('contextTokens' in event)) return undefined;
-  const { contextTokens = 0, sinceCut = Infinity, window = Infinity } = event;
-  const budget = Math.min(policy.contextBudget ?? Infinity, window);
-  const over = repair
-    ? contextTokens > budget * LOW_WATER
-    : contextTokens > budget && sinceCut >= budget * (1 - LOW_WATER);
-  return over && (repair?.cause ?? 'over_budget') === 'over_budget' ? 'over_budget' : undefined;
 }
 
 /** The repair as it would stand with its next step begun, or nothing if the event calls for none or none is left. */
 export function nextRepair(context: TurnContext, event: TurnMachineEvent): Repair | undefined {
-  const reported = causeOf(context, event);
-  if (!reported) return undefined;
-  const { repair } = context;
-  // A new complaint means that the last was cured. But after a guess, it may be the guess that is complained of.
-  const informative = event.type !== 'request.failed' || repair?.cause !== 'rejected';
-  const movesOn = !!repair && reported !== repair.cause && informative && !repair.earlier.includes(reported);
-  const cause = repair && !movesOn ? repair.cause : reported;
-  const earlier = repair ? [...repair.earlier, ...(movesOn ? [repair.cause] : [])] : [];
-  const requests = cause === 'over_budget' || repair?.cause === 'over_budget' ? 0 : (repair?.requests ?? 0);
-  const state = { cause, earlier, requests, curable: event.type === 'diagnosed' || repair?.curable === true };
+  const progress = progressAfter(context, event);
+  const remedies = ('remedies' in event && event.remedies) || [];
+  return progress && climb(progress, remedies);
+}
 
-  const available: readonly Rung[] = [...(('remedies' in event && event.remedies) || []), 'resend'];
+/** Which ladder the event puts the repair on, and where. */
+function progressAfter(context: TurnContext, event: TurnMachineEvent): Progress | undefined {
+  const { repair } = context;
+  if (event.type === 'diagnosed') {
+    if (!repair || event.culprit === 'unknown' || event.culprit === 'message') return undefined;
+    return { ...(event.culprit === 'tools' ? switched(repair, 'tool_rejected') : repair), onTop: false, curable: true };
+  }
+  const cause = causeOf(context, event);
+  if (!cause) return undefined;
+  if (!repair) return { cause, earlier: [], next: 0, onTop: false, requests: 0, curable: false };
+  // A new complaint means that the last was cured. But after a guess, it may be the guess that is complained of.
+  const followsGuess = repair.cause === 'rejected' && cause !== 'refusal';
+  const isNew = cause !== repair.cause && !repair.earlier.includes(cause) && !followsGuess;
+  return { ...(isNew ? switched(repair, cause) : repair), onTop: isNew };
+}
+
+function switched(repair: Repair, cause: RepairCause): Progress {
+  return { ...repair, cause, earlier: [...repair.earlier, repair.cause], next: 0 };
+}
+
+function causeOf(context: TurnContext, event: TurnMachineEvent): RepairCause | undefined {
+  if (event.type === 'response.ended') return event.stop === 'refusal' ? 'refusal' : undefined;
+  if (event.type !== 'request.failed')
+    return 'contextTokens' in event && isOverBudget(context, event) ? 'over_budget' : undefined;
+  const { failure, suspectMedia } = event;
+  if (failure === 'transient') return suspectMedia ? 'server_error' : undefined;
+  if (!hasLadder(failure)) return undefined;
+  return isAboutSize(failure) && !context.policy.compacts ? undefined : failure;
+}
+
+function hasLadder(name: string): name is RepairCause {
+  return name in LADDERS;
+}
+
+function isOverBudget({ policy, repair }: TurnContext, facts: Partial<ContextFacts>): boolean {
+  const { contextTokens = 0, sinceCut = Infinity, window = Infinity } = facts;
+  const budget = Math.min(policy.contextBudget ?? Infinity, window);
+  if (repair) return repair.cause === 'over_budget' && contextTokens > budget * LOW_WATER;
+  return contextTokens > budget && sinceCut >= budget * (1 - LOW_WATER);
+}
+
+/** Takes the next rung that would change the request, or a diagnosis first if that rung can't be afforded. */
+function climb(progress: Progress, remedies: readonly Remedy[]): Repair | undefined {
+  const { cause, next, requests, curable } = progress;
   const ladder: readonly Rung[] = LADDERS[cause];
-  const from = repair && !movesOn && !(event.type === 'diagnosed' && event.culprit === 'tools') ? repair.next : 0;
-  const at = ladder.findIndex(
-    (rung, index) => index >= from && (rung === 'diagnose' ? !state.curable : available.includes(rung)),
-  );
+  const useful: readonly Rung[] = curable ? [...remedies, 'resend'] : [...remedies, 'resend', 'diagnose'];
+  const at = ladder.findIndex((rung, index) => index >= next && useful.includes(rung));
   const rung = ladder[at];
   if (!rung) return undefined;
-  // An error may name only the first of several, so what it names is removed for as long as it names more.
-  const named = (tried: Rung | undefined): boolean => tried === 'dropNamedMedia' || tried === 'dropNamedTools';
-  const onTop = (movesOn && event.type !== 'diagnosed') || (named(rung) && named(repair?.trying));
   const cost = rung === 'summarize' ? SUMMARY_REQUESTS : 1;
-  if (rung === 'diagnose' || (ladder.includes('diagnose') && cost > allowance(state)))
-    return { ...state, trying: 'diagnose', next: at, onTop };
-  return { ...state, trying: rung, next: named(rung) ? at : at + 1, onTop, requests: requests + 1 };
+  if (rung === 'diagnose' || (ladder.includes('diagnose') && cost > allowance(progress)))
+    return { ...progress, trying: 'diagnose' };
+  return {
+    ...progress,
+    trying: rung,
+    // An error may name only the first of several, so what it names is removed for as long as it names more.
+    next: isNamed(rung) ? at : at + 1,
+    // The request that follows a cut to the budget would have been made anyway.
+    requests: cause === 'over_budget' ? requests : requests + 1,
+  };
 }

@@ -1,13 +1,18 @@
 /** How what is sent differs from the history. It is part of a conversation's state, and so a stored format. */
 import { createHash } from 'node:crypto';
-import { textOf } from '../messages/blocks.ts';
+import { callsOf, textOf } from '../messages/blocks.ts';
 import type { ImageBlock, ToolResult } from '../messages/blocks.ts';
 import { withoutMedia } from '../messages/media.ts';
 import { notice } from '../messages/messages.ts';
 import type { Message } from '../messages/messages.ts';
 import { isSignedThinking } from '../messages/replay.ts';
 import { withoutResults } from '../messages/texts/notices.ts';
-import { trimmedResultText, WITHHELD_MESSAGE } from '../messages/texts/omissions.ts';
+import {
+  trimmedResultText,
+  WITHHELD_MESSAGE,
+  WITHHELD_RESPONSE,
+  withoutQuotations,
+} from '../messages/texts/omissions.ts';
 import { WITHHELD_RESULT } from '../messages/texts/results.ts';
 import type { Model, ToolSpec } from '../models/model.ts';
 import { capped } from '../tools/spill.ts';
@@ -20,6 +25,8 @@ export type Edits = {
   compaction?: { from: number; at: number; lead: Message[]; task?: number };
   /** The positions of results, notices and messages that are not shown. */
   withheld?: number[];
+  /** The positions of responses whose words and arguments are not shown, and of what quotes them. */
+  muted?: number[];
   /** Signed thinking before this position is left out. */
   thinkingBefore?: number;
   /** Before these positions, media and large results give way to notes. */
@@ -56,15 +63,17 @@ export function digestOf(thing: ImageBlock | ToolSpec): string {
 }
 
 /** A stored message as it is sent to this model. It is the same object if no edit touches it. */
-export function edited(message: Message, position: number, edits: Edits, model: Model): Message {
-  const { withheld: positions, thinkingBefore = 0, trimmed, paged, rejectedBy } = edits;
-  if (positions?.includes(position)) return withheld(message);
+export function edited(stored: Message, position: number, edits: Edits, model: Model): Message {
+  const { thinkingBefore = 0, trimmed, paged, rejectedBy } = edits;
+  const isMuted = edits.muted?.includes(position);
+  const message = edits.withheld?.includes(position) ? withheld(stored) : stored;
+  if (isMuted && message.kind !== 'results') return muted(message);
   if (message.kind === 'response') {
     if (position >= thinkingBefore || !message.content.some(isSignedThinking)) return message;
     return { ...message, content: message.content.filter((block) => !isSignedThinking(block)) };
   }
   const rejected = rejectedBy?.[modelKey(model)];
-  let shown: Message = message;
+  let shown = isMuted ? muted(message) : message;
   if (trimmed && position < trimmed.media) shown = withoutMedia(shown, () => 'there was no room for it');
   else if (rejected)
     shown = withoutMedia(shown, (image) =>
@@ -87,9 +96,29 @@ export function withheld(message: Message): Message {
       ({ refused }) => !refused,
       (result) => ({ ...result, content: WITHHELD_RESULT }),
     );
-  const text = textOf(message.content);
-  const left = withoutResults(text);
-  return left === text ? message : { ...message, content: [{ type: 'text', text: left }] };
+  return withText(message, withoutResults);
+}
+
+/** A message without what the agent wrote. Each call keeps its name and its result, so the agent knows what it did. */
+export function muted(message: Message): Message {
+  if (message.kind === 'response') {
+    const calls = callsOf(message.content).map(({ type, id, name }) => ({ type, id, name, input: {} }));
+    return { ...message, content: [{ type: 'text', text: WITHHELD_RESPONSE }, ...calls] };
+  }
+  // What an `[output]` notice quotes is the host's schema, which the answer needs.
+  if (message.kind === 'notice')
+    return withText(message, (text) => (text.startsWith('[output]') ? text : withoutQuotations(text)));
+  return withResults(
+    message,
+    ({ refused }) => refused === true,
+    (result) => ({ ...result, content: withoutQuotations(textOf(result.content)) }),
+  );
+}
+
+function withText(message: Message & { kind: 'notice' }, change: (text: string) => string): Message {
+  const before = textOf(message.content);
+  const text = change(before);
+  return text === before ? message : { ...message, content: [{ type: 'text', text }] };
 }
 
 function withResults(

@@ -12,15 +12,22 @@ export interface Growth {
   estimate: number;
   /** The fewest tokens that it has counted for each that we estimate. */
   ratio: number;
-  /** How many times in a row its count has risen with our estimate. */
+  /** Our estimate of the latest request, and how much of that was new. */
+  latest: number;
+  added: number;
+  /** How many times its count has risen with our estimate. */
   rises: number;
+  /** It once rose although no more was new than the time before, which a count of uncached tokens doesn't. */
+  countsAll?: true;
   /** Set while the latest count is stuck at the peak. */
   stuck?: true;
 }
 
-/** A count that leaves cached tokens out, or a constant, rises by less than this for each estimated token. */
+/** A count that is real rises by at least this for each estimated token. */
 const TRACKS = 0.6;
 const RISES_NEEDED = 2;
+/** Rounds that are alike still differ a little. */
+const ALIKE = 1.1;
 /** A server drops whole messages, so a stuck count wanders within these shares of the peak. */
 const FLAT = { above: 0.5, below: 1.05 };
 const OVERFLOW = 1.15;
@@ -33,16 +40,20 @@ export function grown(
 ): Growth | undefined {
   if (count <= 0) return undefined;
   const estimate = Math.ceil(characters / CHARACTERS_PER_TOKEN) || 1;
-  const fresh = { model, peak: count, estimate, ratio: count / estimate, rises: 0 };
+  const request = { latest: estimate, added: estimate - (before?.latest ?? 0) };
+  const fresh = { model, peak: count, estimate, ratio: count / estimate, rises: 0, ...request };
   if (before?.model !== model) return fresh;
-  const { peak, ratio, rises } = before;
+
+  const { peak, rises, countsAll } = before;
+  const higher = { ...fresh, ratio: Math.min(before.ratio, fresh.ratio), rises, countsAll };
+  if (estimate > before.estimate && count - peak >= TRACKS * (estimate - before.estimate))
+    return { ...higher, rises: rises + 1, countsAll: countsAll || request.added <= before.added * ALIKE || undefined };
+  if (count > peak * FLAT.below) return higher;
+
   const expected = expectedTokens(before, characters);
-  const tracks = estimate > before.estimate && count - peak >= TRACKS * (estimate - before.estimate);
-  if (tracks && count > peak) return { ...fresh, ratio: Math.min(ratio, fresh.ratio), rises: rises + 1 };
-  if (count > peak * FLAT.below) return { ...fresh, ratio: Math.min(ratio, fresh.ratio), rises };
   if (count < FLAT.above * Math.min(peak, expected)) return fresh;
-  const stuck = rises >= RISES_NEEDED && expected > peak * OVERFLOW;
-  return { ...before, stuck: stuck || undefined };
+  const stuck = countsAll && rises >= RISES_NEEDED && expected > peak * OVERFLOW;
+  return { ...before, ...request, stuck: stuck || undefined };
 }
 
 /** The least that a server which kept everything would count. Below the peak the system prompt makes it too high. */

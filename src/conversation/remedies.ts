@@ -1,48 +1,16 @@
-/** What each remedy does to the edits. Those that shorten the context are in shorten.ts. */
+/** What each remedy does to the edits. Each gives nothing if it would change nothing. */
 import type { ImageBlock } from '../messages/blocks.ts';
-import { firstUnread } from '../messages/cut.ts';
 import { mediaOf } from '../messages/media.ts';
 import type { Message } from '../messages/messages.ts';
+import type { Remedy } from '../messages/remedies.ts';
 import { isSignedThinking } from '../messages/replay.ts';
-import type { Model, ToolSpec } from '../models/model.ts';
-import { digestOf, edited, modelKey, withheld } from './edits.ts';
+import type { ToolSpec } from '../models/model.ts';
+import { digestOf, modelKey, muted, withheld } from './edits.ts';
 import type { Edits } from './edits.ts';
-import type { LiveContext } from './live-context.ts';
+import { cut, dropSummary, page, trim } from './shorten.ts';
+import type { Cut, Target } from './shorten.ts';
+import type { Situation } from './situation.ts';
 import type { Placed } from './view.ts';
-
-/** A context as it would be sent under some edits. */
-export class Situation {
-  readonly context: LiveContext;
-  readonly edits: Edits;
-  readonly model: Model;
-  /** Where in the history the running turn began. */
-  readonly turnStart: number;
-  readonly sent: Placed[];
-  /** The position of the first message that no response has followed. */
-  readonly unreadFrom: number;
-
-  constructor(context: LiveContext, edits: Edits, model: Model, turnStart: number) {
-    this.context = context;
-    this.edits = edits;
-    this.model = model;
-    this.turnStart = turnStart;
-    this.sent = context.placed(edits).map(([message, position]) => [edited(message, position, edits, model), position]);
-    this.unreadFrom = context.from + firstUnread(context.messages);
-  }
-
-  under(edits: Edits | undefined): Situation {
-    return edits ? new Situation(this.context, edits, this.model, this.turnStart) : this;
-  }
-
-  get unread(): Placed[] {
-    return this.sent.filter(([, position]) => position >= this.unreadFrom);
-  }
-
-  /** The unread messages that were sent or steered into the running turn. */
-  get ownMessages(): Placed[] {
-    return this.unread.filter(([{ kind }, position]) => kind === 'input' && position >= this.turnStart);
-  }
-}
 
 /** What an error or a diagnosis points at. */
 export interface Suspects {
@@ -50,8 +18,7 @@ export interface Suspects {
   tools: readonly ToolSpec[];
 }
 
-/** Each gives nothing if it would change nothing. */
-type Apply = (situation: Situation, suspects: Suspects) => Edits | undefined;
+type Edit = (situation: Situation) => Edits | undefined;
 
 function reject({ edits, model }: Situation, things: readonly (ImageBlock | ToolSpec)[]): Edits | undefined {
   const known = edits.rejectedBy?.[modelKey(model)] ?? [];
@@ -61,11 +28,25 @@ function reject({ edits, model }: Situation, things: readonly (ImageBlock | Tool
     : undefined;
 }
 
-export function withhold({ edits }: Situation, messages: readonly Placed[]): Edits | undefined {
-  const positions = messages.flatMap(([message, position]) =>
-    edits.withheld?.includes(position) || withheld(message) === message ? [] : position,
+/** Lists under `how` each chosen message that it would change. */
+function hide(
+  how: 'withheld' | 'muted',
+  { edits, sent }: Situation,
+  isChosen: (message: Message, position: number) => boolean,
+): Edits | undefined {
+  const known = edits[how] ?? [];
+  const change = how === 'withheld' ? withheld : muted;
+  const added = sent.flatMap(([message, position]) =>
+    isChosen(message, position) && !known.includes(position) && change(message) !== message ? position : [],
   );
-  return positions.length > 0 ? { ...edits, withheld: [...(edits.withheld ?? []), ...positions] } : undefined;
+  return added.length > 0 ? { ...edits, [how]: [...known, ...added] } : undefined;
+}
+
+function together(...steps: Edit[]): Edit {
+  return (situation) => {
+    const left = steps.reduce((before, step) => before.under(step(before)), situation);
+    return left === situation ? undefined : left.edits;
+  };
 }
 
 const mediaIn = (messages: readonly Placed[]): ImageBlock[] => messages.flatMap(([message]) => mediaOf(message));
@@ -76,56 +57,71 @@ function newestMedia({ sent, unread }: Situation): ImageBlock[] {
   return fresh.length > 0 ? fresh : mediaIn(sent.filter(([message]) => mediaOf(message).length > 0).slice(-1));
 }
 
-/** The media but for the newest, if there is both. Otherwise another remedy makes the same request. */
-function olderMedia(situation: Situation): ImageBlock[] {
+const dropOldMedia: Edit = (situation) => {
   const newest = new Set(newestMedia(situation));
-  return mediaIn(situation.sent).filter((image) => !newest.has(image));
-}
-
-const thinks = (message: Message): boolean => message.kind === 'response' && message.content.some(isSignedThinking);
-
-export const REMEDIES = {
-  dropThinking: ({ sent, edits, context }) =>
-    sent.some(([message]) => thinks(message)) ? { ...edits, thinkingBefore: context.length } : undefined,
-  dropNamedTools: (situation, { tools }) => reject(situation, tools),
-  dropNamedMedia: (situation, { media }) => reject(situation, media),
-  dropOldMedia: (situation) => reject(situation, olderMedia(situation)),
-  dropNewMedia: (situation) => reject(situation, newestMedia(situation)),
-  dropAllMedia: (situation) =>
-    olderMedia(situation).length > 0 ? reject(situation, mediaIn(situation.sent)) : undefined,
-  withholdStaged: (situation) =>
-    withhold(
-      situation,
-      situation.sent.filter(([, position]) => position === situation.context.state.staged),
-    ),
-  withholdResults: (situation) =>
-    withhold(
-      situation,
-      situation.unread.filter(([{ kind }]) => kind !== 'input'),
-    ),
-  withholdUnanswered: (situation) =>
-    withhold(
-      situation,
-      situation.unread.filter(([{ kind }, position]) => kind === 'input' && position < situation.turnStart),
-    ),
-} satisfies Record<string, Apply>;
-
-export const withholdAll: Apply = (situation, suspects) => {
-  let left = situation.under(reject(situation, mediaIn(situation.sent)));
-  for (const apply of [REMEDIES.dropThinking, REMEDIES.withholdResults, REMEDIES.withholdUnanswered] as Apply[])
-    left = left.under(apply(left, suspects));
-  return left === situation ? undefined : left.edits;
+  const older = mediaIn(situation.sent).filter((image) => !newest.has(image));
+  return reject(situation, older);
 };
 
-/** The running turn's messages, wherever a cut has left them. */
-export function withholdTurn(situation: Situation): Edits | undefined {
-  const { sent, turnStart, edits } = situation;
-  const { compaction } = edits;
-  const live = sent.filter(
-    ([{ kind }, position]) => kind === 'input' && position >= Math.max(turnStart, compaction?.from ?? 0),
-  );
-  const rest = withhold(situation, live);
-  if (!compaction || turnStart >= compaction.from) return rest;
-  const lead = compaction.lead.map((message) => (message.kind === 'input' ? withheld(message) : message));
-  return { ...(rest ?? edits), compaction: { ...compaction, lead } };
+const dropAllMedia: Edit = (situation) => reject(situation, mediaIn(situation.sent));
+
+const dropThinking: Edit = ({ sent, edits, context }) =>
+  sent.some(([message]) => message.kind === 'response' && message.content.some(isSignedThinking))
+    ? { ...edits, thinkingBefore: context.length }
+    : undefined;
+
+const withholdResults: Edit = (situation) =>
+  hide('withheld', situation, ({ kind }, position) => kind !== 'input' && position >= situation.unreadFrom);
+
+const withholdUnanswered: Edit = (situation) => withholdInputs(situation, situation.unreadFrom, situation.turnStart);
+
+const withholdResponse: Edit = (situation) =>
+  hide('muted', situation, (_message, position) => position >= Math.max(situation.unreadFrom - 1, situation.from));
+
+const withholdNew = together(dropThinking, dropAllMedia, withholdResults, withholdUnanswered, withholdResponse);
+
+export const REMEDIES: Record<
+  Exclude<Remedy, 'resend'>,
+  (situation: Situation, aim: Suspects & Target) => Edits | Cut | undefined
+> = {
+  dropThinking,
+  dropNamedTools: (situation, { tools }) => reject(situation, tools),
+  dropNamedMedia: (situation, { media }) => reject(situation, media),
+  dropOldMedia,
+  dropNewMedia: (situation) => reject(situation, newestMedia(situation)),
+  dropAllMedia,
+  trim,
+  summarize: cut,
+  summarizeAll: (situation, target) => cut(situation, { ...target, share: 0 }),
+  dropSummary,
+  page,
+  withholdStaged: (situation) =>
+    hide('withheld', situation, (_message, position) => position === situation.context.state.staged),
+  withholdResults,
+  withholdUnanswered,
+  withholdResponse,
+  withholdNew,
+  withholdAll: withholdNew,
+};
+
+/** People's messages between two positions. */
+export function withholdInputs(situation: Situation, start: number, end = Infinity): Edits | undefined {
+  const from = Math.max(start, situation.from);
+  return hide('withheld', situation, ({ kind }, position) => kind === 'input' && position >= from && position < end);
 }
+
+/** The messages of the running turn that a cut has moved to the front. */
+const withholdLead: Edit = ({ edits, turnStart, context }) => {
+  const { compaction } = edits;
+  if (!compaction || turnStart >= compaction.from) return undefined;
+  const lead = compaction.lead.map((message) => (message.kind === 'input' ? withheld(message) : message));
+  // All thinking since the cut was signed over the lead as it was.
+  return { ...edits, compaction: { ...compaction, lead }, thinkingBefore: context.length };
+};
+
+/** The running turn's messages, and the last that the agent wrote in answer. */
+export const withholdTurn = together(
+  (situation) => withholdInputs(situation, situation.turnStart),
+  withholdLead,
+  withholdResponse,
+);

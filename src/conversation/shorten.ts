@@ -1,8 +1,8 @@
-/** The three ways to shorten a context, least lossy first. None takes away anything that the model has yet to read. */
+/** The ways to shorten a context, least lossy first. None takes away anything that the model has yet to read. */
+import { isDeepStrictEqual } from 'node:util';
 import { textOf } from '../messages/blocks.ts';
 import type { ToolResult } from '../messages/blocks.ts';
 import { cutPoint, keptInputs, taskLength } from '../messages/cut.ts';
-import { copyData } from '../messages/data.ts';
 import { wellFormed } from '../messages/json.ts';
 import { mediaOf } from '../messages/media.ts';
 import { notice } from '../messages/messages.ts';
@@ -17,7 +17,7 @@ import type { Conversation } from './conversation.ts';
 import { digestOf, edited, isLarge } from './edits.ts';
 import type { Edits } from './edits.ts';
 import { callIdsOf } from './live-context.ts';
-import type { Situation } from './remedies.ts';
+import type { Situation } from './situation.ts';
 import type { Placed } from './view.ts';
 
 /** How short a context should get. */
@@ -102,11 +102,12 @@ export function cut({ sent, edits, context, turnStart }: Situation, { share, mea
     edits.rejectedBy && context.messages.flatMap(mediaOf).flatMap((image) => (media.has(image) ? [] : digestOf(image))),
   );
   return {
-    leaving: copyData(messagesOf(leaving)),
+    leaving: messagesOf(leaving),
     with: (summary) => ({
       ...edits,
       compaction: { from, at: context.length, lead: [wellFormed(notice(compactedNotice(summary))), ...kept], task },
       withheld: edits.withheld?.filter(stays),
+      muted: edits.muted?.filter(stays),
       paged:
         edits.paged && Object.fromEntries(Object.entries(edits.paged).filter(([position]) => stays(Number(position)))),
       rejectedBy:
@@ -116,6 +117,15 @@ export function cut({ sent, edits, context, turnStart }: Situation, { share, mea
         ),
     }),
   };
+}
+
+/** A summary can repeat the very thing that is rejected, and so can the messages kept from a turn that has ended. */
+export function dropSummary({ edits, turnStart, context }: Situation): Edits | undefined {
+  const { compaction } = edits;
+  if (!compaction) return undefined;
+  const lead = [notice(compactedNotice(undefined)), ...(turnStart < compaction.from ? compaction.lead.slice(1) : [])];
+  if (isDeepStrictEqual(lead, compaction.lead)) return undefined;
+  return { ...edits, compaction: { ...compaction, lead }, thinkingBefore: context.length };
 }
 
 /** What must be kept beside the history once these edits are: the text of each result that they hide, and used ids. */

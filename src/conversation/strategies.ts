@@ -34,6 +34,7 @@ export interface SummarizeOptions {
 }
 
 const SMALLEST_STEP = 1000;
+const GAP = 'A part of the transcript could not be summarised, and is left out.';
 
 const INSTRUCTIONS =
   'You keep the memory of an agent whose context is full. Write one summary of the summary so far and the transcript ' +
@@ -54,24 +55,35 @@ export function summarize(options: SummarizeOptions = {}): ContextStrategy {
       .flatMap(linesOf)
       .map((line) => JSON.stringify(line))
       .join('\n');
-    let summary = '';
+    let [summary, hasGap, justSkipped] = ['', false, false];
     for (let start = 0, step = charactersPerRequest; start < transcript.length;) {
-      const part = transcript.slice(start, start + step);
+      const part = partOf(transcript, start, step);
+      const prompt = `Summary so far: ${JSON.stringify(summary)}\n\nTranscript:\n${part}`;
       try {
-        summary = await ask({
-          model,
-          system,
-          prompt: `Summary so far: ${JSON.stringify(summary)}\n\nTranscript:\n${part}`,
-        });
+        summary = await ask({ model, system, prompt });
         start += part.length;
+        justSkipped = false;
       } catch (error) {
+        if (!(error instanceof ModelError) || !isAboutRequest(error.failure)) throw error;
         // The step may be too much for the window that made this summary necessary, or for the model to sum up.
-        step = Math.max(Math.ceil(part.length / 4), SMALLEST_STEP);
-        if (!(error instanceof ModelError) || !isAboutRequest(error.failure) || step >= part.length) throw error;
+        step = Math.ceil(part.length / 4);
+        if (partOf(transcript, start, step) !== part) continue;
+        // One passage that the provider won't take costs only itself. Two in a row say that nothing will do.
+        if (justSkipped || part === transcript) throw error;
+        start += part.length;
+        step = charactersPerRequest;
+        hasGap = justSkipped = true;
       }
     }
-    return summary;
+    return hasGap ? `${summary}\n\n${GAP}` : summary;
   };
+}
+
+/** As many whole lines as fit in `step`, or else the start of the first. */
+function partOf(transcript: string, start: number, step: number): string {
+  const most = transcript.slice(start, start + Math.max(step, SMALLEST_STEP));
+  if (start + step >= transcript.length) return most;
+  return most.slice(0, most.lastIndexOf('\n', step - 1) + 1 || most.indexOf('\n') + 1 || undefined);
 }
 
 function linesOf(message: Message): object[] {

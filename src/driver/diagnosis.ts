@@ -6,6 +6,8 @@ import type { ToolSpec } from '../models/model.ts';
 import { isAccepted, plainMessage } from './side-requests.ts';
 import type { SideScope } from './side-requests.ts';
 
+type Tools = readonly ToolSpec[];
+
 const PLAIN = [plainMessage('Reply with the word OK.')];
 /** A model that takes no tools at all is the wrong model, which is no reason to go on without them. */
 const PLAIN_TOOL: ToolSpec = {
@@ -21,30 +23,30 @@ const PLAIN_TOOL: ToolSpec = {
 export async function diagnose(
   scope: SideScope,
   { model, system, tools }: Audience,
-  own: { messages: Message[]; areAll: boolean },
+  own: readonly Message[],
   blameTools: boolean,
-): Promise<{ culprit: Culprit; tools?: ToolSpec[] }> {
-  const takes = (offered: readonly ToolSpec[], messages = PLAIN): Promise<boolean> =>
+): Promise<{ culprit: Culprit; tools: Tools }> {
+  const takes = (offered: Tools, messages = PLAIN): Promise<boolean> =>
     isAccepted(scope, model, { system, tools: offered, messages });
 
-  if (await takes(tools)) {
-    const words = own.messages.map((message) => withoutMedia(message, () => 'it is not needed here'));
-    const wereRejected = own.areAll && words.every((message, index) => message === own.messages[index]);
-    const fine = words.length === 0 || (!wereRejected && (await takes(tools, words)));
-    return { culprit: fine ? 'history' : 'message' };
+  let good = tools;
+  if (!(await takes(tools))) {
+    if (!blameTools || tools.length === 0 || !(await takes([PLAIN_TOOL]))) return { culprit: 'unknown', tools: [] };
+    good = await sift([], tools, takes);
   }
-  if (!blameTools || tools.length === 0 || !(await takes([PLAIN_TOOL]))) return { culprit: 'unknown' };
+  const words = own.map((message) => withoutMedia(message, () => 'it is not needed here'));
+  if (words.length > 0 && !(await takes(good, words))) return { culprit: 'message', tools: [] };
+  const bad = tools.filter((tool) => !good.includes(tool));
+  return { culprit: bad.length > 0 ? 'tools' : 'history', tools: bad };
+}
 
-  // Each half is tried beside those found good, so that a limit on their number is found too.
-  const good: ToolSpec[] = [];
-  const search = async (group: readonly ToolSpec[], isKnownBad: boolean): Promise<void> => {
-    if (!isKnownBad && (await takes([...good, ...group]))) return void good.push(...group);
-    if (group.length === 1) return;
-    const half = group.length >> 1;
-    const before = good.length;
-    await search(group.slice(0, half), false);
-    await search(group.slice(half), good.length === before + half);
-  };
-  await search(tools, true);
-  return { culprit: 'tools', tools: tools.filter((tool) => !good.includes(tool)) };
+/** Adds to `good` what it can of a rejected group. Each half is tried beside them, so a limit on their number is found too. */
+async function sift(good: Tools, group: Tools, takes: (offered: Tools) => Promise<boolean>): Promise<Tools> {
+  const middle = Math.ceil(group.length / 2);
+  let kept = good;
+  for (const half of [group.slice(0, middle), group.slice(middle)]) {
+    if (half.length === 0 || (await takes([...kept, ...half]))) kept = [...kept, ...half];
+    else if (half.length > 1) kept = await sift(kept, half, takes);
+  }
+  return kept;
 }

@@ -1,6 +1,7 @@
 /** The requests that are no part of the conversation: a summariser's, and a diagnosis's. */
 import type { Settings } from '../agent/settings.ts';
 import { segmentsOf } from '../messages/blocks.ts';
+import { copyData } from '../messages/data.ts';
 import { isAboutRequest } from '../messages/draft.ts';
 import type { Usage } from '../messages/draft.ts';
 import type { Message } from '../messages/messages.ts';
@@ -40,8 +41,29 @@ async function request(
   }
 }
 
+/** Runs the context strategy. `tries` bounds the failures of the agent's own model before its first success. */
+export async function summaryOf(
+  scope: SideScope,
+  own: Model,
+  messages: readonly Message[],
+  tries: number,
+): Promise<string | undefined> {
+  let left = tries;
+  if (left === 0) return undefined;
+  return scope.settings.context?.strategy({
+    messages: copyData(messages),
+    signal: scope.signal,
+    async ask({ system, prompt, model = own }) {
+      if (model === own && left-- <= 0) throw new ModelError('fatal', 'No summary could be had');
+      const text = await answer(scope, model, system, prompt);
+      left = Infinity;
+      return text;
+    },
+  });
+}
+
 /** Rejects unless the answer is whole. */
-export async function summary(scope: SideScope, model: Model, system: string, prompt: string): Promise<string> {
+async function answer(scope: SideScope, model: Model, system: string, prompt: string): Promise<string> {
   const { end, draft } = await request(scope, model, { system, tools: [], messages: [plainMessage(prompt)] });
   const text = segmentsOf(draft.blocks).join('\n');
   if (end.stop === 'clean' && text) return text;

@@ -72,7 +72,10 @@ const RUNGS: Record<Repair['trying'], string> = {
   withholdStaged: 'the new results are withheld',
   withholdResults: 'the new results are withheld',
   withholdUnanswered: 'earlier messages that were never answered are withheld',
-  withholdAll: 'all that is new but the turn’s message is withheld',
+  withholdResponse: 'what the agent last wrote is withheld',
+  withholdNew: 'all that is new but the turn’s message is withheld',
+  withholdAll: 'all that is new but the turn’s message is withheld from the shortened context',
+  dropSummary: 'the summary is left out too',
   diagnose: 'small requests are made to find the cause',
 };
 

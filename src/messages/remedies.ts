@@ -22,5 +22,23 @@ export type Remedy =
   | 'withholdResults'
   /** The messages of earlier turns that were never answered. */
   | 'withholdUnanswered'
-  /** All that is new but the turn's own message, with all media and thinking, on top of any shortening. */
-  | 'withholdAll';
+  /** The words and arguments of the last response, and whatever quotes them. */
+  | 'withholdResponse'
+  /** Those three together, with all media and thinking. */
+  | 'withholdNew'
+  /** The same, on top of all shortening. */
+  | 'withholdAll'
+  /** Nothing stands in for what was cut. */
+  | 'dropSummary';
+
+const SHORTENING = new Set<Remedy>(['trim', 'summarize', 'summarizeAll', 'page', 'withholdAll', 'dropSummary']);
+
+/** These add up, and `context: false` rules them out. */
+export function shortens(remedy: Remedy): boolean {
+  return SHORTENING.has(remedy);
+}
+
+/** These are no guess, so they stay underneath whatever is tried next. */
+export function isNamed(remedy: Remedy): boolean {
+  return remedy === 'dropNamedMedia' || remedy === 'dropNamedTools';
+}

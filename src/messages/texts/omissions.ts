@@ -5,6 +5,14 @@ import { READ_RESULT } from './results.ts';
 export const WITHHELD_MESSAGE =
   "[message-withheld] A message was sent to you here. The provider wouldn't accept it, so you have not read it.";
 
+export const WITHHELD_RESPONSE =
+  "[What you wrote here is left out, with the arguments of any calls: the provider wouldn't accept it.]";
+
+/** Whatever the engine quotes is a JSON string, so this leaves only its own words. */
+export function withoutQuotations(text: string): string {
+  return text.replace(/"(?:[^"\\\n]|\\.)*"/g, '(left out)');
+}
+
 /** No names, since a name may be what the provider rejects. */
 export function toolsLeftOutNotice(count: number): string {
   return `[tools-withheld] ${count} of your tools can't be offered to you, because the provider rejects their definitions.`;
