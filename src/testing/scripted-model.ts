@@ -36,7 +36,7 @@ export function scriptedModel(
     try {
       answer(typeof next === 'function' ? await next(request) : next);
     } catch (error) {
-      // A 400, so that a faulty script is reported at once and never retried.
+      // `rejected` makes it final, so a faulty script is reported at once, and is neither retried nor repaired.
       answer({ status: 400, body: (request.rejected = `the script failed: ${String(error)}`) });
     }
   }

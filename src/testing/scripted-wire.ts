@@ -3,6 +3,7 @@
  * what it means to the stand-in, and each request is checked as the adapter would have sent it.
  */
 import { anthropic } from '../models/anthropic/index.ts';
+import { ModelError } from '../models/model-error.ts';
 import type { Model, ModelContext } from '../models/model.ts';
 import { wellFormed } from '../messages/json.ts';
 import type { JsonObject } from '../messages/json.ts';
@@ -17,7 +18,7 @@ export interface ScriptedRequest extends ModelContext {
   model: string;
   /** The Messages API request. */
   body: JsonObject;
-  /** Why the stand-in's rules refused it. A refused request is answered with a 400, and uses up no script. */
+  /** Why the stand-in's rules refused it. That fails the turn with no repair, and uses up no script. */
   rejected?: string;
   /** Its response has ended, or the engine has hung up. */
   closed: boolean;
@@ -32,9 +33,11 @@ export function scriptedWire(): (id: string, onRequest: (request: ScriptedReques
   const dialect = anthropicDialect((kind) => `${kind}_${++ids}`);
   return (id, onRequest) => {
     let asking: ModelContext;
+    let latest: ScriptedRequest | undefined;
     const fetch: typeof globalThis.fetch = (_url, { body, headers, signal } = {}) =>
       new Promise((resolve) => {
         const request: ScriptedRequest = { ...asking, model: id, body: JSON.parse(body as string), closed: false };
+        latest = request;
         signal?.addEventListener('abort', () => (request.closed = true));
         onRequest(request, receive(dialect, request, headers as Record<string, string>, resolve));
       });
@@ -47,7 +50,10 @@ export function scriptedWire(): (id: string, onRequest: (request: ScriptedReques
         return {
           respond(sink) {
             asking = { ...context, messages };
-            return session.respond(sink);
+            return session.respond(sink).catch((error: ModelError) => {
+              // The engine would repair its way around a 400, and the test would pass.
+              throw latest?.rejected ? new ModelError('fatal', error.summary, error) : error;
+            });
           },
           extend(added) {
             messages = [...messages, ...added];

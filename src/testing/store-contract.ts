@@ -18,7 +18,9 @@ export interface StoreContractCase {
 /** Every promise of a store, as cases that any test runner can run. Those of `SharedStore` skip a store with no `line`. */
 export const storeContract: readonly StoreContractCase[] = [
   ...casesOf({ ...writes, ...owners, ...values }, (store) => store),
-  ...casesOf({ ...conversations, ...lines, ...mail }, (store) => ('line' in store ? (store as SharedStore) : undefined)),
+  ...casesOf({ ...conversations, ...lines, ...mail }, (store) =>
+    'line' in store ? (store as SharedStore) : undefined,
+  ),
 ];
 
 function casesOf<Kind>(cases: Cases<Kind>, asKind: (store: Store) => Kind | undefined): StoreContractCase[] {

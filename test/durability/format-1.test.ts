@@ -25,7 +25,9 @@ async function opened(scripts): Promise<any> {
 test('its history and audit can be read', async () => {
   const { store, agent } = await opened([]);
   const history = await agent.history();
-  expect(await store.conversations()).toMatchObject([{ conversation: 'main', length: history.length, unfinished: true }]);
+  expect(await store.conversations()).toMatchObject([
+    { conversation: 'main', length: history.length, unfinished: true },
+  ]);
   expect(inputsOf(history)).toEqual(['Fetch the long page.', 'Fetch the bad page.', 'Pay the bill.']);
   expect(resultsOf(history).at(-1)).toMatchObject({ toolUseId: 'bad_1', content: 'POISON' });
   expect((await store.audit('main')).map(({ verdict }) => verdict)).toEqual([

@@ -56,7 +56,9 @@ describe('a holder on another machine', () => {
     const env = elsewhere();
     await holder(where, 'living', env);
     await (await holder(where, 'dead', env)).kill();
-    const [{ left }] = await sql(`SELECT extract(epoch FROM max(expires) - now())::float8 AS left FROM ${where.schema}.places`);
+    const [{ left }] = await sql(
+      `SELECT extract(epoch FROM max(expires) - now())::float8 AS left FROM ${where.schema}.places`,
+    );
     expect(left).toBeLessThan(29);
     const places = watched(where.open());
     await expect.poll(places).toEqual(['living', 'dead']);

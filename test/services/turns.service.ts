@@ -192,9 +192,9 @@ describe('bad input', () => {
     const agent = remoteAgent({ client: deaf, store: open(schema) });
     agent.send('Go.');
     await agent.close();
-    expect(
-      await sql(`SELECT round(extract(epoch FROM expires - now()) / 86400) AS days FROM ${schema}.mail`),
-    ).toEqual([{ days: '90' }]);
+    expect(await sql(`SELECT round(extract(epoch FROM expires - now()) / 86400) AS days FROM ${schema}.mail`)).toEqual([
+      { days: '90' },
+    ]);
   });
 
   test('an agent that was made for another conversation is refused, and touches neither', async () => {

@@ -42,13 +42,17 @@ const changingJson = (revive) =>
 
 const changingText = (change) => changingJson((value) => (typeof value === 'string' ? change(value) : value));
 
-const changingJoins = (change) => ({ line }) => ({
-  line: { ...line, join: (name, place, options = {}) => line.join(name, place, change(options)) },
-});
+const changingJoins =
+  (change) =>
+  ({ line }) => ({
+    line: { ...line, join: (name, place, options = {}) => line.join(name, place, change(options)) },
+  });
 
-const changingMail = (change) => ({ mailbox }) => ({
-  mailbox: { ...mailbox, post: (items) => mailbox.post(items.map(change)) },
-});
+const changingMail =
+  (change) =>
+  ({ mailbox }) => ({
+    mailbox: { ...mailbox, post: (items) => mailbox.post(items.map(change)) },
+  });
 
 /** Each fault: the start of the name of the case that must catch it, and the methods that differ from a good store. */
 const faults = {
@@ -200,13 +204,19 @@ const faults = {
   'waits when told to reject': ['a join that rejects', changingJoins(() => ({}))],
   'waits when told to take over': ['a join that takes over', changingJoins(() => ({}))],
   'drops the records of a join': ['a join journals', changingJoins(({ ifBusy }) => ({ ifBusy }))],
-  'has one line for all': ['any string names a line', ({ line }) => ({ line: { ...line, places: () => line.places('') } })],
+  'has one line for all': [
+    'any string names a line',
+    ({ line }) => ({ line: { ...line, places: () => line.places('') } }),
+  ],
   'calls a watcher that has stopped': [
     'a watcher',
     ({ line }) => ({ line: { ...line, watch: (...args) => (line.watch(...args), () => {}) } }),
   ],
   'posts a repeat': ['a box keeps', changingMail((item) => ({ ...item, id: `${performance.now()}` }))],
-  'folds the case of boxes': ['any string names a box', changingMail((item) => ({ ...item, box: item.box.toLowerCase() }))],
+  'folds the case of boxes': [
+    'any string names a box',
+    changingMail((item) => ({ ...item, box: item.box.toLowerCase() })),
+  ],
   'posts item by item': [
     'a post that fails',
     ({ mailbox }) => ({

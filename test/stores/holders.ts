@@ -84,7 +84,9 @@ export function testHolders(newStore) {
     const { open } = newStore();
     const stores = [open(), open(), open(), open()];
     for (const name of Array.from({ length: 20 }, () => randomUUID())) {
-      const joins = await Promise.all(stores.map(({ line }, index) => line.join(name, `${index}`, { ifBusy: 'reject' })));
+      const joins = await Promise.all(
+        stores.map(({ line }, index) => line.join(name, `${index}`, { ifBusy: 'reject' })),
+      );
       expect(new Set(joins.flatMap(({ places }) => places)).size).toBe(1);
     }
   });

@@ -225,7 +225,10 @@ describe('a read-only store', () => {
     // The store serialises the name once its read has begun.
     const name = {
       toJSON() {
-        arrival ??= outsider(path, `INSERT INTO messages (conversation, position, message) VALUES (1, 1, '${JSON.stringify(said('second'))}')`);
+        arrival ??= outsider(
+          path,
+          `INSERT INTO messages (conversation, position, message) VALUES (1, 1, '${JSON.stringify(said('second'))}')`,
+        );
         return 'main';
       },
     };

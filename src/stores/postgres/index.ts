@@ -71,7 +71,11 @@ export function postgresStore(connection: string | PoolConfig, options: Postgres
   }
 
   /** One column of a range of messages. */
-  async function column<Value>(column: string, name: string, { from, limit }: { from: number; limit: number }): Promise<Value[]> {
+  async function column<Value>(
+    column: string,
+    name: string,
+    { from, limit }: { from: number; limit: number },
+  ): Promise<Value[]> {
     const query = `SELECT ${column} FROM ${s}.messages WHERE ${named} AND position >= $2 AND position < $3 ORDER BY position`;
     return values(query, name, bounded(from), bounded(from + limit));
   }

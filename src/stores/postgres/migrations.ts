@@ -9,7 +9,8 @@ import { toFormat3 } from './format-3.ts';
  * boxes are looked up by their SHA-256, since an index entry must fit in a third of a page.
  */
 const MIGRATIONS: readonly ((client: ClientBase, schema: string) => Promise<unknown>)[] = [
-  (client, s) => client.query(`
+  (client, s) =>
+    client.query(`
 CREATE TABLE ${s}.conversations (
   id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
   digest bytea NOT NULL UNIQUE,
@@ -83,7 +84,8 @@ BEGIN
   RETURN true;
 END $$;`),
 
-  (client, s) => client.query(`
+  (client, s) =>
+    client.query(`
 CREATE TABLE ${s}.letters (
   box bytea NOT NULL,
   place bigint GENERATED ALWAYS AS IDENTITY,

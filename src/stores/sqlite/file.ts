@@ -65,7 +65,8 @@ export class StoreFile {
       const { pageBytes, canScrub, needsVacuum } = connection.transaction('read', () => ({
         pageBytes: this.#header('page_size'),
         // On Windows the turn keeps nobody out.
-        canScrub: process.platform !== 'win32' && !this.#header('auto_vacuum') && this.#header('page_count') < MOST_PAGES,
+        canScrub:
+          process.platform !== 'win32' && !this.#header('auto_vacuum') && this.#header('page_count') < MOST_PAGES,
         needsVacuum: connection.row('SELECT 1 FROM deletions WHERE needs_vacuum') !== undefined,
       }));
       if (needsVacuum || !canScrub) {

@@ -153,7 +153,8 @@ export class Tables {
   }
 
   #record(id: number, clear: readonly string[], journal: readonly JournalRecord[]): void {
-    for (const scope of clear) this.#sql.run('DELETE FROM journal WHERE conversation = ? AND scope = ?', id, json(scope));
+    for (const scope of clear)
+      this.#sql.run('DELETE FROM journal WHERE conversation = ? AND scope = ?', id, json(scope));
     for (const { scope, fact } of journal) {
       this.#sql.run('INSERT INTO journal VALUES (NULL, ?, ?, ?)', id, json(scope), json(fact));
     }

@@ -91,5 +91,4 @@ export const owners: Cases<Store> = {
     deepEqual(await contents(store, 'two'), expected('b', 'c'));
     deepEqual(await store.history('two', { from: 1 }), [notice('c')]);
   },
-
 };

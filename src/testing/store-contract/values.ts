@@ -63,5 +63,4 @@ export const values: Cases<Store> = {
     const { history, journal, state } = await contents(store);
     equal(JSON.stringify([history, journal[0]?.fact, state]), JSON.stringify([[message], input, input]));
   },
-
 };

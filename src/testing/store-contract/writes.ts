@@ -130,11 +130,14 @@ export const writes: Cases<Store> = {
     await write(parts('a'));
     await write({ messages: [notice('b')], clear: ['a'] });
     const listed = await store.conversations();
-    deepEqual(listed.map(({ conversation, length, unfinished }) => ({ conversation, length, unfinished })), [
-      { conversation: 'done', length: 2, unfinished: false },
-      { conversation: 'new', length: 0, unfinished: false },
-      { conversation: 'running', length: 1, unfinished: true },
-    ]);
+    deepEqual(
+      listed.map(({ conversation, length, unfinished }) => ({ conversation, length, unfinished })),
+      [
+        { conversation: 'done', length: 2, unfinished: false },
+        { conversation: 'new', length: 0, unfinished: false },
+        { conversation: 'running', length: 1, unfinished: true },
+      ],
+    );
   },
 
   async 'what was read stays as it was when more is written'(store) {
