@@ -10,22 +10,21 @@ export interface Growth {
   /** Its highest count, and our estimate of that request. */
   peak: number;
   estimate: number;
-  /** The fewest tokens that it has counted for each that we estimate. */
-  ratio: number;
-  /** Our estimate of the latest request, and how much of that was new. */
-  latest: number;
-  added: number;
-  /** How many times its count has risen with our estimate. */
+  /** The latest request: its count, our estimate, and how much of that was new. */
+  last: { count: number; estimate: number; added: number };
+  /** How often its count has risen past the peak in step with our estimate, and the least that it rose for a token. */
   rises: number;
+  slope?: number;
   /** It once rose although no more was new than the time before, which a count of uncached tokens doesn't. */
   countsAll?: true;
-  /** Set while the latest count is stuck at the peak. */
+  /** For how many requests in a row it has not kept up. One proves nothing: a new turn may shed earlier thinking. */
+  lags: number;
   stuck?: true;
 }
 
 /** A count that is real rises by at least this for each estimated token. */
 const TRACKS = 0.6;
-const RISES_NEEDED = 2;
+const TIMES_NEEDED = 2;
 /** Rounds that are alike still differ a little. */
 const ALIKE = 1.1;
 /** A server drops whole messages, so a stuck count wanders within these shares of the peak. */
@@ -39,24 +38,28 @@ export function grown(
   characters: number,
 ): Growth | undefined {
   if (count <= 0) return undefined;
-  const estimate = Math.ceil(characters / CHARACTERS_PER_TOKEN) || 1;
-  const request = { latest: estimate, added: estimate - (before?.latest ?? 0) };
-  const fresh = { model, peak: count, estimate, ratio: count / estimate, rises: 0, ...request };
+  const estimate = Math.ceil(characters / CHARACTERS_PER_TOKEN);
+  const last = { count, estimate, added: estimate - (before?.last.estimate ?? 0) };
+  const fresh = { model, peak: count, estimate, last, rises: 0, lags: 0 };
   if (before?.model !== model) return fresh;
 
-  const { peak, rises, countsAll } = before;
-  const higher = { ...fresh, ratio: Math.min(before.ratio, fresh.ratio), rises, countsAll };
-  if (estimate > before.estimate && count - peak >= TRACKS * (estimate - before.estimate))
-    return { ...higher, rises: rises + 1, countsAll: countsAll || request.added <= before.added * ALIKE || undefined };
-  if (count > peak * FLAT.below) return higher;
+  const { peak, rises, slope, countsAll } = before;
+  const rise = (count - peak) / (estimate - before.estimate);
+  if (estimate > before.estimate && rise >= TRACKS) {
+    const isSteady = last.added <= before.last.added * ALIKE;
+    const least = Math.min(rise, slope ?? rise);
+    return { ...fresh, rises: rises + 1, slope: least, countsAll: countsAll || isSteady || undefined };
+  }
+  if (count > peak * FLAT.below) return { ...fresh, rises, slope, countsAll };
 
   const expected = expectedTokens(before, characters);
   if (count < FLAT.above * Math.min(peak, expected)) return fresh;
-  const stuck = countsAll && rises >= RISES_NEEDED && expected > peak * OVERFLOW;
-  return { ...before, ...request, stuck: stuck || undefined };
+  const lags = last.added > 0 && count - before.last.count < TRACKS * last.added ? before.lags + 1 : 0;
+  const stuck = countsAll && Math.min(rises, lags) >= TIMES_NEEDED && expected > peak * OVERFLOW;
+  return { ...before, last, lags, stuck: stuck || undefined };
 }
 
-/** The least that a server which kept everything would count. Below the peak the system prompt makes it too high. */
-export function expectedTokens({ peak, estimate, ratio }: Growth, characters: number): number {
-  return Math.round(peak + (characters / CHARACTERS_PER_TOKEN - estimate) * Math.min(ratio, 1));
+/** What a server that kept everything would count. */
+export function expectedTokens({ peak, estimate, slope = 1 }: Growth, characters: number): number {
+  return Math.round(peak + (characters / CHARACTERS_PER_TOKEN - estimate) * slope);
 }
