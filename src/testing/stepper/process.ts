@@ -16,6 +16,7 @@ import type { ScriptedBlock } from '../stand-in/script.ts';
 import type { Edge } from './edge.ts';
 import { heldStore } from './held-store.ts';
 import { HeldTools } from './held-tools.ts';
+import { isBlanket, objectsTo, REJECTION } from './objections.ts';
 import type { Rig } from './rig.ts';
 import type { Sighting, StateName } from './trace.ts';
 
@@ -149,6 +150,15 @@ export class Process implements Edge {
   #asked(request: ScriptedRequest, answer: Answer | undefined): void {
     this.#request = answer && { request, answer };
     this.see({ type: 'request', request });
+    const { objections } = this.rig;
+    if (!answer || objections.length === 0) return;
+    if (objections.some((objection) => objectsTo(objection, request))) {
+      this.see({ type: 'rejection', blanket: objections.some(isBlanket) });
+      answer(REJECTION);
+    } else if (this.state !== 'streaming') {
+      // A repair's own requests would otherwise use up the responses that a scenario has for its rounds.
+      answer({ blocks: ['Noted.'] });
+    }
   }
 
   #clock(): Clock {

@@ -2,6 +2,7 @@ import { setImmediate as nextTask } from 'node:timers/promises';
 import type { Store } from '../../stores/store.ts';
 import { manualClock } from '../manual-clock.ts';
 import { scriptedWire } from '../scripted-wire.ts';
+import type { Objection } from './objections.ts';
 import type { PausePoint } from './step-options.ts';
 import { momentOf } from './trace.ts';
 import type { Moment, Observation, Sighting } from './trace.ts';
@@ -39,6 +40,7 @@ export class Rig {
   readonly triggers = new Countdowns<Moment, () => void>();
   readonly pauses = new Countdowns<PausePoint, PausePoint>();
   readonly failures = new Countdowns<'write', { times: number; landed: boolean }>();
+  objections: Objection[] = [];
   held: { point: PausePoint; release: () => void }[] = [];
   readonly #jobs = new Set<{ awaitedSteps: number }>();
   #wake = (): void => {};

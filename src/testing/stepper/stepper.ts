@@ -19,6 +19,8 @@ import type { Invariants } from '../invariants/evidence.ts';
 import type { ScriptedRequest } from '../scripted-wire.ts';
 import type { ScriptedResponse } from '../stand-in/script.ts';
 import type { StartedCall } from './held-tools.ts';
+import { isBlanket, objectionOptions } from './objections.ts';
+import type { Objection } from './objections.ts';
 import { Process } from './process.ts';
 import type { SteppedAgent } from './process.ts';
 import { Rig } from './rig.ts';
@@ -219,6 +221,20 @@ export class Stepper {
     return this.#step(['respondInPart', script], () => this.#deliver({ ...script, end: 'hang' }));
   }
 
+  /** From now on the provider rejects such requests, or all, and answers a diagnosis or a summariser by itself. */
+  reject(objection?: Objection): Promise<void> {
+    return this.#step(['reject', objection], () => {
+      this.#rig.objections.push(parseOptions('stepper.reject', objectionOptions, objection ?? {}));
+    });
+  }
+
+  /** The provider stops rejecting everything. Its objections to particular things stand. */
+  accept(): Promise<void> {
+    return this.#step(['accept'], () => {
+      this.#rig.objections = this.#rig.objections.filter((objection) => !isBlanket(objection));
+    });
+  }
+
   /** Runs the host's tool for one call, until it returns or waits for a call of its own. Or gives the call `outcome`. */
   settle(call: string, outcome?: GivenOutcome): Promise<void> {
     return this.#step(['settle', call, outcome], () => {
@@ -286,6 +302,7 @@ export class Stepper {
     const { triggers, pauses, failures } = this.#rig;
     const taken = this.steps.length;
     for (const arranged of [triggers, pauses, failures]) arranged.clear();
+    if (this.#rig.objections.some(isBlanket)) await this.accept();
     await this.#finish();
     // A process hears that its conversation was taken only when it next writes, which costs it that turn.
     if (this.#process.status === 'open' && this.trace.some(({ type }) => type === 'takeOver')) await this.close();

@@ -2,6 +2,7 @@ import { inspect } from 'node:util';
 import type { Input } from '../../agent/input.ts';
 import type { SendOptions } from '../../agent/options.ts';
 import type { ScriptedResponse } from '../stand-in/script.ts';
+import type { Objection } from './objections.ts';
 import type { GivenOutcome, PausePoint, When, WriteFailure } from './step-options.ts';
 
 /** One call of a stepper's method, as data: its name, then its arguments. */
@@ -15,8 +16,9 @@ export type Step =
   | ['deny', string, string?]
   | ['pauseAt', PausePoint, { nth?: number }?]
   | ['failWrite', WriteFailure?]
+  | ['reject', Objection?]
   | ['advance', number?]
-  | ['resume' | 'release' | 'stopQueued'];
+  | ['accept' | 'resume' | 'release' | 'stopQueued'];
 
 /** The step can't be taken as things stand. It has changed nothing. */
 export class ImpossibleStepError extends Error {

@@ -21,6 +21,8 @@ export type Sighting =
   | { type: 'event'; event: TurnEvent }
   | { type: 'result'; result: TurnResult }
   | { type: 'request'; request: ScriptedRequest }
+  /** That request met an objection. A `blanket` one rejects everything. */
+  | { type: 'rejection'; blanket: boolean }
   /** All that the model has now written in answer to a request, each call with an id. */
   | { type: 'delivery'; request: ScriptedRequest; script: ScriptedResponse; state: StateName | undefined }
   /** A tool called another. */
