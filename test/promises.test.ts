@@ -214,7 +214,11 @@ describe.each(ways)(`over ${TURNS} random turns through $name`, (adapter) => {
         const { history, ran, result } = seen;
         const lines = noticesOf(history).flatMap((text) => text.split('\n'));
         const hasRun = ({ name, input }) => ran.some((each) => each.name === name && each.input.n === input.n);
-        for (const call of of(seen, 'response').flatMap(({ message }) => callsOf([message]))) {
+        const attempts = of(seen, 'response', 'retry');
+        // A refused response that the result guard asks for again is no part of the conversation.
+        const isFinal = (event, index) =>
+          event.type === 'response' && !(event.providerStop.match(/refusal|content_filter/) && attempts[index + 1]);
+        for (const call of attempts.filter(isFinal).flatMap(({ message }) => callsOf([message]))) {
           expect(
             of(seen, 'tool:completed', 'tool:failed').filter(({ callId }) => callId === call.id),
             plan,

@@ -46,7 +46,7 @@ describe('a --base-url that ends in /v1', () => {
       if (request.url === '/v1/models') return response.end(JSON.stringify({ data: names?.map((id) => ({ id })) }));
       return void json(request).then(({ model }: any) => {
         asked.push([request.url, model]);
-        response.writeHead(400).end();
+        response.writeHead(403).end();
       });
     });
     await once(server.listen(0, '127.0.0.1'), 'listening');

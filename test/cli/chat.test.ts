@@ -273,7 +273,7 @@ describe('at a keyboard', () => {
   });
 
   test('a paste is one message, and a failed turn leaves the chat open', async () => {
-    const { chat, history } = await chatting({ status: 400 });
+    const { chat, history } = await chatting({ status: 403 });
     const session = await typing(chat, 'One\n\nTwo');
     await session.shows('The turn failed.');
     expect(await session.end('Three\n')).toMatchObject({ code: 0, stdout: 'Done.\n' });

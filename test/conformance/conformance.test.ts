@@ -136,17 +136,20 @@ describe.each(adapters)('through $name', (adapter) => {
     expect(JSON.stringify([turn.of('speech'), await host.followUp()])).not.toContain('Discard me');
   });
 
-  test.each([400, 401])('a %i is sent once, and its message holds no key or prompt', async (status) => {
+  test.each([
+    [400, 4],
+    [401, 1],
+  ])('a %i fails the turn after %i request(s), and its message holds no key or prompt', async (status, requests) => {
     const body = {
       type: 'error',
       error: { type: 'invalid_request_error', message: 'Bad: the launch code is 0000-1111' },
     };
-    const host = await start([{ status, body }]);
+    const host = await start(Array(requests).fill({ status, body }));
     const { error, ...turn } = await host.turn('Keep quiet: the launch code is 0000-1111');
     expect(turn).toMatchObject({ status: 'failed', stopReason: 'error' });
     expect(error.message).toContain(`${status}`);
     expect(JSON.stringify([error, error.stack, host.logged])).not.toMatch(/0000-1111|test-key/);
-    expect(host.api.requests).toHaveLength(1);
+    expect(host.api.requests).toHaveLength(requests);
     await host.followUp();
   });
 

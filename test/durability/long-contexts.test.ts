@@ -77,7 +77,7 @@ describe.each(['dropOldest', 'summarize'])('with %s()', (name) => {
     });
 
     test.each(['before', 'after'])('is shortened after a crash %s the cut is stored', async (when) => {
-      const { send, crashAt, recover, api, ran } = await long(...(when === 'before' && !budget ? [TOO_LONG] : []));
+      const { send, crashAt, recover, api, ran } = await long(...(when === 'before' && !budget ? [{}, TOO_LONG] : []));
       send();
       await crashAt(when, isCompaction);
       expect(await recover('resume')).toMatchObject({ stopReason: 'end_turn' });
@@ -87,11 +87,11 @@ describe.each(['dropOldest', 'summarize'])('with %s()', (name) => {
   });
 });
 
-test('with no strategy, a context that is too long fails at once with a message that names the option', async () => {
-  const { turn, api } = await onDisk([round(1), TOO_LONG]);
+test('with `context: false`, a context that is too long fails at once with a message that names the option', async () => {
+  const { turn, api } = await onDisk([round(1), TOO_LONG], { context: false });
   const { status, error } = await turn();
   expect([status, api.requests.length]).toEqual(['failed', 2]);
-  expect(error.message).toContain('`context.strategy`');
+  expect(error.message).toContain('`context: false`');
 });
 
 describe('dropOldest()', () => {
@@ -112,10 +112,9 @@ describe('dropOldest()', () => {
   });
 
   test('fails a message that is too long by itself, and the next one works', async () => {
-    const { turn, followUp, api } = await onDisk([TOO_LONG, TOO_LONG], { context });
-    expect((await turn('x'.repeat(9000))).error.message).toContain('could not be made short enough');
-    expect(api.requests).toHaveLength(1);
-    expect(texts(await followUp())).toEqual([expect.stringMatching(COMPACTED), 'What happened?']);
+    const { turn, followUp } = await onDisk([TOO_LONG, {}, TOO_LONG], { context });
+    expect((await turn('x'.repeat(9000))).error.message).toMatch(/message can't be sent.*too long/);
+    expect(texts(await followUp())).toEqual([expect.stringMatching(/^\[message-withheld]/), 'What happened?']);
   });
 
   test("lets go of an earlier turn's task", async () => {
@@ -189,12 +188,17 @@ describe('summarize()', () => {
     expect(await turn()).toMatchObject({ stopReason: 'end_turn' });
   });
 
-  test('cuts nothing if the summary is cut off', async () => {
-    const { turn, followUp } = await onDisk([...rounds(4), TOO_LONG, summary('So f', { stop: 'max_tokens' })], {
-      context,
-    });
-    expect((await turn()).error.message).toContain('The summary did not arrive whole');
-    expect(texts(await followUp()).slice(0, 2)).toEqual(['Go', 'Step 1']);
+  test('tries a smaller piece if the summary is cut off, and never uses the part that came', async () => {
+    const scripts = [
+      ...rounds(4),
+      TOO_LONG,
+      summary('So f', { stop: 'max_tokens' }),
+      ...Array(9).fill(summary('All.')),
+    ];
+    const { turn, api } = await onDisk(scripts, { context });
+    await turn();
+    expect(promptOf(api.requests[6]).length).toBeLessThan(promptOf(api.requests[5]).length / 2);
+    expect(texts(api.requests.at(-1).body)[0]).toMatch(/\n"All\."$/);
   });
 
   test('closes its connection at a stop, and cuts nothing', async () => {
@@ -206,14 +210,16 @@ describe('summarize()', () => {
     turn.stop();
     await closed;
     expect(await turn.result).toMatchObject({ status: 'stopped' });
-    expect((await store.peek('main')).state).toEqual({});
+    expect((await store.peek('main')).state).not.toHaveProperty('compaction');
   });
 });
 
-test("a strategy of the host's own that throws fails the turn with its message", async () => {
+test("a strategy of the host's own that throws is logged, and the rounds are dropped with a notice", async () => {
   const strategy = () => Promise.reject(new Error('no index'));
-  const { turn } = await onDisk([...rounds(2), TOO_LONG], { context: { strategy } });
-  expect((await turn()).error.message).toMatch(/context strategy failed.*no index/);
+  const { turn, logged, api } = await onDisk([...rounds(2), TOO_LONG], { context: { strategy } });
+  expect(await turn()).toMatchObject({ stopReason: 'end_turn' });
+  expect(logged).toEqual([expect.stringMatching(/context strategy failed.*no index/)]);
+  expect(texts(api.requests.at(-1).body)).toEqual([expect.stringMatching(COMPACTED), 'Go', 'Step 2']);
 });
 
 describe('a turn whose own messages pass the budget', () => {
@@ -242,12 +248,12 @@ describe('a turn whose own messages pass the budget', () => {
     expect(new Set(accountedFor).size).toBe(24);
   });
 
-  test('keeps a steer that the model has yet to read, however large', async () => {
+  test('keeps a steer that the model has yet to read, however large, and makes no cut that would free nothing', async () => {
     const { send, api, cuts } = await withCuts(uncounted(1));
     const turn = send();
     inState(turn, 'waiting_for_tools', () => ['Large'.padEnd(9000, '.'), 'Small'].forEach((text) => turn.steer(text)));
     await turn.result;
-    expect([cuts.length, texts(api.requests[1].body).slice(1)]).toEqual([1, ['Go', 'Large', 'Small']]);
+    expect([cuts.length, texts(api.requests[1].body)]).toEqual([0, ['Go', 'Step 1', 'Large', 'Small']]);
   });
 
   test('keeps a task that is larger than the budget, and is not cut again on every round', async () => {

@@ -11,7 +11,6 @@ const squeamish = ({ body }) => (JSON.stringify(body).includes('POISON') ? { sto
 async function guarded(scripts, options = {}) {
   const runs = [];
   const world = await onDisk([...scripts, ...Array(6).fill(squeamish)], {
-    resultGuard: true,
     tools: { fetch: logging(runs, () => 'POISON') },
     ...options,
   });
@@ -22,8 +21,8 @@ async function guarded(scripts, options = {}) {
 
 const shown = (body) => sent(body, 'tool_result').map(({ content }) => content);
 
-test('is off by default: the refusal ends the turn, and nothing is audited', async () => {
-  const { turn, audit, api } = await guarded([FETCH], { resultGuard: undefined });
+test('can be turned off: the refusal ends the turn, and nothing is audited', async () => {
+  const { turn, audit, api } = await guarded([FETCH], { resultGuard: false });
   expect(await turn()).toMatchObject({ status: 'completed', stopReason: 'refusal' });
   expect([api.requests.length, await audit()]).toEqual([2, []]);
 });

@@ -366,12 +366,6 @@ describe('fromMembrane', () => {
     ],
     ['a stream that just ends', [], 'transient', 'ended before'],
     [
-      'what only membrane recognises',
-      [{ type: 'error', error: { type: 'safety', httpStatus: 400, message: 'No.' } }],
-      'content_flagged',
-      'No.',
-    ],
-    [
       'an answer that it only quotes',
       [{ type: 'error', error: new Error('API error: 402 {"error":"Pay."}') }],
       'out_of_credit',
@@ -381,6 +375,12 @@ describe('fromMembrane', () => {
   ])('fails on %s', async (_, events, failure, words) => {
     const agent = createAgent({ model: fromMembrane(yielding(...events), { model: 'm' }), retry: { retries: 0 } });
     expect((await agent.send('Go.').result).error).toMatchObject({ failure, message: expect.stringContaining(words) });
+  });
+
+  it('ends as a refusal on a safety error that only membrane recognises', async () => {
+    const flagged = yielding({ type: 'error', error: { type: 'safety', httpStatus: 400, message: 'No.' } });
+    const agent = createAgent({ model: fromMembrane(flagged, { model: 'm' }) });
+    expect(await agent.send('Go.').result).toMatchObject({ status: 'completed', stopReason: 'refusal' });
   });
 
   it.each([

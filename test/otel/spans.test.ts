@@ -145,7 +145,7 @@ describe('attributes', () => {
         { call: 'fails', input: {} },
       ],
     },
-    { status: 400, body: { error: { message: 'secret detail' } } },
+    { status: 403, body: { error: { message: 'secret detail' } } },
   ];
   const exported = () =>
     JSON.stringify(
@@ -177,14 +177,14 @@ describe('every span ends', () => {
       { status: 529 },
       { blocks: ['So'], end: 'destroy' },
       { blocks: ['Hi.'] },
-      { status: 400 },
+      { status: 403 },
     ]);
     await host.turn();
     await host.turn();
-    expect(errorsOf(CHAT)).toEqual(['529', 'transient', undefined, '400']);
+    expect(errorsOf(CHAT)).toEqual(['529', 'transient', undefined, '403']);
     expect(named(TURN).map(({ status }) => status)).toEqual([
       { code: SpanStatusCode.UNSET },
-      { code: SpanStatusCode.ERROR, message: 'The provider answered HTTP 400' },
+      { code: SpanStatusCode.ERROR, message: 'The provider answered HTTP 403' },
     ]);
   });
 

@@ -154,8 +154,22 @@ const BREAKAGES = {
     ['stored 2 times', () => storing((all) => (all[0]?.kind === 'input' ? [...all, ...all] : all)), []],
     ['before an earlier one', () => storing((all) => all.toReversed()), [['steer', 'A.'], ['steer', 'B.'], ['stop']]],
   ],
+  hopelessRepairsAreHarmless: [
+    ['requests that were all rejected', () => resending(9), [['reject'], ...round]],
+    [
+      'though no request was accepted',
+      () => withGuard('messageIsTheCause', true),
+      [['stop'], ['reject'], ['send', 'Again.']],
+    ],
+  ],
   everyTurnEnds: [['left in waiting_for_tools', () => withGuard('lastCallSettled', false), round]],
 };
+
+function resending(times) {
+  return {
+    agent: { machine: turnMachine.provide({ guards: { canResend: ({ context }) => context.attempt < times } }) },
+  };
+}
 
 async function played(steps, { agent = {}, options = {} } = {}) {
   const stepper = createStepper({ tools, speech: { channels, routing: 'hybrid' }, ...agent }, options);

@@ -222,11 +222,14 @@ it("touches none of the host's own models, store or channels", async () => {
   const agent = { model, fallbacks: [model], store, context, retry: { retries: 0 }, speech: { channels } };
   const stepper = await answered(['Going.', call('move')], agent);
   await stepper.settle('move');
+  await stepper.respond({ blocks: [call('move')] });
+  await stepper.settle('move');
   expect(stepper.state).toBe('restarting');
   await stepper.respond({ status: 529 });
   await stepper.verify();
 
-  expect([model.requests, await store.conversations(), stepper.logs]).toEqual([[], [], []]);
+  expect([model.requests, await store.conversations()]).toEqual([[], []]);
+  expect(stepper.logs).toEqual([expect.stringMatching(/a summary failed.*529/)]);
   expect(stepper.posts).toEqual(expect.arrayContaining([{ channel: 'general', text: 'Going.' }]));
 });
 
@@ -264,6 +267,6 @@ describe('a step that is wrong', () => {
   it("reports the agent's bad options as createAgent does", () => {
     expect(() => createStepper({ tools: { move: { description: 'Move.' } } })).toThrow('tools.move: run:');
     expect(() => createStepper({ speech: { channels: {} } })).toThrow('speech.channels');
-    expect(() => createStepper({ context: {} })).toThrow('context.strategy');
+    expect(() => createStepper({ context: { strategy: 1 } })).toThrow('context');
   });
 });

@@ -73,12 +73,15 @@ test.each([
   expect([host.api.requests.length, spare.requests.length]).toEqual([failures.length + 1, 2]);
 });
 
-test('a 400 is sent once, to no fallback, and names its cause', async () => {
+test.each([
+  ['a 400 that nothing cures', { status: 400 }, 4],
+  ['a 401', { status: 401 }, 1],
+])('%s goes to no fallback, and names its cause', async (_, failure, requests) => {
   const spare = await standIn();
-  const host = await setUp([{ status: 400 }], { fallbacks: [viaAnthropic(spare)] });
+  const host = await setUp(Array(requests).fill(failure), { fallbacks: [viaAnthropic(spare)] });
   const { error } = await host.turn();
-  expect(error).toMatchObject({ status: 400, message: expect.stringContaining('A scripted error.') });
-  expect([host.api.requests.length, spare.requests.length]).toEqual([1, 0]);
+  expect(error).toMatchObject({ ...failure, message: expect.stringContaining('A scripted error.') });
+  expect([host.api.requests.length, spare.requests.length]).toEqual([requests, 0]);
   expect(kindsOf(await host.agent.history())).toEqual(['input']);
   await host.followUp();
 });

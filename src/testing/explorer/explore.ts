@@ -124,9 +124,11 @@ function observe(settings: Settings, steps: readonly Step[]): Promise<PlayedStep
     for (const step of steps) {
       const start = stepper.trace.length;
       await take(stepper, step);
+      const trace = stepper.trace.slice(start);
       played.push({
         step,
-        moments: stepper.trace.slice(start).flatMap((seen) => momentOf(seen) ?? []),
+        moments: trace.flatMap((seen) => momentOf(seen) ?? []),
+        requests: trace.flatMap((seen) => (seen.type === 'request' ? seen.request : [])),
         running: stepper.calls.map(({ name }) => ({ name, timeoutMs: toolNamed({ agent }, name)?.timeoutMs })),
       });
     }

@@ -1,19 +1,26 @@
 /** Every way to disturb one step of a scenario. */
+import type { ScriptedRequest } from '../scripted-wire.ts';
 import { argumentsOf } from '../stand-in/script.ts';
 import type { ScriptedBlock, ScriptedResponse } from '../stand-in/script.ts';
+import { bytesOf, thingsIn } from '../stepper/objections.ts';
+import type { Objection } from '../stepper/objections.ts';
 import type { When } from '../stepper/step-options.ts';
 import type { Step } from '../stepper/steps.ts';
 import type { Moment } from '../stepper/trace.ts';
 
-export const FAULTS = ['stop', 'crash', 'failedWrite', 'lateResult', 'cutOff', 'host'] as const;
+export const FAULTS = ['stop', 'crash', 'failedWrite', 'lateResult', 'cutOff', 'rejection', 'outage', 'host'] as const;
 
-/** `host` is whatever else a host may do at any time: steer, send, close, or take the conversation elsewhere. */
+/**
+ * A `rejection` is of every request that holds one thing, and an `outage` of every request for a while.
+ * `host` is whatever else a host may do at any time: steer, send, close, or take the conversation elsewhere.
+ */
 export type Fault = (typeof FAULTS)[number];
 
 /** A step as it went when nothing disturbed it. */
 export interface PlayedStep {
   step: Step;
   moments: Moment[];
+  requests: ScriptedRequest[];
   /** The calls that were running when it ended. */
   running: { name: string; timeoutMs: number | undefined }[];
 }
@@ -31,6 +38,8 @@ type Disturbance = Omit<Injection, 'fault' | 'index'>;
 
 /** Long enough for every retry of a write. */
 const RETRIES: Step = ['advance', 1000];
+/** No conversation could go on under a limit that the engine's own notices would pass. */
+const ROOM_FOR_NOTICES = 2000;
 const LATE = { result: 'A late result.' };
 
 export function injectionsInto(played: readonly PlayedStep[]): Injection[] {
@@ -100,6 +109,17 @@ const disturbances: Record<Fault, (played: PlayedStep, index: number) => Disturb
       { before: [['respond', { blocks, end: 'destroy' }], ['advance']] },
     ]);
   },
+
+  rejection: ({ requests }) =>
+    requests.slice(0, 1).flatMap((request) => {
+      const bytes = bytesOf(request);
+      const isLong = bytes > bytesOf({ ...request, body: { ...request.body, messages: [] } }) + ROOM_FOR_NOTICES;
+      const objections = [...new Set(thingsIn(request))].map((holding): Objection => ({ holding }));
+      if (isLong) objections.push({ over: bytes - 1 });
+      return objections.map((objection): Disturbance => ({ before: [['reject', objection]] }));
+    }),
+
+  outage: ({ requests }) => (requests.length > 0 ? [{ before: [['reject']], after: [['accept']] }] : []),
 
   host(played, index) {
     const send: Step = ['send', `Sent at step ${index}.`];

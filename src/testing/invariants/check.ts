@@ -1,5 +1,5 @@
 import { messageOf } from '../../messages/quote.ts';
-import { everyTurnEnds, noMessageLost, nothingHappensTwice } from './durability.ts';
+import { everyTurnEnds, hopelessRepairsAreHarmless, noMessageLost, nothingHappensTwice } from './durability.ts';
 import type { Evidence, Invariants } from './evidence.ts';
 import {
   everyCallAccountedFor,
@@ -20,8 +20,14 @@ export const promises = {
   stopTakesEffect,
 } satisfies Invariants;
 
-/** What is checked by default: the promises, and three rules of durability. */
-export const invariants = { everyTurnEnds, ...promises, nothingHappensTwice, noMessageLost } satisfies Invariants;
+/** What is checked by default: the promises, and four rules of durability. */
+export const invariants = {
+  everyTurnEnds,
+  ...promises,
+  nothingHappensTwice,
+  noMessageLost,
+  hopelessRepairsAreHarmless,
+} satisfies Invariants;
 
 /** What `stepper.verify` rejects with. */
 export class InvariantError extends Error {

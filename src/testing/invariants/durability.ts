@@ -49,3 +49,17 @@ export function everyTurnEnds(evidence: Evidence): void {
     ensure(ended, state ? `a turn got no result, and was left in ${state}` : 'a turn never began');
   }
 }
+
+const MOST_EXTRA_REQUESTS = 6;
+
+/** A provider that rejects everything costs a turn six more requests at most, and changes nothing that is sent. */
+export function hopelessRepairsAreHarmless(evidence: Evidence): void {
+  let rejections = 0;
+  for (const each of seen(evidence, 'turn', 'delivery', 'rejection', 'event')) {
+    if (each.type === 'event') {
+      const isKept = each.event.type === 'repaired' || each.event.type === 'compacted';
+      ensure(!isKept || rejections === 0, 'a remedy was kept though no request was accepted');
+    } else rejections = each.type === 'rejection' && each.blanket ? rejections + 1 : 0;
+    ensure(rejections <= MOST_EXTRA_REQUESTS + 1, `a turn made ${rejections} requests that were all rejected`);
+  }
+}

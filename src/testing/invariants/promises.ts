@@ -85,6 +85,8 @@ export function validRequests(evidence: Evidence): void {
   }
   const lastSend = seen(evidence, 'send').at(-1)?.index ?? -1;
   ensure((requests.at(-1)?.index ?? -1) > lastSend, 'the last message led to no request');
+  const answer = seen(evidence, 'delivery', 'rejection').at(-1);
+  ensure(answer?.type !== 'rejection', 'the provider still rejects the conversation');
 }
 
 /** 4. The agent is told what became of every call it made: ran, refused, never started or unknown. */

@@ -33,11 +33,11 @@ const CLEAN_STOPS = new Set(['tool_use', 'end_turn', 'stop_sequence', 'pause_tur
 
 const alreadyRead = new WeakMap<Evidence, WrittenResponse[]>();
 
-/** Every response but those to a context strategy. */
+/** Every response but those to a context strategy or a diagnosis. */
 export function writtenResponses(evidence: Evidence): WrittenResponse[] {
   const known = alreadyRead.get(evidence);
   if (known) return known;
-  const deliveries = seen(evidence, 'delivery').filter(({ state }) => state !== 'restarting');
+  const deliveries = seen(evidence, 'delivery').filter(({ state }) => state !== 'restarting' && state !== 'diagnosing');
   const lastOfEach = new Map(deliveries.map((delivery) => [delivery.request, delivery]));
   const responses = Array.from(lastOfEach.values(), (delivery) => read(evidence, delivery));
   alreadyRead.set(evidence, responses);
