@@ -65,6 +65,17 @@ describe('a holder on another machine', () => {
     await expect.poll(places).toEqual(['living']);
   });
 
+  test('loses a place that it failed to renew to another store, but not to its own', async () => {
+    const where = newStore();
+    const [store, other] = [where.open(), where.open()];
+    await store.line.join('main', 'late');
+    // Every lease counts as expired.
+    await sql(`CREATE OR REPLACE FUNCTION ${where.schema}.expired(_expires timestamptz, _lease interval)
+      RETURNS boolean LANGUAGE sql AS 'SELECT true'`);
+    expect(await store.line.places('main')).toEqual(['late']);
+    expect([await other.line.places('main'), await store.line.places('main')]).toEqual([[], []]);
+  });
+
   test('clears away the old sockets of the dead, and not those of the living', async () => {
     const [where, env] = [newStore(), elsewhere()];
     const folder = join(env.TMPDIR, `turnwright-${process.getuid()}`);
@@ -136,6 +147,20 @@ describe('migrations', () => {
     await expectReleasedContents(store);
     expect(await store.mailbox.read('box')).toEqual(['kept']);
     await expectReleasedTurnsToGoOn(store);
+  });
+
+  test('one waits for a write in progress, and neither deadlocks with a read that begins meanwhile', async () => {
+    const schema = await releasedSchema();
+    const writer = new pg.Client(databaseUrl);
+    await writer.connect();
+    onTestFinished(() => writer.end());
+    await writer.query(`BEGIN; SELECT FROM ${schema}.conversations FOR NO KEY UPDATE`);
+    const migrated = open(schema).peek('done');
+    await expect.poll(async () => (await sql('SELECT FROM pg_locks WHERE NOT granted')).length).toBe(1);
+    // The order in which `history` takes its locks.
+    await sql(`SET lock_timeout = 5000; SELECT FROM ${schema}.messages, ${schema}.conversations`);
+    await writer.query('COMMIT');
+    expect(await migrated).toMatchObject({ length: 4 });
   });
 
   test('one that fails leaves format 2', async () => {
