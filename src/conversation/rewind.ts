@@ -28,7 +28,7 @@ function stateBefore(
   position: number,
   { staged, growth: _growth, lastTurn: _lastTurn, ...edits }: ConversationState,
 ): ConversationState {
-  const { compaction, withheld, thinkingBefore, trimmed, paged, revision } = edits;
+  const { compaction, withheld, muted, thinkingBefore, trimmed, paged, revision } = edits;
   const upTo = (end: number): number => Math.min(end, position);
   return {
     ...edits,
@@ -37,6 +37,7 @@ function stateBefore(
     // A summary may tell of what is no longer there.
     compaction: compaction && compaction.from <= position ? { ...compaction, at: upTo(compaction.at) } : undefined,
     withheld: withheld?.filter((at) => at < position),
+    muted: muted?.filter((at) => at < position),
     thinkingBefore: thinkingBefore && upTo(thinkingBefore),
     trimmed: trimmed && { media: upTo(trimmed.media), results: upTo(trimmed.results) },
     paged: paged && Object.fromEntries(Object.entries(paged).filter(([at]) => Number(at) < position)),
