@@ -64,8 +64,6 @@ export const guards = {
       (failure === 'transient' || failure === 'out_of_credit') && model < policy.fallbacks,
   ),
 
-  summaryFailed: ({ context }) => context.due === 'remedy' && !!context.repair?.trying.startsWith('summarize'),
-
   // When a request is rejected
   canResend: nextIs('resend'),
   canDropThinking: nextIs('dropThinking'),

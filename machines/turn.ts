@@ -177,8 +177,8 @@ export const turnMachine = setup({
           ifStale,
           backOff,
           fallBack,
-          { guard: 'summaryFailed', target: 'restarting', reenter: true, actions: 'dropUnsummarized' },
-          { target: 'finalizing', actions: 'fail' },
+          // Only a summary can fail here.
+          { target: 'restarting', reenter: true, actions: 'dropUnsummarized' },
         ],
         stop: endStopped,
         close: endStopped,

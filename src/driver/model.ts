@@ -9,7 +9,7 @@ import type { Audience, View } from '../conversation/view.ts';
 import { segmentsOf } from '../messages/blocks.ts';
 import { addUsage, isAboutRequest, noUsage, totalTokens } from '../messages/draft.ts';
 import type { Usage } from '../messages/draft.ts';
-import { label, messageOf } from '../messages/quote.ts';
+import { label } from '../messages/quote.ts';
 import type { Remedy } from '../messages/remedies.ts';
 import { trackProviderCalls } from '../messages/replay.ts';
 import type { Response } from '../messages/response.ts';
@@ -172,10 +172,8 @@ export class Requests {
     if (!repair) return turn.send({ type: 'session.ready' });
     try {
       yield this.repairs.apply(scope, this.#audience, repair);
-    } catch (thrown) {
-      const detail = messageOf(thrown);
-      const error =
-        thrown instanceof ModelError ? thrown : new ModelError('fatal', 'The context strategy failed', { detail });
+    } catch (error) {
+      if (!(error instanceof ModelError)) throw error;
       turn.settings.logger.warn(`[turnwright] a summary failed: ${error.message}`);
       this.error = error;
       const { failure, retryAfterMs } = error;

@@ -1,10 +1,12 @@
 /** The requests that are no part of the conversation: a summariser's, and a diagnosis's. */
 import type { Settings } from '../agent/settings.ts';
+import type { StrategyJob } from '../conversation/strategies.ts';
 import { segmentsOf } from '../messages/blocks.ts';
 import { copyData } from '../messages/data.ts';
 import { isAboutRequest } from '../messages/draft.ts';
 import type { Usage } from '../messages/draft.ts';
 import type { Message } from '../messages/messages.ts';
+import { messageOf } from '../messages/quote.ts';
 import { ModelError } from '../models/model-error.ts';
 import type { Model, ModelContext, ResponseEnd } from '../models/model.ts';
 import { Draft } from './draft.ts';
@@ -41,7 +43,7 @@ async function request(
   }
 }
 
-/** Runs the context strategy. `tries` bounds the failures of the agent's own model before its first success. */
+/** Runs the context strategy, or rejects with a `ModelError`. The agent's own model gets `tries` for its first success. */
 export async function summaryOf(
   scope: SideScope,
   own: Model,
@@ -50,16 +52,19 @@ export async function summaryOf(
 ): Promise<string | undefined> {
   let left = tries;
   if (left === 0) return undefined;
-  return scope.settings.context?.strategy({
-    messages: copyData(messages),
-    signal: scope.signal,
-    async ask({ system, prompt, model = own }) {
-      if (model === own && left-- <= 0) throw new ModelError('fatal', 'No summary could be had');
-      const text = await answer(scope, model, system, prompt);
-      left = Infinity;
-      return text;
-    },
-  });
+  const { settings, signal } = scope;
+  const ask: StrategyJob['ask'] = async ({ system, prompt, model = own }) => {
+    if (model === own && left-- <= 0) throw new ModelError('fatal', 'No summary could be had');
+    const text = await answer(scope, model, system, prompt);
+    left = Infinity;
+    return text;
+  };
+  try {
+    return await settings.context?.strategy({ messages: copyData(messages), signal, ask });
+  } catch (error) {
+    if (error instanceof ModelError) throw error;
+    throw new ModelError('fatal', 'The context strategy failed', { detail: messageOf(error) });
+  }
 }
 
 /** Rejects unless the answer is whole. */

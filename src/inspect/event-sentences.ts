@@ -10,7 +10,10 @@ const ENDING_IS_KNOWN = ['dropped', 'finalizing'];
 export const EVENT_SENTENCES: { [Type in TurnMachineEvent['type']]: (moment: Moment<Type>) => Reason } = {
   prepared: () => 'the conversation is ready, so the first request is made',
   'response.ended': () => 'the response holds no calls, so it goes straight to the boundary',
-  'request.failed': (moment) => ['failure', `no guard held, because ${whyNoRetry(moment)}, so the turn fails`],
+  'request.failed': (moment) =>
+    moment.from === 'restarting'
+      ? ['retry', 'no summary could be had, so the older rounds are left out with a notice']
+      : ['failure', `no guard held, because ${whyNoRetry(moment)}, so the turn fails`],
   'call.made': ({ event }) => `a tool called ${label(event.call.name)}, and that call goes to the gate like any other`,
   'call.asked': (moment) => `${theCall(moment)} passed the gate’s checks, and waits for approval`,
   'call.passed': (moment) => `${theCall(moment)} passed the gate, and runs when its place comes`,

@@ -152,8 +152,6 @@ export const GUARD_SENTENCES: Record<GuardName, Sentence> = {
     'retry',
     `the request failed and this model can’t be retried, so fallback ${after.model} of ${after.policy.fallbacks} takes over`,
   ],
-  summaryFailed: () => ['retry', 'no summary could be had, so the older rounds are left out with a notice'],
-
   canResend: trying,
   canDropThinking: trying,
   canDropMedia: trying,
