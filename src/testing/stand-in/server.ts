@@ -73,10 +73,10 @@ export async function startStandIn({ otherwise = { blocks: ['Done.'] } }: StandI
       if (script.status) answer(response, script.status, dialect, script);
       else stream(response, script.chunks ?? [...eventsOf(script)], dialect, script);
     } catch (error) {
-      // A faulty script is a 400 too, so that it is reported at once and never retried.
+      // A faulty script gets a status that is neither retried nor repaired, so that it is reported at once.
       const known = error instanceof Rejection;
       request.rejected = known ? error.message : `the script failed: ${String(error)}`;
-      const status = known ? error.status : 400;
+      const status = known ? error.status : 424;
       answer(response, status, dialect, { body: dialect?.errorBody(status, request.rejected) ?? request.rejected });
     }
   }
