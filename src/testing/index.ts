@@ -13,6 +13,7 @@ export { createStepper } from './stepper/stepper.ts';
 export type { Stepper, StepperOptions } from './stepper/stepper.ts';
 export type { StartedCall } from './stepper/held-tools.ts';
 export type { SteppedAgent } from './stepper/process.ts';
+export type { Objection } from './stepper/objections.ts';
 export type { GivenOutcome, PausePoint, When, WriteFailure } from './stepper/step-options.ts';
 export { ImpossibleStepError } from './stepper/steps.ts';
 export type { Step } from './stepper/steps.ts';

@@ -7,6 +7,17 @@ import type { StateName } from './stepper/trace.ts';
 
 const CALL = { id: 'call_1', name: 'sample' };
 
+/** One for each guard of the repair ladder. */
+const REJECTIONS: Pick<EventOf<'request.failed'>, 'failure' | 'remedies'>[] = [
+  { failure: 'rejected' },
+  { failure: 'thinking_rejected', remedies: ['dropThinking'] },
+  { failure: 'media_rejected', remedies: ['dropNewMedia'] },
+  { failure: 'tool_rejected', remedies: ['dropNamedTools'] },
+  { failure: 'context_too_long', remedies: ['summarize'] },
+  { failure: 'context_too_long', remedies: ['withholdResults'] },
+  { failure: 'context_too_long' },
+];
+
 function responses({ attempt }: TurnContext): TurnMachineEvent[] {
   const answer: EventOf<'response.ended'> = { type: 'response.ended', attempt, stop: 'clean', calls: [], tokens: 0 };
   const last = [answer, fatal(attempt)];
@@ -20,7 +31,8 @@ function responses({ attempt }: TurnContext): TurnMachineEvent[] {
     { ...answer, miswritten: true },
     { ...answer, stop: 'refusal' },
     { ...fatal(attempt), failure: 'transient' },
-    { ...fatal(attempt), failure: 'context_too_long' },
+    { ...answer, stop: 'refusal', remedies: ['withholdStaged'] },
+    ...REJECTIONS.map((rejection) => ({ ...fatal(attempt), ...rejection })),
   ];
 }
 
@@ -47,7 +59,14 @@ const FROM_DRIVER: Partial<Record<StateName, (context: TurnContext) => TurnMachi
     [true, false].map((sessionContinues) => ({ type: 'round.committed', contextTokens: 0, sessionContinues })),
   resuming: () => [{ type: 'session.ready' }],
   restarting: ({ attempt }) => [{ type: 'session.ready' }, fatal(attempt)],
-  diagnosing: () => (['message', 'unknown'] as const).map((culprit) => ({ type: 'diagnosed', culprit, tokens: 0 })),
+  diagnosing: () =>
+    (['history', 'message', 'unknown'] as const).map((culprit) => ({
+      type: 'diagnosed',
+      culprit,
+      tokens: 0,
+      remedies: ['summarizeAll'],
+    })),
+  parking: () => [{ type: 'grace.elapsed' }],
   backoff: () => [{ type: 'backoff.elapsed' }],
   dropped: () => [{ type: 'round.dropped' }],
   finalizing: () => [{ type: 'finalized' }],
@@ -56,5 +75,13 @@ const FROM_DRIVER: Partial<Record<StateName, (context: TurnContext) => TurnMachi
 /** The `events` option with which `xstate/graph` reaches every state of `turnMachine`, in turns of up to two requests. */
 export function sampleEvents({ value, context }: Pick<TurnSnapshot, 'value' | 'context'>): TurnMachineEvent[] {
   const own = FROM_DRIVER[stateName(value) as StateName]?.(context);
-  return own ? [...own, { type: 'stop' }, { type: 'close' }, { type: 'store.lost', superseded: false }] : [];
+  return own
+    ? [
+        ...own,
+        { type: 'stop' },
+        { type: 'close' },
+        { type: 'park', graceMs: 0 },
+        { type: 'store.lost', superseded: false },
+      ]
+    : [];
 }

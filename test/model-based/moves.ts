@@ -48,6 +48,8 @@ export const RESPONSES = {
   'matching output': ended([`{"word":"${CONTENT}"}`]),
 };
 
+const REJECTION = { status: 400, body: CONTENT };
+
 const FAILURES = {
   overload: [{ status: 529 }, { failure: 'transient' }],
   'overload after words': [{ blocks: [words], error: 'overloaded_error' }, { failure: 'transient' }],
@@ -59,6 +61,11 @@ const FAILURES = {
   'too long': [
     { status: 400, body: 'prompt is too long' },
     { failure: 'context_too_long', remedies: ['summarize'] },
+  ],
+  rejection: [REJECTION, { failure: 'rejected' }],
+  'tool complaint': [
+    { status: 400, body: 'tools.0: no good' },
+    { failure: 'tool_rejected', remedies: ['dropNamedTools'] },
   ],
 };
 
@@ -79,7 +86,8 @@ function respond(name, context, world) {
   const { attempt, spent, repair } = context;
   if (name in FAILURES) {
     const [script, facts] = FAILURES[name];
-    return { name, type: 'request.failed', attempt, tokens: 0, ...facts, steps: [['respond', script]] };
+    const { remedies } = world;
+    return { name, type: 'request.failed', attempt, tokens: 0, remedies, ...facts, steps: [['respond', script]] };
   }
   const script = RESPONSES[name];
   return {
@@ -138,7 +146,7 @@ function callMoves({ attempt, round, windingUp }, _world, last) {
 /** What the model, the tools, the clock and the driver itself can do. */
 const MOVES = {
   preparing: (_context, world) => [
-    { type: 'prepared', contextTokens: world.contextTokens ?? 0, remedies: ['summarize'] },
+    { type: 'prepared', contextTokens: world.contextTokens ?? 0, remedies: world.remedies ?? ['summarize'] },
   ],
   streaming(context, world) {
     const { attempt, replaying } = context;
@@ -165,10 +173,26 @@ const MOVES = {
   ],
   resuming: () => [{ type: 'session.ready' }],
   restarting(context, world) {
+    if (context.due && context.repair.trying === 'trim')
+      return [{ type: 'session.ready', contextTokens: LARGE, remedies: ['summarize'] }];
     if (context.due !== 'remedy' || context.repair.trying !== 'summarize') return [{ type: 'session.ready' }];
     const summary = { name: 'summary', type: 'session.ready', steps: [['respond', RESPONSES.answer]] };
     return [summary, ...['overload', 'bad key'].map((name) => respond(name, context, world))];
   },
+  // The first probe holds the tools, and the second the turn's message, or else one plain tool.
+  diagnosing: (_context, { remedies }) =>
+    Object.entries({
+      history: [RESPONSES.answer, RESPONSES.answer],
+      message: [RESPONSES.answer, REJECTION],
+      unknown: [REJECTION, REJECTION],
+    }).map(([culprit, scripts]) => ({
+      name: `diagnosed as ${culprit}`,
+      type: 'diagnosed',
+      culprit,
+      tokens: 0,
+      remedies,
+      steps: scripts.map((script) => ['respond', script]),
+    })),
   backoff: () => [{ type: 'backoff.elapsed', steps: [['advance']] }],
   dropped: () => [{ type: 'round.dropped' }],
   finalizing: () => [{ type: 'finalized' }],

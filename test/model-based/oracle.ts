@@ -5,10 +5,19 @@
 const ENDS = ['finalizing', 'completed', 'stopped', 'failed'];
 const REFUSED = ['marked', 'denied'];
 const CUTS = { max_tokens: 'max_tokens', model_context_window_exceeded: 'context_window', who_knows: 'unknown' };
+/** What each further request goes without, after a rejection. Signed thinking goes with whatever came before it. */
+const GUESSES = [
+  [],
+  ['thinking'],
+  ['thinking', 'image'],
+  ['thinking', 'reply'],
+  'probes',
+  ['thinking', 'image', 'reply'],
+];
 
 export class Oracle {
   /** What a host can see. */
-  seen = { states: [], history: [], requests: [], runs: [], posts: [], result: undefined };
+  seen = { states: [], history: [], requests: [], runs: [], posts: [], messageRejected: false, result: undefined };
   #agent;
   #sessionsContinue;
   #arranged = [];
@@ -37,7 +46,7 @@ export class Oracle {
 
   send(_text, { output } = {}) {
     const left = this.#state === 'crashed' && this.#turn;
-    this.#turn = { rounds: 0, refusedRounds: 0, model: 0, failures: 0, output };
+    this.#turn = { rounds: 0, refusedRounds: 0, model: 0, failures: 0, output, guesses: [...GUESSES], without: [] };
     this.seen.result = undefined;
     const opening = output ? ['input', '[output]'] : ['input'];
     if (left) this.seen.states.push('preparing');
@@ -110,6 +119,7 @@ export class Oracle {
   // The model
 
   respond(script) {
+    if (this.#state === 'diagnosing') return this.#probed(!script.status);
     if (script.status || script.error) return this.#requestFailed(script);
     const turn = this.#turn;
     if (this.#state === 'restarting') {
@@ -159,7 +169,11 @@ export class Oracle {
     if (context && body?.includes('too long')) {
       turn.mustShorten = true;
       this.#restart();
-    } else if (transient && turn.failures < retry.retries && !waitsTooLong) {
+    } else if (body?.startsWith('tools.0')) {
+      turn.without = ['thinking', 'tool'];
+      this.#restart();
+    } else if (status === 400 && turn.guesses.length > 0) this.#guess();
+    else if (transient && turn.failures < retry.retries && !waitsTooLong) {
       turn.failures++;
       this.#enter('backoff');
     } else if (transient && turn.model < fallbacks.length) {
@@ -168,6 +182,25 @@ export class Oracle {
       this.#restart();
     } else if (this.#state === 'restarting') this.#request();
     else this.#drop(blocks.length > 0 && '[turn-failed]', 'failed', 'error');
+  }
+
+  #guess() {
+    const guess = this.#turn.guesses.shift();
+    if (guess !== 'probes') {
+      this.#turn.without = guess;
+      this.#restart();
+    } else if (this.#enter('diagnosing')) this.seen.requests.push(`probe by ${this.#model()}`);
+  }
+
+  /** The turn goes on only if the provider takes both a plain request and the turn's own message. */
+  #probed(accepted) {
+    const probes = (this.#turn.probes ??= []);
+    if (probes.push(accepted) < 2) this.seen.requests.push(`probe by ${this.#model()}`);
+    else if (probes.every(Boolean)) this.#guess();
+    else {
+      this.seen.messageRejected = probes[0];
+      this.#end('failed', 'error');
+    }
   }
 
   #nextRequest(sessionState) {
@@ -184,7 +217,7 @@ export class Oracle {
 
   #request() {
     this.#turn.mustShorten = false;
-    if (this.#enter('streaming')) this.seen.requests.push(this.#model());
+    if (this.#enter('streaming')) this.seen.requests.push([this.#model(), ...this.#turn.without].join(' without '));
   }
 
   #model() {

@@ -22,14 +22,28 @@ function rowsOf({ kind, content }) {
   });
 }
 
-async function seenBy(stepper) {
+/** Who was asked, and for a repair, what the request went without. */
+function requestsIn(trace, { holds = {} }) {
+  let [state, known] = ['', []];
+  return trace.flatMap(({ type, request, ...seen }) => {
+    if (type === 'state') state = seen.state;
+    if (type === 'result') known = Object.keys(holds);
+    if (type !== 'request') return [];
+    if (state !== 'streaming') return `${state === 'diagnosing' ? 'probe' : 'summary'} by ${request.model}`;
+    const lacks = known.filter((name) => !JSON.stringify(request.body).includes(holds[name]));
+    return [request.model, ...lacks].join(' without ');
+  });
+}
+
+async function seenBy(stepper, world) {
   const { trace, result } = stepper;
   return {
     states: trace.flatMap((each) => (each.type === 'state' ? each.state : [])),
     history: (await stepper.history()).flatMap(rowsOf),
-    requests: stepper.requests.map(({ model, tools }) => (tools.length > 0 ? model : `summary by ${model}`)),
+    requests: requestsIn(trace, world),
     runs: trace.flatMap((each) => (each.type === 'run' ? each.name : [])),
     posts: stepper.posts.map(({ text }) => text),
+    messageRejected: trace.some((each) => each.result?.error?.message.includes("message can't be sent")),
     result: result && { status: result.status, stopReason: result.stopReason, rounds: result.rounds },
   };
 }
@@ -49,7 +63,7 @@ export async function play({ world, groups }, machine, inspect = (_event) => {})
   for (const steps of groups) {
     for (const [name, ...args] of steps) await (name === 'stray' ? actor.send(...args) : stepper[name](...args));
     oracle.play(steps);
-    deepStrictEqual(await seenBy(stepper), oracle.seen);
+    deepStrictEqual(await seenBy(stepper, world), oracle.seen);
   }
   await stepper.verify();
   return stepper;

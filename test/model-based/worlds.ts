@@ -3,6 +3,7 @@
  * keeps the graphs small. To reach a new guard, add a response to moves.ts, or a world here, and its rule to oracle.ts.
  */
 import { summarize } from 'turnwright';
+import { PNG } from '../harness.ts';
 import { channels, IN_GENERAL } from '../testing/agents.ts';
 import { CONTENT, factsOf, LARGE, RESPONSES, tools } from './moves.ts';
 
@@ -18,6 +19,16 @@ const responses =
 
 const patient = { retry: { retries: 1 }, fallbacks: [{ id: 'spare' }] };
 const compacting = { ...patient, context: { strategy: summarize(), budget: LARGE - 1000 } };
+
+/** An earlier turn with something for each remedy to leave out. `holds` says how to tell that a request has it. */
+const repairable = {
+  agent: { context: false },
+  before: [
+    ['send', [{ type: 'image', mediaType: 'image/png', data: PNG }], IN_GENERAL],
+    ['respond', { blocks: [{ thinking: 'Pondered.' }, 'Replied.'] }],
+  ],
+  holds: { thinking: 'Pondered.', image: PNG, reply: 'Replied.', tool: `"${Object.keys(tools)[0]}"` },
+};
 
 const fresh = {
   'every kind of response': {
@@ -39,6 +50,24 @@ const fresh = {
     responses: responses(['answer']),
     strays: true,
   },
+  'a context that is still over budget once trimmed': {
+    agent: compacting,
+    before: [
+      send('Earlier'.padEnd(8000, '.')),
+      ['respond', RESPONSES.call],
+      ['settle', 'move', { result: CONTENT.repeat(300) }],
+      ['respond', { ...RESPONSES.answer, usage: { inputTokens: LARGE } }],
+    ],
+    contextTokens: LARGE,
+    remedies: ['trim', 'summarize'],
+    responses: responses(['answer']),
+  },
+  'a rejection that nobody recognises': {
+    ...repairable,
+    remedies: ['dropThinking', 'dropNewMedia', 'withholdResponse', 'withholdNew'],
+    responses: responses(['rejection'], ['answer', 'rejection', 'bad key']),
+  },
+  'a rejected tool': { ...repairable, responses: responses(['tool complaint'], ['answer']) },
   'the result guard': {
     agent: { resultGuard: true },
     responses: responses(['call', 'refusal'], ['answer', 'refusal']),

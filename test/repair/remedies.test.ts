@@ -355,3 +355,28 @@ test("a released store's withheld results and cut are still applied, and can be 
   world.provider.objects = holding('fact-page_x');
   expect([factsIn((await world.say('Go.', fetching('x'))).last), world.invalid()]).toEqual([kept, []]);
 });
+
+describe("a test's own mistake is not repaired away:", () => {
+  const faulty = () => JSON.parse('{');
+
+  test("a stand-in's script that throws", async () => {
+    expect((await (await setUp([faulty])).turn()).error.message).toContain('the script failed');
+  });
+
+  test('a request that scriptedModel finds invalid', async () => {
+    const model = scriptedModel();
+    const host = await setUp([], { model: { ...model, open: (context) => model.open({ ...context, messages: [] }) } });
+    const { error } = await host.turn();
+    expect([error.message, model.requests.length]).toEqual([expect.stringContaining(model.requests[0].rejected), 1]);
+  });
+});
+
+test('a rewind takes the withholding of a response with it', async () => {
+  const world = await setUpWorld({ context: false });
+  await world.say('One.', { blocks: ['POISON'] });
+  world.provider.objects = holding('POISON');
+  expect((await world.say('Two.')).remedies).toEqual(['withholdResponse']);
+  await world.agent.rewind(0);
+  await world.say('One.', { blocks: ['fact-answer'] });
+  expect(factsIn((await world.say('Three.')).last)).toEqual(['fact-answer']);
+});
