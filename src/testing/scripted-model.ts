@@ -1,6 +1,7 @@
 import type { Model } from '../models/model.ts';
 import { scriptedWire } from './scripted-wire.ts';
 import type { Answer, ScriptedRequest } from './scripted-wire.ts';
+import { beyondRepair } from './stand-in/dialect.ts';
 import type { ScriptedResponse } from './stand-in/script.ts';
 
 /** A response, or a function that gives one when its request arrives. */
@@ -36,8 +37,8 @@ export function scriptedModel(
     try {
       answer(typeof next === 'function' ? await next(request) : next);
     } catch (error) {
-      // `rejected` makes it final, so a faulty script is reported at once, and is neither retried nor repaired.
-      answer({ status: 400, body: (request.rejected = `the script failed: ${String(error)}`) });
+      request.rejected = `the script failed: ${String(error)}`;
+      answer({ status: 400, body: beyondRepair(request.rejected) });
     }
   }
   const model = scriptedWire()(id, (request, answer) => {

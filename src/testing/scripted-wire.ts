@@ -3,12 +3,11 @@
  * what it means to the stand-in, and each request is checked as the adapter would have sent it.
  */
 import { anthropic } from '../models/anthropic/index.ts';
-import { ModelError } from '../models/model-error.ts';
 import type { Model, ModelContext } from '../models/model.ts';
 import { wellFormed } from '../messages/json.ts';
 import type { JsonObject } from '../messages/json.ts';
 import { anthropicDialect } from './stand-in/anthropic.ts';
-import { demand, Rejection } from './stand-in/dialect.ts';
+import { beyondRepair, demand, Rejection } from './stand-in/dialect.ts';
 import type { Dialect } from './stand-in/dialect.ts';
 import type { ScriptedResponse } from './stand-in/script.ts';
 
@@ -33,11 +32,9 @@ export function scriptedWire(): (id: string, onRequest: (request: ScriptedReques
   const dialect = anthropicDialect((kind) => `${kind}_${++ids}`);
   return (id, onRequest) => {
     let asking: ModelContext;
-    let latest: ScriptedRequest | undefined;
     const fetch: typeof globalThis.fetch = (_url, { body, headers, signal } = {}) =>
       new Promise((resolve) => {
         const request: ScriptedRequest = { ...asking, model: id, body: JSON.parse(body as string), closed: false };
-        latest = request;
         signal?.addEventListener('abort', () => (request.closed = true));
         onRequest(request, receive(dialect, request, headers as Record<string, string>, resolve));
       });
@@ -50,10 +47,7 @@ export function scriptedWire(): (id: string, onRequest: (request: ScriptedReques
         return {
           respond(sink) {
             asking = { ...context, messages };
-            return session.respond(sink).catch((error: ModelError) => {
-              // The engine would repair its way around a 400, and the test would pass.
-              throw latest?.rejected ? new ModelError('fatal', error.summary, error) : error;
-            });
+            return session.respond(sink);
           },
           extend(added) {
             messages = [...messages, ...added];
@@ -87,7 +81,7 @@ function receive(
   } catch (error) {
     if (!(error instanceof Rejection)) throw error;
     request.rejected = error.message;
-    refuse(error.status, { body: dialect.errorBody(error.status, error.message) });
+    refuse(error.status, { body: dialect.errorBody(error.status, beyondRepair(error.message)) });
     return undefined;
   }
 

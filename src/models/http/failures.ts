@@ -16,6 +16,7 @@ const CAPPED = /spend(ing)?.(limit|cap)|usage limit/i;
 
 /** The first that matches decides. */
 const WORDINGS: [ModelFailure, RegExp][] = [
+  ['fatal', /the stand-in rejects this request/i],
   ['bad_call', /tool_use_failed|error parsing tool call/i],
   [
     'context_too_long',

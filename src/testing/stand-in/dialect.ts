@@ -23,6 +23,11 @@ export class Rejection extends Error {
   }
 }
 
+/** The adapters know these words, so an agent fails at once and doesn't repair its way around a test's mistake. */
+export function beyondRepair(message: string): string {
+  return `The stand-in rejects this request. ${message}`;
+}
+
 export function demand(condition: unknown, otherwise: string): asserts condition {
   if (!condition) throw new Rejection(otherwise);
 }

@@ -4,7 +4,7 @@ import type { AddressInfo } from 'node:net';
 import { buffer } from 'node:stream/consumers';
 import { isJsonObject, type JsonObject, parseJson, wellFormed } from '../../messages/json.ts';
 import { anthropicDialect } from './anthropic.ts';
-import { demand, type Dialect, Rejection } from './dialect.ts';
+import { beyondRepair, demand, type Dialect, Rejection } from './dialect.ts';
 import { openaiDialect } from './openai.ts';
 import { responsesDialect } from './responses.ts';
 import type { ScriptedResponse } from './script.ts';
@@ -73,11 +73,12 @@ export async function startStandIn({ otherwise = { blocks: ['Done.'] } }: StandI
       if (script.status) answer(response, script.status, dialect, script);
       else stream(response, script.chunks ?? [...eventsOf(script)], dialect, script);
     } catch (error) {
-      // A faulty script gets a status that is neither retried nor repaired, so that it is reported at once.
+      // A faulty script is a 400 too, so that it is reported at once and never retried.
       const known = error instanceof Rejection;
       request.rejected = known ? error.message : `the script failed: ${String(error)}`;
-      const status = known ? error.status : 424;
-      answer(response, status, dialect, { body: dialect?.errorBody(status, request.rejected) ?? request.rejected });
+      const status = known ? error.status : 400;
+      const message = beyondRepair(request.rejected);
+      answer(response, status, dialect, { body: dialect?.errorBody(status, message) ?? message });
     }
   }
 
