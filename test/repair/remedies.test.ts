@@ -363,6 +363,12 @@ describe("a test's own mistake is not repaired away:", () => {
     expect((await (await setUp([faulty])).turn()).error.message).toContain('the script failed');
   });
 
+  test.each(dialects.slice(0, 3))('a request that the stand-in finds invalid, through $name', async ({ via }) => {
+    const emptied = (model) => ({ ...model, open: (context) => model.open({ ...context, messages: [] }) });
+    const host = await setUp([], { via: (api) => emptied(via(api)) });
+    expect([(await host.turn()).error.failure, host.api.requests.length]).toEqual(['fatal', 1]);
+  });
+
   test('a request that scriptedModel finds invalid', async () => {
     const model = scriptedModel();
     const host = await setUp([], { model: { ...model, open: (context) => model.open({ ...context, messages: [] }) } });
