@@ -154,6 +154,13 @@ const MOVES = {
     return world.responses(context).map((name) => respond(name, context, world));
   },
   waiting_for_tools: callMoves,
+  parking(context, world, last) {
+    const { attempt, round } = context;
+    const late = round.calls.find(({ parent }) => parent);
+    if (late) return [{ type: 'call.settled', attempt, id: late.id, status: 'refused' }];
+    const moves = callMoves(context, world, last).filter(({ type }) => type === 'call.settled' || type === 'call.made');
+    return moves.every(({ steps }) => steps) ? [...moves, { type: 'grace.elapsed', steps: [['advance']] }] : moves;
+  },
   'boundary.ready': ({ round, spent }, world) => [
     {
       type: 'round.built',
@@ -199,11 +206,15 @@ const MOVES = {
 };
 
 /** What can come from outside at any time. In a state that the turn only passes through, it is arranged beforehand. */
-function interruptions(state, context, rests) {
-  if (context.windingUp || (state === 'waiting_for_tools' && !rests)) return [];
+function interruptions(state, context, rests, parks) {
+  if (context.windingUp || (['waiting_for_tools', 'parking'].includes(state) && !rests)) return [];
   // The stepper has no moment for a state that is entered again from itself.
   if (state === 'restarting' && context.due === 'drop') return [];
-  const stops = ['stop', 'close'].map((type) => (rests ? { type, steps: [[type]] } : { type, arranged: type }));
+  // An agent is closed only once.
+  const isClosed = state === 'parking' || context.parkRequested || context.ending?.reason === 'parked';
+  const stops = ['stop', ...(parks ? (isClosed ? [] : ['park']) : ['close'])].map((type) =>
+    rests ? { type, steps: [[type]] } : { type, arranged: type },
+  );
   const writes =
     ['boundary.committing', 'dropped', 'finalizing'].includes(state) || (state === 'preparing' && context.fresh);
   const losses = [
@@ -242,7 +253,7 @@ export function movesFrom({ value, context, status }, world, last) {
   if (!MOVES[state]) throw new Error(`The state ${state} has no moves`);
   const moves = MOVES[state](context, world, last);
   const rests = moves.every(({ steps }) => steps);
-  const outside = interruptions(state, { ...context, fresh: !world.recovery }, rests);
+  const outside = interruptions(state, { ...context, fresh: !world.recovery }, rests, world.parks);
   const all = [...moves, ...outside, ...(rests && world.strays ? strays(moves, context) : [])];
   return all.map((each) => ({ name: each.type, ...each }));
 }

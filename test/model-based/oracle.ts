@@ -17,7 +17,16 @@ const GUESSES = [
 
 export class Oracle {
   /** What a host can see. */
-  seen = { states: [], history: [], requests: [], runs: [], posts: [], messageRejected: false, result: undefined };
+  seen = {
+    states: [],
+    history: [],
+    requests: [],
+    runs: [],
+    posts: [],
+    waits: 0,
+    messageRejected: false,
+    result: undefined,
+  };
   #agent;
   #sessionsContinue;
   #arranged = [];
@@ -89,6 +98,16 @@ export class Oracle {
     else this.stop();
   }
 
+  park() {
+    if (this.#state === 'dropped' || ENDS.includes(this.#state)) return;
+    if (this.#state === 'boundary.committing') this.#turn.parks = true;
+    else if (this.#openCalls().some(({ status }) => status === 'running')) this.#enter('parking');
+    else {
+      if (this.#round) this.#round.unposted = [];
+      this.#end('stopped', 'parked');
+    }
+  }
+
   approve(name) {
     this.#start(this.#find(name, 'asks'));
   }
@@ -111,6 +130,7 @@ export class Oracle {
 
   advance() {
     if (this.#state === 'backoff') this.#restart();
+    else if (this.#state === 'parking') this.#end('stopped', 'parked');
   }
 
   /** An event about an earlier request, or one that is out of place, changes nothing. */
@@ -230,7 +250,8 @@ export class Oracle {
     const call = this.#find(name, 'running');
     if (call.input?.calls) {
       // Words that are out can't be made private, so the skip is refused.
-      if (this.#round.spoke) return this.#settled(call, 'ok');
+      // Nor does any call begin in a turn that is being parked.
+      if (this.#round.spoke || this.#state === 'parking') return this.#settled(call, 'ok');
       const nested = { ...this.#read({ call: call.input.calls[0] }), parent: call };
       this.#round.calls.push(nested);
       return this.#start(nested);
@@ -264,6 +285,11 @@ export class Oracle {
 
   #goOn() {
     const open = this.#openCalls();
+    if (this.#state === 'parking') {
+      if (!open.some(({ status }) => status === 'running')) this.#end('stopped', 'parked');
+      return;
+    }
+    if (open.length > 0 && open.every(({ status }) => status === 'asks')) this.seen.waits++;
     if (open.length === 0) this.#boundary();
     else if (!open.some(({ tool }) => tool.role === 'send' || tool.role === 'script')) this.#decideWords();
   }
@@ -313,6 +339,7 @@ export class Oracle {
 
     if (turn.stopped) this.#end('stopped', 'stopped');
     else if (turn.ending) this.#end('completed', turn.ending);
+    else if (turn.parks) this.#end('stopped', 'parked');
     else this.#nextRequest(this.#sessionsContinue && !round.recovered ? 'resuming' : 'restarting');
   }
 

@@ -43,6 +43,7 @@ async function seenBy(stepper, world) {
     requests: requestsIn(trace, world),
     runs: trace.flatMap((each) => (each.type === 'run' ? each.name : [])),
     posts: stepper.posts.map(({ text }) => text),
+    waits: trace.filter(({ event }) => event?.type === 'waiting').length,
     messageRejected: trace.some((each) => each.result?.error?.message.includes("message can't be sent")),
     result: result && { status: result.status, stopReason: result.stopReason, rounds: result.rounds },
   };

@@ -78,6 +78,11 @@ const fresh = {
   },
   'sessions that never continue': { sessionsContinue: false, responses: responses(['call'], ['answer']) },
   'structured output': { output, responses: responses(['answer', 'matching output']) },
+  parking: {
+    parks: true,
+    strays: true,
+    responses: responses(['two calls', 'call and approval', 'script', 'bad key'], ['answer']),
+  },
   'stray events': { strays: true, responses: responses(['call'], ['answer']) },
 };
 

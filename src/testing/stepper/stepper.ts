@@ -45,6 +45,7 @@ const stepperOptions = z.strictObject({
 });
 
 const ANY_OBJECT = { type: 'object' };
+const GRACE_MS = 1000;
 
 /** A bound on `finish`, for a turn that would never end. */
 const MOST_FINISHING_STEPS = 200;
@@ -198,12 +199,12 @@ export class Stepper {
   }
 
   close(when?: When): Promise<void> {
-    return this.#timed(['close', when], when, (process) => {
-      this.#need(process.status === 'open', `the agent has ${process.status}`);
-      process.see({ type: 'close' });
-      process.status = 'closed';
-      void process.agent.close();
-    });
+    return this.#closing('close', when);
+  }
+
+  /** Closes the agent with `park`. Running tools get one second of the clock. */
+  park(when?: When): Promise<void> {
+    return this.#closing('park', when);
   }
 
   /** `call` is a call's id, or a tool's name for its oldest call. */
@@ -368,6 +369,15 @@ export class Stepper {
           if (!(error instanceof ImpossibleStepError)) throw error;
         }
       });
+    });
+  }
+
+  #closing(type: 'close' | 'park', when: When | undefined): Promise<void> {
+    return this.#timed([type, when], when, (process) => {
+      this.#need(process.status === 'open', `the agent has ${process.status}`);
+      process.see({ type });
+      process.status = 'closed';
+      void process.agent.close({ park: type === 'park', graceMs: GRACE_MS });
     });
   }
 

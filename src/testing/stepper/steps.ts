@@ -9,7 +9,7 @@ import type { GivenOutcome, PausePoint, When, WriteFailure } from './step-option
 export type Step =
   | ['send', Input, SendOptions?]
   | ['steer', Input, When?]
-  | ['stop' | 'close' | 'crash' | 'takeOver', When?]
+  | ['stop' | 'close' | 'park' | 'crash' | 'takeOver', When?]
   | ['respond' | 'respondInPart', ScriptedResponse]
   | ['settle', string, GivenOutcome?]
   | ['approve', string]

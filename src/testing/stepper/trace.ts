@@ -14,7 +14,7 @@ export type Sighting =
   /** The host sent or steered a message. */
   | { type: 'send' | 'steer'; input: Input }
   | { type: 'stop'; queued: boolean }
-  | { type: 'close' | 'crash' | 'resume' | 'takeOver' }
+  | { type: 'close' | 'park' | 'crash' | 'resume' | 'takeOver' }
   /** A turn began. `sent` is false for one that the engine started or recovered. */
   | { type: 'turn'; sent: boolean }
   | { type: 'state'; state: StateName }
