@@ -38,6 +38,8 @@ const plans = fc.sample(
     responses: fc.array(response, { minLength: 1, maxLength: 4 }),
     // How many snapshots and events the host sees before it stops the turn.
     stopAfter: fc.option(fc.nat(45), { freq: 3 }),
+    // Or how many once a tool has run, since few of those fall in that short time.
+    stopAfterRun: fc.option(fc.nat(3), { freq: 2 }),
   }),
   { seed: SEED, numRuns: TURNS },
 );
@@ -133,9 +135,10 @@ async function play(adapter, plan) {
   const waiting = responses.map((each) => written(adapter, each.script));
   api.play(...waiting.map(() => () => waiting.shift() ?? { blocks: ['Done.'] }));
   let turn = agent.send('Go.', { channel: 'general' });
-  let steps = 0;
+  let [steps, stepsSinceRun] = [0, 0];
   const step = () => {
-    if (steps++ !== plan.stopAfter) return;
+    const isDue = steps++ === plan.stopAfter || (seen.ran.length > 0 && stepsSinceRun++ === plan.stopAfterRun);
+    if (stopped || !isDue) return;
     seen.stoppedWhileActive = turn.getSnapshot().status === 'active' && !turn.getSnapshot().matches('finalizing');
     turn.stop();
     stopped = true;

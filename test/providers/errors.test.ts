@@ -194,10 +194,15 @@ it("Gemini's stop for a malformed call is a bad call", async () => {
   expect(await errorOf(via, {})).toMatchObject({ failure: 'bad_call' });
 });
 
-it("the stand-in's refusal of a stale signature is recognised", async () => {
+it("the stand-in's refusal of a stale signature is final, but a provider's in the same words is recognised", async () => {
   const content = [{ type: 'thinking', thinking: 'Hm.', signature: 'stale' }, text('Off.')];
   const messages = [input(text('Go.')), { role: 'assistant', kind: 'response', content }, input(text('Again.'))];
-  expect(await errorOf(viaAnthropic, {}, messages)).toMatchObject({ failure: 'thinking_rejected' });
+  const { failure, detail } = await errorOf(viaAnthropic, {}, messages);
+  const body = detail.split('The stand-in rejects this request.')[1];
+  expect([failure, (await errorOf(viaAnthropic, { status: 400, body })).failure]).toEqual([
+    'fatal',
+    'thinking_rejected',
+  ]);
 });
 
 it('a code or a request id holds no key, and nothing but a name', async () => {
