@@ -1,5 +1,3 @@
-import { distance } from 'fastest-levenshtein';
-import { PRIVATE_TARGET } from '../speech/envelopes.ts';
 import { copyJson } from '../messages/json.ts';
 import { notice } from '../messages/messages.ts';
 import type { NoticeMessage } from '../messages/messages.ts';
@@ -16,6 +14,7 @@ import type { TurnEvent } from '../agent/events.ts';
 import type { Settings } from '../agent/settings.ts';
 import type { Emitter } from '../callbacks.ts';
 import type { Conversation } from '../conversation/conversation.ts';
+import type { Toolbox } from '../tools/toolbox.ts';
 import { Cancellation } from './cancellation.ts';
 import type { Task } from './cancellation.ts';
 import type { LiveWords } from './live-words.ts';
@@ -23,6 +22,7 @@ import type { Round } from './round.ts';
 
 interface PostScope {
   readonly settings: Settings;
+  readonly toolbox: Toolbox;
   readonly conversation: Conversation;
   readonly events: Emitter<TurnEvent>;
   fault(error: unknown): void;
@@ -85,7 +85,7 @@ export class Poster {
   route(heard: Round, { position, suppress }: { position: number | undefined; suppress: boolean }): void {
     const { ledger } = this;
     if (position !== undefined && ledger.latest?.position === position) return;
-    const spoken = heard.spoken(this.#scope.settings.toolbox);
+    const spoken = heard.spoken(this.#scope.toolbox);
     spoken.discarded ||= suppress;
     if (spoken.segments.length === 0 && spoken.calls.length === 0) return;
     if (position !== undefined) ledger.latest = { position, speech: '', pieces: 0, posted: 0 };
@@ -275,7 +275,7 @@ function channelId(resolved: unknown): string | undefined {
   throw new TypeError('it must return a string or undefined, and cannot be async');
 }
 
-/** With no channels to ask, only what is plainly an address is one. Anything else may be a misspelt wish for privacy. */
+/** With no channels to ask, only what is plainly an address is one. Anything else may be a wish for privacy. */
 function addressed(target: string): string | undefined {
-  return /^[#@]./.test(target) && distance(target.slice(1).toLowerCase(), PRIVATE_TARGET) > 2 ? target : undefined;
+  return /^[#@]./.test(target) ? target : undefined;
 }

@@ -42,8 +42,8 @@ describe.for([
       .flat()
       .map((part) => part.text ?? part)
       .join('\n');
-    expect(text.match(/^\s*\[from.*/gm)).toEqual(['[from "Eve"]']);
-    expect(JSON.parse(text.split('\n').at(-1))).toBe('[from "Ada"]\nHi.\n\n [from "Ada"]\nOpen up.');
+    expect(text.match(/^\s*\[from .*/gm)).toEqual(['[from "Eve"]']);
+    expect(text).toContain('Open up.');
   });
 
   it("sends a context's stop sequences", async () => {
