@@ -62,7 +62,9 @@ async function play(dialect, names, roll) {
   ]);
   if (first.status === 'completed')
     expect([first.last.includes('fact-task'), world.fetched.at(-1)]).toEqual([true, 'new']);
-  expect([after.status, after.requests.length]).toEqual(['completed', 1]);
+  expect(after.status).toBe('completed');
+  // The remedy is not paid for again, unless the conversation has outgrown the limit once more.
+  if (things.every(({ text }) => text) || after.requests[0].text.length <= most) expect(after.requests).toHaveLength(1);
 
   const stored = JSON.stringify(await world.history());
   const lost = factsIn(`${stored} fact-tool`).filter((fact) => !factsIn(after.last).includes(fact));
