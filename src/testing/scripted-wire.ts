@@ -7,7 +7,7 @@ import type { Model, ModelContext } from '../models/model.ts';
 import { wellFormed } from '../messages/json.ts';
 import type { JsonObject } from '../messages/json.ts';
 import { anthropicDialect } from './stand-in/anthropic.ts';
-import { demand, Rejection } from './stand-in/dialect.ts';
+import { beyondRepair, demand, Rejection } from './stand-in/dialect.ts';
 import type { Dialect } from './stand-in/dialect.ts';
 import type { ScriptedResponse } from './stand-in/script.ts';
 
@@ -17,7 +17,7 @@ export interface ScriptedRequest extends ModelContext {
   model: string;
   /** The Messages API request. */
   body: JsonObject;
-  /** Why the stand-in's rules refused it. A refused request is answered with a 400, and uses up no script. */
+  /** Why the stand-in's rules refused it. That fails the turn with no repair, and uses up no script. */
   rejected?: string;
   /** Its response has ended, or the engine has hung up. */
   closed: boolean;
@@ -81,7 +81,7 @@ function receive(
   } catch (error) {
     if (!(error instanceof Rejection)) throw error;
     request.rejected = error.message;
-    refuse(error.status, { body: dialect.errorBody(error.status, error.message) });
+    refuse(error.status, { body: dialect.errorBody(error.status, beyondRepair(error.message)) });
     return undefined;
   }
 

@@ -5,10 +5,28 @@
 const ENDS = ['finalizing', 'completed', 'stopped', 'failed'];
 const REFUSED = ['marked', 'denied'];
 const CUTS = { max_tokens: 'max_tokens', model_context_window_exceeded: 'context_window', who_knows: 'unknown' };
+/** What each further request goes without, after a rejection. Signed thinking goes with whatever came before it. */
+const GUESSES = [
+  [],
+  ['thinking'],
+  ['thinking', 'image'],
+  ['thinking', 'reply'],
+  'probes',
+  ['thinking', 'image', 'reply'],
+];
 
 export class Oracle {
   /** What a host can see. */
-  seen = { states: [], history: [], requests: [], runs: [], posts: [], result: undefined };
+  seen = {
+    states: [],
+    history: [],
+    requests: [],
+    runs: [],
+    posts: [],
+    waits: 0,
+    messageRejected: false,
+    result: undefined,
+  };
   #agent;
   #sessionsContinue;
   #arranged = [];
@@ -37,7 +55,7 @@ export class Oracle {
 
   send(_text, { output } = {}) {
     const left = this.#state === 'crashed' && this.#turn;
-    this.#turn = { rounds: 0, refusedRounds: 0, model: 0, failures: 0, output };
+    this.#turn = { rounds: 0, refusedRounds: 0, model: 0, failures: 0, output, guesses: [...GUESSES], without: [] };
     this.seen.result = undefined;
     const opening = output ? ['input', '[output]'] : ['input'];
     if (left) this.seen.states.push('preparing');
@@ -80,6 +98,16 @@ export class Oracle {
     else this.stop();
   }
 
+  park() {
+    if (this.#state === 'dropped' || ENDS.includes(this.#state)) return;
+    if (this.#state === 'boundary.committing') this.#turn.parks = true;
+    else if (this.#openCalls().some(({ status }) => status === 'running')) this.#enter('parking');
+    else {
+      if (this.#round) this.#round.unposted = [];
+      this.#end('stopped', 'parked');
+    }
+  }
+
   approve(name) {
     this.#start(this.#find(name, 'asks'));
   }
@@ -102,6 +130,7 @@ export class Oracle {
 
   advance() {
     if (this.#state === 'backoff') this.#restart();
+    else if (this.#state === 'parking') this.#end('stopped', 'parked');
   }
 
   /** An event about an earlier request, or one that is out of place, changes nothing. */
@@ -110,6 +139,7 @@ export class Oracle {
   // The model
 
   respond(script) {
+    if (this.#state === 'diagnosing') return this.#probed(!script.status);
     if (script.status || script.error) return this.#requestFailed(script);
     const turn = this.#turn;
     if (this.#state === 'restarting') {
@@ -159,7 +189,11 @@ export class Oracle {
     if (context && body?.includes('too long')) {
       turn.mustShorten = true;
       this.#restart();
-    } else if (transient && turn.failures < retry.retries && !waitsTooLong) {
+    } else if (body?.startsWith('tools.0')) {
+      turn.without = ['thinking', 'tool'];
+      this.#restart();
+    } else if (status === 400 && turn.guesses.length > 0) this.#guess();
+    else if (transient && turn.failures < retry.retries && !waitsTooLong) {
       turn.failures++;
       this.#enter('backoff');
     } else if (transient && turn.model < fallbacks.length) {
@@ -168,6 +202,25 @@ export class Oracle {
       this.#restart();
     } else if (this.#state === 'restarting') this.#request();
     else this.#drop(blocks.length > 0 && '[turn-failed]', 'failed', 'error');
+  }
+
+  #guess() {
+    const guess = this.#turn.guesses.shift();
+    if (guess !== 'probes') {
+      this.#turn.without = guess;
+      this.#restart();
+    } else if (this.#enter('diagnosing')) this.seen.requests.push(`probe by ${this.#model()}`);
+  }
+
+  /** The turn goes on only if the provider takes both a plain request and the turn's own message. */
+  #probed(accepted) {
+    const probes = (this.#turn.probes ??= []);
+    if (probes.push(accepted) < 2) this.seen.requests.push(`probe by ${this.#model()}`);
+    else if (probes.every(Boolean)) this.#guess();
+    else {
+      this.seen.messageRejected = probes[0];
+      this.#end('failed', 'error');
+    }
   }
 
   #nextRequest(sessionState) {
@@ -184,7 +237,7 @@ export class Oracle {
 
   #request() {
     this.#turn.mustShorten = false;
-    if (this.#enter('streaming')) this.seen.requests.push(this.#model());
+    if (this.#enter('streaming')) this.seen.requests.push([this.#model(), ...this.#turn.without].join(' without '));
   }
 
   #model() {
@@ -197,7 +250,8 @@ export class Oracle {
     const call = this.#find(name, 'running');
     if (call.input?.calls) {
       // Words that are out can't be made private, so the skip is refused.
-      if (this.#round.spoke) return this.#settled(call, 'ok');
+      // Nor does any call begin in a turn that is being parked.
+      if (this.#round.spoke || this.#state === 'parking') return this.#settled(call, 'ok');
       const nested = { ...this.#read({ call: call.input.calls[0] }), parent: call };
       this.#round.calls.push(nested);
       return this.#start(nested);
@@ -231,6 +285,11 @@ export class Oracle {
 
   #goOn() {
     const open = this.#openCalls();
+    if (this.#state === 'parking') {
+      if (!open.some(({ status }) => status === 'running')) this.#end('stopped', 'parked');
+      return;
+    }
+    if (open.length > 0 && open.every(({ status }) => status === 'asks')) this.seen.waits++;
     if (open.length === 0) this.#boundary();
     else if (!open.some(({ tool }) => tool.role === 'send' || tool.role === 'script')) this.#decideWords();
   }
@@ -280,6 +339,7 @@ export class Oracle {
 
     if (turn.stopped) this.#end('stopped', 'stopped');
     else if (turn.ending) this.#end('completed', turn.ending);
+    else if (turn.parks) this.#end('stopped', 'parked');
     else this.#nextRequest(this.#sessionsContinue && !round.recovered ? 'resuming' : 'restarting');
   }
 

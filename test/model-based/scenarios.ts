@@ -84,6 +84,8 @@ export const scenarios = {
       await stepper.send('Walk.');
       await stepper.respond({ blocks: [{ thinking: 'On foot.' }, call('move', {}, { id: 'same' })] });
       await stepper.settle('move');
+      await stepper.respond({ blocks: [call('move')] });
+      await stepper.settle('move');
       await stepper.respond(TOO_LONG);
       await stepper.respond({ blocks: ['It walked.'] });
       await stepper.respond({ blocks: [{ thinking: 'Once more.' }, call('dock', {}, { id: 'same' })] });

@@ -14,13 +14,15 @@ export type Sighting =
   /** The host sent or steered a message. */
   | { type: 'send' | 'steer'; input: Input }
   | { type: 'stop'; queued: boolean }
-  | { type: 'close' | 'crash' | 'resume' | 'takeOver' }
+  | { type: 'close' | 'park' | 'crash' | 'resume' | 'takeOver' }
   /** A turn began. `sent` is false for one that the engine started or recovered. */
   | { type: 'turn'; sent: boolean }
   | { type: 'state'; state: StateName }
   | { type: 'event'; event: TurnEvent }
   | { type: 'result'; result: TurnResult }
   | { type: 'request'; request: ScriptedRequest }
+  /** That request met an objection. A `blanket` one rejects everything. */
+  | { type: 'rejection'; blanket: boolean }
   /** All that the model has now written in answer to a request, each call with an id. */
   | { type: 'delivery'; request: ScriptedRequest; script: ScriptedResponse; state: StateName | undefined }
   /** A tool called another. */
