@@ -35,8 +35,8 @@ const ADAPTER = /^src\/(models|stores)\/[^/]+\//;
 const SUBPATH = /^src\/(code|mcp|otel|temporal|ui)\//;
 const isPackage = (to) => !/^(src|machines)\//.test(to);
 
-test('pure folders import only each other, and a reader of image headers', () => {
-  expect(strays(PURE, (to) => PURE.test(to) || to === 'image-meta')).toEqual([]);
+test('pure folders import only each other, and libraries that do no IO', () => {
+  expect(strays(PURE, (to) => PURE.test(to) || ['image-meta', 'zod', 'fastest-levenshtein'].includes(to))).toEqual([]);
 });
 
 test('the machine imports only xstate and pure folders', () => {
