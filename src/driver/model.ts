@@ -231,10 +231,8 @@ export class Requests {
     if (!repair) return turn.send({ type: 'session.ready' });
     try {
       yield this.repairs.apply(scope, this.#audience, repair);
-    } catch (thrown) {
-      const detail = messageOf(thrown);
-      const error =
-        thrown instanceof ModelError ? thrown : new ModelError('fatal', 'The context strategy failed', { detail });
+    } catch (error) {
+      if (!(error instanceof ModelError)) throw error;
       turn.settings.logger.warn(`[turnwright] a summary failed: ${error.message}`);
       this.error = error;
       const { failure, retryAfterMs } = error;
@@ -252,11 +250,20 @@ export class Requests {
   }
 
   withholdMessage({ because, evenIfRead }: CommandOf<'withholdMessage'>): void {
-    const { conversation, events } = this.#turn;
+    const { conversation, events, tally, meter } = this.#turn;
     const error = this.repairs.firstError;
     const state = this.repairs.withoutMessages(this.#audience, { all: because === 'refused', orTurn: evenIfRead });
     if (!state) return;
-    void conversation.write({ state });
+    // With the ending, or a crash would let the turn be resumed without its message.
+    const ending = { reason: because === 'refused' ? 'refusal' : 'error' } as const;
+    const progress = record({
+      type: 'progress',
+      rounds: tally.rounds,
+      usage: meter.total,
+      byModel: meter.byModel,
+      ending,
+    });
+    void conversation.write({ state, journal: [progress] });
     if (error)
       this.error = new ModelError(
         error.failure,
