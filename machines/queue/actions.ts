@@ -4,7 +4,7 @@ import type { Issue, Step } from '../step.ts';
 import type { FollowUp } from './commands.ts';
 import { NO_FOLLOW_UPS } from './context.ts';
 import type { QueueContext } from './context.ts';
-import type { QueueEvent, QueueEventOf } from './events.ts';
+import type { JobFacts, QueueEvent, QueueEventOf } from './events.ts';
 
 type QueueStep = Step<QueueContext, QueueEvent>;
 
@@ -37,17 +37,21 @@ function close(
 }
 
 /** A turn that begins takes the place of any wake-up. */
-function begin(context: QueueContext, origin: string | null, issue: Issue<QueueContext>): Partial<QueueContext> {
+function begin(
+  context: QueueContext,
+  { origin, followUps }: JobFacts,
+  issue: Issue<QueueContext>,
+): Partial<QueueContext> {
   if (origin === null) return {};
   const change = cancelWake(context, issue);
   if (origin === context.origin) return change;
   if (context.origin !== null) issue({ type: 'forget', origin: context.origin });
-  return { ...change, origin, followUps: NO_FOLLOW_UPS };
+  return { ...change, origin, followUps: followUps ?? NO_FOLLOW_UPS };
 }
 
 function beginWith(type: 'windUp' | 'run' | 'refuse'): QueueStep {
-  return on('checked', (context, { origin }, issue) => {
-    const change = begin(context, origin, issue);
+  return on('checked', (context, job, issue) => {
+    const change = begin(context, job, issue);
     issue({ type });
     return change;
   });
@@ -63,9 +67,9 @@ function followUp(kind: FollowUp): QueueStep {
 
 const onTransition = {
   proceed() {},
-  claim: on('checked', (context, { origin, ifBusy }, issue) => {
-    const change = begin(context, origin, issue);
-    issue({ type: 'claim', ifBusy: ifBusy ?? 'wait' });
+  claim: on('checked', (context, job, issue) => {
+    const change = begin(context, job, issue);
+    issue({ type: 'claim', ifBusy: job.ifBusy ?? 'wait' });
     return change;
   }),
   claimAgain: (_context, _event, issue) => issue({ type: 'claim', ifBusy: 'wait' }),

@@ -7,6 +7,8 @@ export interface JobFacts {
   origin: string | null;
   /** What the host wants if another agent is at work. Null for a turn that the engine starts. */
   ifBusy: 'wait' | 'reject' | 'takeOver' | null;
+  /** For a follow-up that is resumed: the counts that it had reached. */
+  followUps?: Record<FollowUp, number>;
   /** A job behind it asks to take the conversation over. */
   takeOverWaits: boolean;
   /** How far its messages have got. */

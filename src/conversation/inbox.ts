@@ -26,6 +26,14 @@ export interface PendingMessage {
 
 const NOTHING_LEFT: Leftovers = { unfinished: undefined, inputs: [] };
 
+let lastSent = 0;
+
+/** Messages that are sent in one millisecond differ by a fraction, so that their times give their order. */
+function timeOfSending(): number {
+  const now = Date.now();
+  return (lastSent = now === Math.floor(lastSent) ? lastSent + 1 / 1024 : now);
+}
+
 /** The part of a write that moves messages from the journal to the history. */
 export function storing(pending: readonly PendingMessage[]): Required<Pick<Change, 'messages' | 'clear'>> & Change {
   for (const each of pending) each.status = 'storing';
@@ -62,7 +70,12 @@ export class Inbox {
   }
 
   add(fact: InputFact, waited: boolean): PendingMessage {
-    const pending: PendingMessage = { fact: { ...fact, at: Date.now() }, status: 'waiting', journaled: false, waited };
+    const pending: PendingMessage = {
+      fact: { ...fact, at: timeOfSending() },
+      status: 'waiting',
+      journaled: false,
+      waited,
+    };
     this.#pending.set(fact.id, pending);
     this.#journal(pending);
     return pending;
@@ -78,7 +91,7 @@ export class Inbox {
 
   /** Journals a message for whoever runs its turn next. */
   leave(given: InputFact): Promise<boolean> {
-    const fact = { ...given, at: Date.now() };
+    const fact = { ...given, at: timeOfSending() };
     this.leftovers = { ...this.leftovers, inputs: [...this.leftovers.inputs, fact] };
     return this.#conversation.note(fact);
   }

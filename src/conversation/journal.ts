@@ -34,6 +34,8 @@ export interface TurnFact {
   position: number;
   /** The JSON Schema of the answer that the host asked for. */
   output?: JsonObject;
+  /** For a follow-up: how many of each kind have come since the host's last message, this one included. */
+  followUps?: { routing: number; continue: number };
   /** The host's own JSON. */
   data?: unknown;
   /** It is a sub-agent's, which only its parent's call may resume. */

@@ -37,6 +37,7 @@ export class Front {
     return {
       origin: this.run?.origin ?? null,
       ifBusy: this.#job.ifBusy ?? null,
+      followUps: this.#job.followUps,
       takeOverWaits: this.#jobs.holdsTakeOver,
       messages: stored ? 'stored' : first?.journaled ? 'journaled' : 'unwritten',
       ownership: conversation.ownership,

@@ -1,4 +1,5 @@
 import type { Inbox, PendingMessage } from '../conversation/inbox.ts';
+import type { TurnFact } from '../conversation/journal.ts';
 import type { IfBusy } from '../conversation/line.ts';
 import type { TurnRun } from './turn.ts';
 
@@ -17,6 +18,8 @@ export interface Job {
   operation?: Operation;
   /** Absent from a turn that the engine starts, which never takes the conversation. */
   ifBusy?: IfBusy;
+  /** The counts that a resumed follow-up had reached. */
+  followUps?: TurnFact['followUps'];
 }
 
 /** A steer names its turn, and a sent message has its turn's id. */

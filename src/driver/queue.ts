@@ -9,6 +9,7 @@ import { Conversation } from '../conversation/conversation.ts';
 import { Inbox } from '../conversation/inbox.ts';
 import type { PendingMessage } from '../conversation/inbox.ts';
 import type { Leftovers } from '../conversation/journal.ts';
+import { shared } from '../conversation/line.ts';
 import type { IfBusy } from '../conversation/line.ts';
 import { deferred } from '../deferred.ts';
 import type { Deferred } from '../deferred.ts';
@@ -104,6 +105,8 @@ export class TurnQueue {
 
   /** With no message, it is a turn over the history as it stands. */
   send(message: InputMessage | undefined, { signal, ifBusy = 'wait', ...setup }: Sending): TurnRun {
+    // With no line, it would take over the very turn that the host means to leave alone.
+    if (ifBusy === 'reject') shared("ifBusy: 'reject'", this.settings.store);
     const run = this.newRun({ ...setup, retry: !message });
     if (ifBusy === 'reject' && !this.#resting) {
       queueMicrotask(() => this.start(run, borrowedPlace(Promise.reject(new BusyError(this.settings.conversation)))));
@@ -335,7 +338,8 @@ export class TurnQueue {
 
   #followUp(kind: FollowUp): void {
     const notices = kind === 'continue' ? [notice(CONTINUE_NOTICE)] : [];
-    this.#jobs.putFirst([{ run: this.newRun({ ...this.last, notices }) }]);
+    const { followUps } = this.driver.snapshot.context;
+    this.#jobs.putFirst([{ run: this.newRun({ ...this.last, notices, followUps }) }]);
   }
 
   #forget(origin: string): void {

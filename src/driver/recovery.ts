@@ -35,7 +35,7 @@ export function jobsFor(queue: TurnQueue, { unfinished, inputs, wake }: Leftover
   });
   if (!unfinished) return jobs;
   const setup = { unfinished, wake, origin: wake?.origin, output: schema(unfinished.turn.output) };
-  return [{ run: queue.newRun(setup) }, ...jobs];
+  return [{ run: queue.newRun(setup), followUps: unfinished.turn.followUps }, ...jobs];
 }
 
 /** Stores what is known of the unfinished turn, running nothing. The turn that waits for this hears its events. */

@@ -64,7 +64,7 @@ export async function transcript(settings: Settings): Promise<TranscriptEntry[]>
   }
   for (const [index, { message, at }] of inputs.entries()) {
     const { role: _role, ...input } = message;
-    entries.push({ ...input, state: 'waiting', position: length + (open ? 2 : 0) + index, time: at });
+    entries.push({ ...input, state: 'waiting', position: length + (open ? 2 : 0) + index, time: at && Math.floor(at) });
   }
   return copyData(entries.filter((entry) => entry.kind === 'input' || entry.text || entry.calls.length > 0));
 }

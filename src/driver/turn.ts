@@ -17,7 +17,7 @@ import { Emitter, guarded } from '../callbacks.ts';
 import { Stopwatch } from '../clock.ts';
 import type { Conversation } from '../conversation/conversation.ts';
 import { record, TURN_SCOPES, WAKE_SCOPE } from '../conversation/journal.ts';
-import type { CallFact, UnfinishedTurn, WakeFact } from '../conversation/journal.ts';
+import type { CallFact, TurnFact, UnfinishedTurn, WakeFact } from '../conversation/journal.ts';
 import { isSuperseded } from '../conversation/write-queue.ts';
 import { deferred } from '../deferred.ts';
 import { firstUnread } from '../messages/cut.ts';
@@ -51,6 +51,7 @@ export interface TurnSetup {
   id?: string;
   /** For a follow-up: the id of the turn that it follows from. */
   origin?: string;
+  followUps?: TurnFact['followUps'];
   channel?: string;
   output?: CompiledSchema;
   data?: unknown;
@@ -350,7 +351,7 @@ export class TurnRun implements TurnState {
       conversation.onLost = this.#onError;
       if (conversation.lost) throw conversation.lost.error;
       this.#inJournal = true;
-      const { unfinished, retry, notices = [] } = this.#setup;
+      const { unfinished, retry, followUps, notices = [] } = this.#setup;
       const stop = this.driver.snapshot.context.stopRequested ? [record({ type: 'stop', turn: this.id })] : [];
       if (unfinished) {
         if (stop.length > 0) void conversation.write({ journal: stop });
@@ -365,7 +366,16 @@ export class TurnRun implements TurnState {
         this.position = retry ? from + firstUnread(messages) : length;
         if (retry && length + input.length === 0) throw new Error('agent.retry: the conversation is empty');
         const journal = [
-          record({ type: 'turn', id, channel, position, output, data, nested: this.settings.depth > 0 || undefined }),
+          record({
+            type: 'turn',
+            id,
+            followUps,
+            channel,
+            position,
+            output,
+            data,
+            nested: this.settings.depth > 0 || undefined,
+          }),
           ...stop,
         ];
         // A request can't end with the model's own words.

@@ -28,7 +28,9 @@ const model = {
 const text = (words) => [{ type: 'text', text: words.repeat(20) }];
 const history = (length) =>
   Array.from({ length }, (_, at) =>
-    at % 2 ? { kind: 'response', content: text('An answer. '), published: true } : { kind: 'input', content: text('Why? ') },
+    at % 2
+      ? { kind: 'response', content: text('An answer. '), published: true }
+      : { kind: 'input', content: text('Why? ') },
   );
 
 async function timed(work) {
@@ -38,7 +40,8 @@ async function timed(work) {
   return Number(((user + system) / 1000).toFixed(1));
 }
 
-const inLine = (agent) => new Promise((resolve) => agent.on('queue', (now) => now.matches('waiting_in_line') && resolve()));
+const inLine = (agent) =>
+  new Promise((resolve) => agent.on('queue', (now) => now.matches('waiting_in_line') && resolve()));
 
 async function hold(agent) {
   let release;

@@ -222,6 +222,7 @@ test('a store with no line can import and give a transcript, and names what it l
   const agent = instance({ store: withoutLine(store) });
   await agent.import([said('Old.')]);
   expect(await agent.transcript()).toMatchObject([{ kind: 'input', position: 0, time: undefined }]);
+  expect(() => agent.send('Hi.', { ifBusy: 'reject' })).toThrow('not a SharedStore');
   for (const refused of [agent.rewind(0), agent.fork('copy'), agent.delete()])
     await expect(refused).rejects.toThrow('not a SharedStore');
 });

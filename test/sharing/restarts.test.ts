@@ -106,6 +106,20 @@ describe.each(Object.entries(STORES))('on the %s store', (_name, newStore) => {
     expect([unbroken[0], await roundsRun(true)]).toEqual([limit, unbroken]);
   });
 
+  test('autoContinue counts on from where it was', async () => {
+    const { instance, model } = instances(newStore, [], { speech: { autoContinue: 2 } });
+    const [agent, successor] = [instance(), instance()];
+    const closed = latch();
+    let turns = 0;
+    agent.on('turn', (turn) => ++turns === 3 && turn.on('request', () => closed.open(agent.close({ park: true }))));
+    agent.send('Go.');
+    await closed.opened;
+    const [before, idle] = [model.requests.length, reaches(successor, 'resting.idle')];
+    await successor.resume();
+    await idle;
+    expect(model.requests.length - before).toBe(1);
+  });
+
   describe('a wake-up', () => {
     async function asleep(...later) {
       const clock = manualClock();
