@@ -45,7 +45,7 @@ export class PlaceInLine {
     const given = options(id);
     // Our own last place must not be taken for another's.
     if (this.#leaving) await this.#leaving;
-    for (const leave of [...this.#stuck]) await leave();
+    for (const leave of this.#stuck) await leave();
     const { places, displaced } = await persistently(this.#clock, () => line.join(this.#conversation, id, given));
     return { first: places[0] === id, displaced };
   }

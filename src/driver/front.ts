@@ -82,7 +82,7 @@ export class Front {
     if (!this.run) return;
     if (silence) for (const pending of this.#messages) this.#queue.inbox.silence(pending);
     const ready = this.#ready;
-    void Promise.all(this.#messages.map(({ writing }) => writing)).then(() => ready.resolve(undefined));
+    void Promise.all(this.#messages.map(async ({ writing }) => writing)).then(() => ready.resolve(undefined));
     this.run = undefined;
     this.#ready = deferred();
     void this.#runWithoutTurn();

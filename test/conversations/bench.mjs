@@ -65,7 +65,11 @@ async function operations(agent, length, name) {
   ms.active = await timed(() => agent().active());
   const waiter = agent();
   let turn;
-  ms['send, until in line'] = await timed(() => Promise.all([inLine(waiter), void (turn = waiter.send('Next.'))]));
+  ms['send, until in line'] = await timed(() => {
+    const waiting = inLine(waiter);
+    turn = waiter.send('Next.');
+    return waiting;
+  });
   ms['then its result'] = await timed(() => (release(), answered(turn)));
   return ms;
 }

@@ -52,7 +52,8 @@ async function play({ rounds, routing, thinkText, hasRoles, stopAt }) {
     logger: { warn() {}, error() {} },
   };
   const agent = createAgent({ ...options, store });
-  const [events, glimpses] = [[], []];
+  const events = [];
+  const glimpses: Promise<unknown>[] = [];
   agent.on('turn', (turn) =>
     turn.on('*', (event) => {
       if (events.push(event) === stopAt) turn.stop();

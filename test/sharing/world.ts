@@ -8,11 +8,11 @@ import { newPath, open } from '../stores/fixtures.ts';
 
 /** Each makes a new store, and gives a function that connects to it as one more process would. */
 export const STORES = {
-  memory() {
+  memory: () => {
     const store = memoryStore();
     return () => store;
   },
-  SQLite() {
+  SQLite: () => {
     const path = newPath();
     return () => open(path, { synchronous: 'normal' });
   },
@@ -68,14 +68,14 @@ export function instances(newStore, scripts = [], options = {}) {
     inputs: async () => inputsOf(await store.history('main')),
     text: async () => JSON.stringify(await store.history('main')),
     /** An instance whose turn is running `slow`. */
-    async busy() {
+    busy: async () => {
       const agent = instance();
       const turn = watch(agent.send('First.'));
       await running.opened;
       return { agent, turn };
     },
     /** An instance whose message waits in line. */
-    async waiter(text) {
+    waiter: async (text) => {
       const agent = instance();
       const waiting = reaches(agent, 'waiting_in_line');
       const turn = watch(agent.send(text));
@@ -83,13 +83,13 @@ export function instances(newStore, scripts = [], options = {}) {
       return { agent, turn };
     },
     /** Leaves a turn parked on the approval of `pay`. */
-    async parked() {
+    parked: async () => {
       const agent = instance();
       await next(agent.send('First.'), 'waiting');
       await agent.close();
     },
     /** The provider takes one more request, and nothing is left behind. Returns that request, as JSON. */
-    async goesOn(agent = instance()) {
+    goesOn: async (agent = instance()) => {
       expect(await agent.send('And now?').result).toMatchObject({ stopReason: 'end_turn' });
       expect(model.requests.flatMap(({ rejected }) => rejected ?? [])).toEqual([]);
       expect([(await store.peek('main')).journal, await store.line.places('main'), logged]).toEqual([[], [], []]);
