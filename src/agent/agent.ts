@@ -43,7 +43,9 @@ export interface Agent {
     options?: Omit<SendOptions<Output>, 'channel'>,
   ): Promise<TurnResult<Infer<Output>>>;
   /** A turn with no new message, over the history as it stands. */
-  retry<const Output extends Schema = never>(options?: Omit<SendOptions<Output>, 'participant'>): Turn<Infer<Output>>;
+  retry<const Output extends Schema = never>(
+    options?: Omit<SendOptions<Output>, 'participant' | 'messageId'>,
+  ): Turn<Infer<Output>>;
   /** Continues a turn that a dead or closed process left. Resolves to undefined when there is none, or its owner lives. */
   resume(): Promise<Turn | undefined>;
   /** The running or parked turn, whoever owns it. It takes nothing over. */
@@ -96,7 +98,7 @@ export function partsOf(agent: Agent): { settings: Settings; queue: TurnQueue } 
 // These are made on first use, since most hosts never need them and each adds to the time that importing takes.
 const inferOptions = z.lazy(() => sendOptions.pick({ signal: true }));
 const callOptions = z.lazy(() => sendOptions.pick({ signal: true }).extend({ approved: z.boolean().default(false) }));
-const retryOptions = z.lazy(() => sendOptions.omit({ participant: true }));
+const retryOptions = z.lazy(() => sendOptions.omit({ participant: true, messageId: true }));
 const closeOptions = z.lazy(() =>
   z.strictObject({ park: z.boolean().optional(), graceMs: z.number().nonnegative().default(10_000) }),
 );
@@ -247,8 +249,8 @@ class LiveAgent implements Agent {
 
   #send<Output>(owner: string, queue: TurnQueue, input: Input, options: SendOptions): Turn<Output> {
     this.#assertOpen(owner);
-    const { output, participant, ...sending } = parseOptions(owner, sendOptions, options);
-    const message = toMessage(owner, input, { participant, channel: sending.channel });
+    const { output, participant, messageId: id, ...sending } = parseOptions(owner, sendOptions, options);
+    const message = toMessage(owner, input, { participant, channel: sending.channel, id });
     const run = queue.send(message, { ...sending, output: output && compileSchema(`${owner}: output`, output) });
     return handleOf(queue, run) as Turn<Output>;
   }

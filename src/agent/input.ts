@@ -16,6 +16,7 @@ export const sendOptions = z.strictObject({
   signal: z.instanceof(AbortSignal).optional(),
   channel: z.string().min(1).optional(),
   participant: z.string().min(1).optional(),
+  messageId: z.string().min(1).optional(),
   ifBusy: z.enum(['wait', 'reject', 'takeOver']).optional(),
   data: z
     .custom((value) => isJson(value), 'expected a value that JSON can hold')
@@ -26,7 +27,11 @@ export const sendOptions = z.strictObject({
 export const steerOptions = z.lazy(() => sendOptions.pick({ participant: true }));
 
 /** Throws a `TypeError` for input that a provider would reject, since once stored it would fail every later request. */
-export function toMessage(owner: string, input: Input, from: { participant?: string; channel?: string }): InputMessage {
+export function toMessage(
+  owner: string,
+  input: Input,
+  from: Pick<InputMessage, 'participant' | 'channel' | 'id'>,
+): InputMessage {
   const blocks: unknown = typeof input === 'string' ? [{ type: 'text', text: input }] : input;
   if (!Array.isArray(blocks))
     throw new TypeError(`${owner}: input: expected text, or an array of text and image blocks`);
@@ -35,6 +40,7 @@ export function toMessage(owner: string, input: Input, from: { participant?: str
   const message: InputMessage = { role: 'user', kind: 'input', content };
   if (from.participant !== undefined) message.participant = from.participant;
   if (from.channel !== undefined) message.channel = from.channel;
+  if (from.id !== undefined) message.id = from.id;
   return wellFormed(message);
 }
 

@@ -109,6 +109,8 @@ export interface SendOptions<Output extends Schema = Schema> {
   channel?: string;
   /** Who spoke. The model is shown the name. */
   participant?: string;
+  /** The host's own name for the message. The history and the transcript have it as `id`, and the model never does. */
+  messageId?: string;
   /** If a turn is running in the conversation: run after it (the default), fail as `busy`, or supersede another agent's. */
   ifBusy?: 'wait' | 'reject' | 'takeOver';
   /** JSON for the host's own use, such as a user's id. Hooks and tools get it, and the model never does. */

@@ -68,6 +68,7 @@ const schema = z.lazy(() => {
       content: said,
       participant: z.string().optional(),
       channel: z.string().optional(),
+      id: z.string().optional(),
     }),
     z.object({
       role: user,

@@ -9,6 +9,8 @@ export interface InputMessage {
   /** Who spoke, where several people share a conversation. */
   participant?: string;
   channel?: string;
+  /** The host's own name for it. Not sent to the model. */
+  id?: string;
 }
 
 /** What the engine tells the agent. It starts no turn. */

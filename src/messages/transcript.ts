@@ -32,7 +32,14 @@ export interface ShownRound {
 
 /** `position` is its place in the history, or the place that it expects. `time` is in milliseconds since 1970. */
 export type TranscriptEntry = { position: number; time: number | undefined } & (
-  | { kind: 'input'; state: 'stored' | 'waiting'; content: Content[]; participant?: string; channel?: string }
+  | {
+      kind: 'input';
+      state: 'stored' | 'waiting';
+      content: Content[];
+      participant?: string;
+      channel?: string;
+      id?: string;
+    }
   | ({ kind: 'round'; state: 'stored' | 'open' | 'dropped' } & ShownRound)
 );
 
