@@ -12,6 +12,8 @@ import { MAX_NAME_LENGTH, messageWriter } from './request.ts';
 import { MessageReader } from './response.ts';
 import { UPDATES_BETA } from './updates.ts';
 
+export { fromAnthropicMessages } from './import.ts';
+
 /** The API's own `thinking` field. Claude 4.6 and later take `adaptive`, and 4.6 and earlier take `enabled`. */
 export type AnthropicThinking =
   | { type: 'adaptive'; display?: 'summarized' | 'omitted' | 'updates' | null }

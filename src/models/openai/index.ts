@@ -8,6 +8,8 @@ import { chatFormat } from './chat/format.ts';
 import { MAX_NAME_LENGTH, OPENAI, serviceAt } from './destination.ts';
 import { responsesFormat } from './responses/format.ts';
 
+export { fromOpenAIMessages } from './import.ts';
+
 /** What `openai` takes. */
 export interface OpenAIOptions extends HttpModelOptions {
   /** The Responses API or Chat Completions. Defaults to `'responses'` for OpenAI's own URL, and otherwise `'chat'`. */

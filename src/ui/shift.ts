@@ -1,0 +1,67 @@
+import type { Agent } from '../agent/agent.ts';
+import type { Turn } from '../agent/turn.ts';
+
+/** What a handler's requests share. */
+export interface Server {
+  /** Those with a request or a turn under way, which a deploy must park. */
+  readonly shifts: Set<Shift>;
+  readonly closed: boolean;
+  report(this: void, error: unknown): void;
+}
+
+/** One request's agent, for as long as it has work. That outlasts the request, since a lost connection stops nothing. */
+export class Shift {
+  readonly agent: Agent;
+  readonly server: Server;
+  /** Aborts once a deploy has parked the agent. */
+  readonly over = new AbortController();
+  readonly #turns = new Set<Turn>();
+  #serving = true;
+  /** Whether the turn has only the host's decisions open, and closing would lose nothing. */
+  #canPark = (): boolean => false;
+
+  constructor(server: Server, agent: Agent) {
+    this.agent = agent;
+    this.server = server;
+    server.shifts.add(this);
+    agent.on('turn', (turn) => this.#tend(turn));
+  }
+
+  /** The request has no more use for the agent. */
+  release(): void {
+    this.#serving = false;
+    this.#rest();
+  }
+
+  async park(graceMs?: number): Promise<void> {
+    await this.agent.close({ park: true, graceMs }).catch(this.server.report);
+    this.over.abort();
+  }
+
+  #tend(turn: Turn): void {
+    this.#turns.add(turn);
+    this.server.shifts.add(this);
+    // A wake-up may come after the deploy has begun.
+    if (this.server.closed) void this.park();
+    // Without a listener the engine warns that nobody will decide.
+    turn.on('approval', () => {});
+    turn.on('waiting', ({ approvals, canPark }) => {
+      this.#canPark = () => canPark && turn.approvals().length === approvals.length;
+      this.#rest();
+    });
+    turn.on('tool:started', () => (this.#canPark = () => false));
+    turn.on('request', () => (this.#canPark = () => false));
+    void turn.result.then(({ error }) => {
+      if (error) this.server.report(error);
+      this.#turns.delete(turn);
+      this.#rest();
+    });
+  }
+
+  /** A decision may take days, and any instance can go on from the store. */
+  #rest(): void {
+    if (this.#serving) return;
+    if (this.#turns.size === 0) this.server.shifts.delete(this);
+    else if (this.#canPark()) void this.park();
+  }
+}
