@@ -1,65 +1,91 @@
-// Streams an agent's turns to a browser. To try it with a scripted model: node docs/examples/web-server.mjs
-import { randomUUID } from 'node:crypto';
+// Serves an agent to a React page on useChat. To try it with a scripted model: node docs/examples/web-server.mjs
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
-import { text as readText } from 'node:stream/consumers';
-import { setTimeout as sleep } from 'node:timers/promises';
-import { createAgent, tool } from 'turnwright';
-import { anthropic } from 'turnwright/anthropic';
-import { startStandIn } from 'turnwright/testing';
+import { join } from 'node:path';
+import { Readable } from 'node:stream';
+import { pipeline } from 'node:stream/promises';
+import { build } from 'rolldown';
+import { createAgent } from 'turnwright';
+import { sqliteStore } from 'turnwright/sqlite';
+import { chatHandler } from 'turnwright/ui';
+import { shop } from './web-shop.mjs';
 
-const PAGE = readFileSync(new URL('web-page.html', import.meta.url));
-const MAX_BYTES = 100_000;
+/** Serves one person, on loopback. For more, sign them in, and begin each conversation's name with its owner's. */
+export async function serve({ store, optionsFor, port = 0 }) {
+  const agentFor = (chatId) => createAgent({ ...optionsFor(chatId), store, conversation: `me/${chatId}` });
+  const chat = chatHandler({ agent: (_request, chatId) => agentFor(chatId) });
+  const files = await page();
 
-/** Serves one agent to one person, on loopback. The URL holds a secret, so other sites and users can't guess it. */
-export async function serve(agent, { port = 0 } = {}) {
-  const server = createServer().listen(port, '127.0.0.1');
-  await once(server, 'listening');
-  const url = new URL(`http://127.0.0.1:${server.address().port}/${randomUUID()}`);
-
-  async function answer(request, response) {
-    const refuse = (status, reason) => response.writeHead(status, { 'content-type': 'text/plain' }).end(reason);
-    if (request.url !== url.pathname) return refuse(404, 'Open the address that the server printed.');
-    if (request.method !== 'POST') return response.writeHead(200, { 'content-type': 'text/html' }).end(PAGE);
-    if (request.headers.origin !== url.origin) return refuse(403, 'Only this page may send messages.');
-    if (!(request.headers['content-length'] <= MAX_BYTES)) return refuse(413, `Send at most ${MAX_BYTES} bytes.`);
-    try {
-      return stream(agent.send(await readText(request)), response);
-    } catch (error) {
-      return refuse(400, error.message); // `send` throws for an empty message
-    }
+  async function threads() {
+    const all = (await store.conversations({ prefix: 'me/' })).filter(({ length }) => length > 0);
+    const latest = all.sort((a, b) => b.updatedAt - a.updatedAt).slice(0, 50);
+    const titled = latest.map(async ({ conversation }) => {
+      const [first] = await store.history(conversation, { limit: 1 });
+      return { id: conversation.slice('me/'.length), title: first?.content[0].text?.slice(0, 80) ?? 'Untitled' };
+    });
+    return Promise.all(titled);
   }
 
-  server.on('request', (request, response) => void answer(request, response));
-  return { url: url.href, close: () => server.close().closeAllConnections() };
+  async function route(request) {
+    const { origin, hostname, pathname } = new URL(request.url);
+    // Any site can send requests to a loopback port, or point a name of its own at one.
+    if (!['localhost', '127.0.0.1'].includes(hostname) || (request.headers.get('origin') ?? origin) !== origin)
+      return new Response('Only this page may ask.', { status: 403 });
+    if (files.has(pathname)) return new Response(...files.get(pathname));
+    if (pathname === '/api/threads') return Response.json(await threads());
+    const [, chatId] = /^\/api\/chat\/([\w-]+)$/.exec(pathname) ?? [];
+    if (request.method !== 'DELETE' || !chatId) return chat(request);
+    const agent = agentFor(chatId);
+    await (await agent.active())?.stop();
+    await agent.delete();
+    return new Response(null, { status: 204 });
+  }
+
+  const server = createServer(forNode(route)).listen(port, '127.0.0.1');
+  await once(server, 'listening');
+  return {
+    url: `http://localhost:${server.address().port}/`,
+    /** Parks the running turns, for whichever instance is asked for them next. */
+    async close(options) {
+      server.close();
+      await chat.close(options);
+      await store.close();
+    },
+  };
 }
 
-/** Writes a line of JSON for each thing that the page may know. `text`, `thought` and a call's input can be private. */
-function stream(turn, response) {
-  const write = (event) => response.write(`${JSON.stringify(event)}\n`);
-  response.writeHead(200, { 'content-type': 'application/x-ndjson' }).flushHeaders();
-  response.on('close', () => response.writableEnded || turn.stop()); // the Stop button, or a closed tab
-  turn.on('speech', ({ text }) => write({ type: 'speech', text }));
-  turn.on('tool:started', ({ name }) => write({ type: 'tool', name }));
-  turn.on('end', ({ result: { stopReason, error } }) => {
-    if (error) console.error(error);
-    write({ type: 'end', stopReason });
-    response.end();
-  });
+/** What Next.js, Hono and the like do for you. */
+function forNode(handle) {
+  return async (incoming, outgoing) => {
+    try {
+      const { method, headers, url } = incoming;
+      const body = method === 'POST' ? Readable.toWeb(incoming) : undefined;
+      const response = await handle(new Request(`http://${headers.host}${url}`, { method, headers, body, duplex: 'half' }));
+      outgoing.writeHead(response.status, { ...Object.fromEntries(response.headers), connection: 'close' });
+      await pipeline(response.body ? Readable.fromWeb(response.body) : [], outgoing);
+    } catch (error) {
+      if (outgoing.headersSent) return; // The browser has left.
+      console.error(error);
+      outgoing.writeHead(500).end('Something went wrong on the server.');
+    }
+  };
+}
+
+async function page() {
+  const beside = (name) => join(import.meta.dirname, name);
+  const transform = { define: { 'process.env.NODE_ENV': '"production"' } };
+  const { output } = await build({ input: beside('web-page.jsx'), transform, write: false, logLevel: 'silent' });
+  return new Map([
+    ['/', [readFileSync(beside('web-page.html')), { headers: { 'content-type': 'text/html' } }]],
+    ['/page.js', [output[0].code, { headers: { 'content-type': 'text/javascript' } }]],
+  ]);
 }
 
 if (process.argv[1] === import.meta.filename) {
-  const script = [
-    { blocks: [{ thinking: 'They will not like this.' }, 'Let me check.', { call: 'forecast' }] },
-    { blocks: ['<b>Rain</b>, all week.'] },
-  ];
-  const api = await startStandIn({ otherwise: () => script[(api.requests.length - 1) % script.length] });
-  const forecast = tool({ description: 'The forecast.', run: (_, { signal }) => sleep(3000, 'rain', { signal }) });
-  const agent = createAgent({
-    // For a real model, leave out apiKey and baseURL, and set ANTHROPIC_API_KEY.
-    model: anthropic({ model: 'claude-sonnet-5-5', apiKey: 'none', baseURL: api.url }),
-    tools: { forecast },
-  });
-  console.log((await serve(agent)).url);
+  const { options, close: closeShop } = await shop();
+  const store = sqliteStore(process.argv[2] ?? 'web-example.db');
+  const { url, close } = await serve({ store, optionsFor: () => options, port: Number(process.env.PORT ?? 3000) });
+  for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => void close().then(closeShop));
+  console.log(url);
 }
