@@ -55,7 +55,7 @@ async function relay(
 
     // Its owner has died or been deployed away. This instance goes on with it, unless another is first.
     if (!(await shift.agent.resume())) await pause(PICK_UP_MS);
-    reply.takeBack();
+    reply.orphaned();
     events = active[Symbol.asyncIterator]();
   }
 }

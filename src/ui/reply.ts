@@ -4,6 +4,7 @@ import { callsOf } from '../messages/blocks.ts';
 import { parseJson, showJson } from '../messages/json.ts';
 import type { Message } from '../messages/messages.ts';
 import { shownRounds } from '../messages/transcript.ts';
+import type { ShownRound, TranscriptEntry } from '../messages/transcript.ts';
 import { isUnderWay } from './calls.ts';
 import type { Call } from './calls.ts';
 import type { RoundEntry } from './messages.ts';
@@ -22,6 +23,8 @@ export class Reply {
   #position: number | undefined;
   /** How many characters of that round's words have been told. */
   #told = 0;
+  /** A resumed turn doesn't say again the words that its open round has let out. */
+  #open: RoundEntry | undefined;
 
   /** `last` is the page's last step, when the message goes on from there. */
   constructor(write: (chunk: UIMessageChunk) => void, last?: { position: number; text: string; calls: Call[] }) {
@@ -30,17 +33,18 @@ export class Reply {
     this.#shownUpTo = (last?.position ?? 0) - 1;
   }
 
-  /** Shows a round that the store has. */
-  show(round: RoundEntry): void {
-    this.#step.match(round);
-    this.#shownUpTo = round.position;
-    this.#nextStep();
+  /** Shows the transcript's rounds. The open one waits for its events, since they are more recent. */
+  catchUp(entries: readonly TranscriptEntry[]): this {
+    for (const round of entries.filter((entry) => entry.kind === 'round')) {
+      if (round.state === 'open') this.#open = round;
+      else this.#close(round, round.position);
+    }
+    return this;
   }
 
-  /** The turn is about to be told again. */
-  takeBack(): void {
-    this.#step.reset();
-    this.#told = 0;
+  /** The turn's owner has left it. A response that had not come whole will be asked for again. */
+  orphaned(): void {
+    if (this.#position === undefined) this.#takeBack();
   }
 
   hear(event: TurnEvent): void {
@@ -54,10 +58,11 @@ export class Reply {
         this.#told += event.text.length;
         return;
       case 'retry':
-        return this.takeBack();
+        return this.#takeBack();
       case 'tool:input':
         return event.private ? undefined : step.type(event.callId, event.name, event.delta);
       case 'response':
+        if (this.#open?.position === event.position) step.say(this.#open.text.slice(step.text.length));
         for (const { id: callId, name, input } of callsOf(event.message.content))
           if (!event.message.privateCalls?.includes(callId) && step.calls.get(callId)?.input === undefined)
             step.show({ callId, name, input, status: 'pending' });
@@ -98,19 +103,21 @@ export class Reply {
   }
 
   #stored(messages: Message[]): void {
-    const [first] = messages;
     const round = shownRounds(messages, () => false).get(0);
-    if (first?.kind === 'response' && round) this.#shownUpTo = this.#position ?? this.#shownUpTo;
     // A dropped round of which nothing was heard is one that the transcript had.
-    else if (!round || !this.#step.begun) return;
-    this.#step.match(round);
-    this.#nextStep();
+    if (round && (messages[0]?.kind === 'response' || this.#step.begun)) this.#close(round, this.#position);
   }
 
-  #nextStep(): void {
+  #takeBack(): void {
+    this.#step.reset();
+    this.#told = 0;
+  }
+
+  #close(round: ShownRound, position = this.#shownUpTo): void {
+    this.#step.match(round);
     this.#step.finish();
     this.#step = new Step(this.#write);
-    [this.#position, this.#told] = [undefined, 0];
+    [this.#shownUpTo, this.#position, this.#told] = [position, undefined, 0];
   }
 }
 

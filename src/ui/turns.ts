@@ -3,7 +3,6 @@ import type { ActiveTurn } from '../agent/active.ts';
 import type { Agent } from '../agent/agent.ts';
 import type { TurnEvent } from '../agent/events.ts';
 import type { Turn } from '../agent/turn.ts';
-import type { TranscriptEntry } from '../messages/transcript.ts';
 import { toolResult } from '../tools/outcome.ts';
 import type { Call } from './calls.ts';
 import { RESTARTING, SERVER_FAULT } from './endings.ts';
@@ -104,7 +103,7 @@ export async function rejoin(shift: Shift, active: ActiveTurn | undefined, input
   if (inputId !== undefined && inputId !== lastId) throw new Refusal(409, CHANGED);
   return follow(shift, {
     messageId: replyId(lastId),
-    open: (write) => showing(new Reply(write), transcript.slice(at + 1)),
+    open: (write) => new Reply(write).catchUp(transcript.slice(at + 1)),
     events: active?.[Symbol.asyncIterator](),
     active,
   });
@@ -133,7 +132,7 @@ export async function answer(shift: Shift, parts: ToolPart[]): Promise<Response>
   const calls = parts.map((part) => asShown(part, round));
   return follow(shift, {
     messageId: undefined,
-    open: (write) => showing(new Reply(write, { position: round.position, text: round.text, calls }), since),
+    open: (write) => new Reply(write, { position: round.position, text: round.text, calls }).catchUp(since),
     events: active?.[Symbol.asyncIterator](),
     active,
   });
@@ -163,10 +162,4 @@ function asShown({ toolCallId: callId, toolName: name, input, state }: ToolPart,
     ...stored,
     status: undecided && stored?.status.startsWith('awaiting') ? stored.status : 'pending',
   };
-}
-
-/** The open round is left to the events, which tell it from its start. */
-function showing(reply: Reply, entries: TranscriptEntry[]): Reply {
-  for (const entry of entries) if (entry.kind === 'round' && entry.state !== 'open') reply.show(entry);
-  return reply;
 }

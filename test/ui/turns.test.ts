@@ -1,4 +1,4 @@
-import { skipReply, think } from 'turnwright';
+import { skipReply, think, tool } from 'turnwright';
 import { describe, expect, test } from 'vitest';
 import { inputsOf, latch, noticesOf, PNG, resultsOf } from '../harness.ts';
 import { linesOf, site, until, user } from './site.ts';
@@ -273,7 +273,7 @@ describe('an approval', () => {
 });
 
 describe("a browser's tool", () => {
-  const tools = { locate: { description: 'Where the user is.', external: true } };
+  const tools = { locate: tool({ description: 'Where the user is.', external: true }) };
 
   test.each([
     [{ output: { city: 'Oslo' } }, 'output-available {"city":"Oslo"}', '{"city":"Oslo"}'],
