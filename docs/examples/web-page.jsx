@@ -62,11 +62,12 @@ function Chat({ id, problem, setProblem, onChange }) {
     onError: (error) => void (own.error = error),
     onFinish({ message, messages, isError, isDisconnect }) {
       own.streams++;
+      setConnected(true);
       if (!isError) return;
       const refused = messages.at(-1)?.role === 'user';
       const cut = isDisconnect || message.metadata?.stopReason === 'parked';
       if (refused || !cut) setProblem(explain(own.error));
-      if (refused && own.sent) own.sent.restore();
+      if (refused) own.restoreDraft?.();
       if (refused || cut || own.error.statusCode) reconnect();
     },
   });
@@ -77,18 +78,16 @@ function Chat({ id, problem, setProblem, onChange }) {
     own.error = undefined;
     chat.setMessages(await api(`chat/${id}`));
     if (own.left) return;
-    setConnected(true);
     await chat.resumeStream();
     if (own.streams > streams) return;
     if (own.error) throw own.error;
     // There was no turn, but one may have ended between the two requests.
-    const stored = await api(`chat/${id}`);
-    if (!own.sent) chat.setMessages(stored);
+    chat.setMessages(await api(`chat/${id}`));
+    setConnected(true);
   }
 
   function reconnect(delay = 500) {
     setConnected(false);
-    own.sent = undefined;
     setTimeout(() => own.left || connect().catch(() => reconnect()), delay);
   }
 
@@ -106,7 +105,7 @@ function Chat({ id, problem, setProblem, onChange }) {
   function send(event) {
     event.preventDefault();
     if (!idle || !draft.trim()) return;
-    own.sent = { restore: () => (setDraft((typed) => draft + typed), setEditing(editing)) };
+    own.restoreDraft = () => (setDraft((typed) => draft + typed), setEditing(editing));
     void chat.sendMessage({ text: draft, messageId: editing });
     setDraft('');
     setEditing(undefined);
@@ -114,7 +113,7 @@ function Chat({ id, problem, setProblem, onChange }) {
   }
 
   function regenerate() {
-    own.sent = { restore() {} };
+    own.restoreDraft = undefined;
     setProblem(undefined);
     void chat.regenerate();
   }
@@ -131,7 +130,7 @@ function Chat({ id, problem, setProblem, onChange }) {
             <article key={message.id} className={message.role}>
               {message.parts.map((part, index) =>
                 isToolUIPart(part) ? (
-                  <Call key={index} part={part} decide={message === chat.messages.at(-1) && chat.addToolApprovalResponse} />
+                  <Call key={index} part={part} idle={idle} decide={message === chat.messages.at(-1) && chat.addToolApprovalResponse} />
                 ) : (
                   part.type === 'text' && <p key={index}>{part.text}</p>
                 ),
@@ -144,7 +143,7 @@ function Chat({ id, problem, setProblem, onChange }) {
         </div>
       </div>
       {problem && <div role="alert">{problem}</div>}
-      {!connected && <div role="status" className="note">Connecting…</div>}
+      {!connected && !busy && <div role="status" className="note">Connecting…</div>}
       <form onSubmit={send}>
         <input aria-label="Message" autoFocus value={draft} onChange={({ target }) => setDraft(target.value)} />
         {editing && <button type="button" onClick={() => edit(undefined)}>Cancel</button>}
@@ -164,7 +163,7 @@ const STATES = {
 };
 
 /** Only the last message's calls can still be decided. */
-function Call({ part, decide }) {
+function Call({ part, idle, decide }) {
   const { state, input, output, errorText, preliminary, approval } = part;
   const asks = state === 'approval-requested';
   return (
@@ -177,8 +176,8 @@ function Call({ part, decide }) {
       {errorText && <div>{errorText}</div>}
       {asks && decide && (
         <div>
-          <button onClick={() => decide({ id: approval.id, approved: true })}>Approve</button>{' '}
-          <button onClick={() => decide({ id: approval.id, approved: false })}>Deny</button>
+          <button disabled={!idle} onClick={() => decide({ id: approval.id, approved: true })}>Approve</button>{' '}
+          <button disabled={!idle} onClick={() => decide({ id: approval.id, approved: false })}>Deny</button>
         </div>
       )}
     </section>

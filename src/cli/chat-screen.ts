@@ -1,7 +1,7 @@
 import type { PendingApproval } from '../agent/events.ts';
 import type { TurnResult } from '../agent/result.ts';
 import type { Turn } from '../agent/turn.ts';
-import { segmentsOf, textOf } from '../messages/blocks.ts';
+import { textOf } from '../messages/blocks.ts';
 import { clip, label, quote } from '../messages/quote.ts';
 import { paint, printable, visibleJson } from './terminal.ts';
 
@@ -77,21 +77,24 @@ export class Screen {
 
   #streamWords(turn: Turn): void {
     let streamed = '';
-    turn.on('text', ({ text }) => {
+    turn.on('request', () => (streamed = ''));
+    turn.on('speech:delta', ({ text }) => {
       streamed += text;
       this.#stream(process.stdout, text);
     });
-    turn.on('retry', () => (streamed = ''));
-    turn.on('response', ({ message }) => {
-      const words = segmentsOf(message.content).join('\n');
-      // A response that comes from the journal has no deltas.
-      if (!streamed) this.#stream(process.stdout, words);
+    turn.on('speech', () => {
       this.endLine();
-      // A closer with no opener makes reasoning of what came before it.
-      if (unspaced(streamed).length > unspaced(words).length) this.#withdraw(streamed.trim().replace(/\n[^]*/, ''));
+      this.#afterNote?.();
+    });
+    turn.on('retry', () => {
+      if (streamed) this.#withdraw(streamed.trim());
       streamed = '';
     });
-    turn.on('thought', ({ text, disposition }) => disposition === 'suppressed' && this.#withdraw(text));
+    turn.on('thought', ({ text, disposition }) => {
+      if (!streamed) this.note(`(${disposition}) ${text}`);
+      else if (disposition === 'suppressed') this.#withdraw(streamed.trim());
+      streamed = '';
+    });
   }
 
   #withdraw(words: string): void {
@@ -124,8 +127,4 @@ export class Screen {
 
 function brief(text: string): string {
   return clip(text, SHOWN).replaceAll('\n', ' ');
-}
-
-function unspaced(text: string): string {
-  return text.replace(/\s+/g, '');
 }

@@ -4,7 +4,6 @@ import { summarize } from '../conversation/strategies.ts';
 import type { Mcp } from '../mcp/index.ts';
 import { label } from '../messages/quote.ts';
 import { sqliteStore } from '../stores/sqlite/index.ts';
-import type { Tools } from '../tools/toolbox.ts';
 import { readFlags, USAGE } from './chat-flags.ts';
 import type { Flags } from './chat-flags.ts';
 import { modelFor } from './chat-model.ts';
@@ -47,7 +46,8 @@ async function chat(flags: Flags): Promise<number> {
       const agent = createAgent({ model, system, tools, store, conversation, context, logger });
       const { length, journal } = await store.peek(conversation);
       screen.note(`${model.id} · conversation ${label(conversation)} in ${flags.store} · ${length} earlier message(s)`);
-      const live = canStream(tools);
+      // Nobody waits on a file, so it can have just the words that stand.
+      const live = !fstatSync(process.stdout.fd).isFile();
       const code = await new Session(agent, screen, { allowed: allow, live }).run({ unfinished: journal.length > 0 });
       return code || Number(screen.spoiled);
     } finally {
@@ -56,10 +56,4 @@ async function chat(flags: Flags): Promise<number> {
   } finally {
     await Promise.all(connected.map((mcp) => mcp.close()));
   }
-}
-
-/** A `skip` call makes private the words before it. And nobody waits on a file, so it can have just the words that stand. */
-function canStream(tools: Tools[]): boolean {
-  const canSkip = tools.some((set) => Object.values(set).some(({ role }) => role === 'skip'));
-  return !canSkip && !fstatSync(process.stdout.fd).isFile();
 }

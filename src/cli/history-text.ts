@@ -3,14 +3,15 @@ import type { Message } from '../messages/messages.ts';
 import { label, quote } from '../messages/quote.ts';
 import type { ConversationSummary } from '../stores/store.ts';
 
-export function listAsText(conversations: readonly ConversationSummary[]): string {
-  if (conversations.length === 0) return 'The store has no conversations.';
-  const rows = conversations.map(({ conversation, length, unfinished }) => {
-    // Never shortened, since it is what the next command is given.
-    const name = label(conversation) === conversation ? conversation : quote(conversation, Infinity);
-    return `${String(length).padStart(8)}  ${name}${unfinished ? '  (unfinished turn)' : ''}`;
-  });
-  return ['MESSAGES  CONVERSATION', ...rows].join('\n');
+export const LIST_HEADING = 'MESSAGES  CONVERSATION';
+
+export function summaryAsText({ conversation, length, unfinished }: ConversationSummary): string {
+  return `${String(length).padStart(8)}  ${nameAsText(conversation)}${unfinished ? '  (unfinished turn)' : ''}`;
+}
+
+/** Never shortened, since it is what the next command is given. */
+export function nameAsText(conversation: string): string {
+  return label(conversation) === conversation ? conversation : quote(conversation, Infinity);
 }
 
 /** Only headings begin a line, and others' words follow a bar, so that no text can pose as a message or a call. */

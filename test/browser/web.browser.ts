@@ -24,19 +24,19 @@ async function inMidTool() {
 test('a reload in mid-stream shows the answer once, and the model is not asked again', async () => {
   const { open, release, api } = await site(
     { blocks: [{ thinking: 'SECRET' }, 'Hm.', { call: 'think', input: { thought: 'SECRET' } }] },
-    { blocks: ['<b>Now</b>, and Later on.'] },
+    { blocks: ['First this, and Later <b>that</b>.'] },
   );
   const tab = await open('live');
   await tab.send('Talk.');
   // The second time, the other process serves the stream.
   for (const _ of [1, 2]) {
-    await tab.shows(['Talk.', 'Hm.', '<b>Now</b>, and ']);
+    await tab.shows(['Talk.', 'Hm.', 'First this, and ']);
     await tab.page.evaluate(() => fetch('/api/chat/live'));
     await tab.page.reload();
   }
-  await tab.shows(['Talk.', 'Hm.', '<b>Now</b>, and ']);
+  await tab.shows(['Talk.', 'Hm.', 'First this, and ']);
   release('later');
-  await tab.endsWith(['Talk.', 'Hm.', '<b>Now</b>, and Later on.']);
+  await tab.endsWith(['Talk.', 'Hm.', 'First this, and Later <b>that</b>.']);
   expect(api.requests).toHaveLength(2);
 });
 

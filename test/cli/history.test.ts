@@ -1,4 +1,4 @@
-import { readdirSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { logging, onDisk } from '../durability/setup.ts';
@@ -57,7 +57,7 @@ test('lists conversations, and marks a running turn without disturbing it', asyn
   await next(turn, 'approval');
   const [text, json, one] = await Promise.all([history(path), history(path, '--json'), history(path, 'main')]);
   expect(text.stdout).toBe('MESSAGES  CONVERSATION\n       1  main  (unfinished turn)\n       1  "two words"\n');
-  expect(JSON.parse(json.stdout)[0]).toEqual({ conversation: 'main', length: 1, unfinished: true });
+  expect(JSON.parse(json.stdout)[0]).toEqual({ conversation: 'main', length: 1, unfinished: true, updatedAt: expect.any(Number) });
   expect(one.stderr).toContain('unfinished');
   turn.approve('pay_1');
   expect(await turn.result).toMatchObject({ status: 'completed' });
@@ -114,7 +114,68 @@ test.each([
   [['mian'], 'the store has no conversation mian'],
   [['main', '--last', '0'], '--last: expected a positive whole number'],
   [['--last', '3'], '--last needs a conversation'],
+  [['--delete'], '--delete needs a conversation'],
+  [['mian', '--delete'], 'the store has no conversation mian'],
+  [['main', '--delete', '--last', '3'], "--last can't be used with --delete"],
+  [['main', '--delete', '--export', 'x'], "can't be used with"],
+  [['main', '--limit', '3'], "--limit can't be used with a conversation"],
+  [['main', '--import', 'x', '--from', 'gemini'], '--from: expected anthropic, openai or ui'],
 ])('%j is refused by name', async (args, message) => {
   const result = await history(await storeOf({ main: [] }), ...args);
   expect(result).toEqual({ code: 1, stdout: '', stderr: expect.stringContaining(message) });
+});
+
+test('lists a page, and says how to get the next', async () => {
+  const names = Array.from({ length: 205 }, (_, index) => `a/${String(index).padStart(3, '0')}`);
+  const path = await storeOf(Object.fromEntries([...names, 'b'].map((name) => [name, []])));
+  const page = async (...args) => {
+    const { stdout, stderr } = await history(path, '--json', '--prefix', 'a/', ...args);
+    return [JSON.parse(stdout).map(({ conversation }) => conversation), stderr];
+  };
+  expect(await page()).toEqual([names, '']);
+  expect(await page('--limit', '200')).toEqual([names.slice(0, 200), expect.stringContaining('a/199')]);
+  expect(await page('--limit', '5', '--after', 'a/199')).toEqual([names.slice(200), '']);
+  expect(await page('--after', 'c')).toEqual([[], '']);
+});
+
+test('an export imports as it was, and neither replaces what is there', async () => {
+  const { turn, path, agent } = await onDisk([{ blocks: ['Going.', move()] }]);
+  await turn('Gå.');
+  const [file, other] = [newPath('main.json'), newPath()];
+  expect((await history(path, 'main', '--export', file)).code).toBe(0);
+  expect(statSync(file).mode & 0o077).toBe(0);
+  expect((await history(path, 'main', '--export', file)).stderr).toContain('already exists');
+  expect((await history(other, 'copy', '--import', file)).code).toBe(0);
+  expect((await history(other, 'copy', '--import', file)).stderr).toContain('exists already');
+  expect(await open(other).history('copy')).toEqual(await agent.history());
+});
+
+test.each([
+  ['openai', '\uFEFF[\r\n{"role":"user","content":"Hi."}\r\n]\r\n', '| Hi.'],
+  ['anthropic', '[{"role":"user","content":"Hi."}]', '| Hi.'],
+  ['ui', '[{"role":"user","parts":[{"type":"text","text":"Hi."}]}]', '| Hi.'],
+])('imports from %s', async (format, text, shown) => {
+  const [file, path] = [newPath('chat.json'), newPath()];
+  writeFileSync(file, text);
+  await history(path, 'main', '--import', file, '--from', format);
+  expect((await history(path, 'main')).stdout).toContain(shown);
+});
+
+test.each([
+  [JSON.stringify([said('Hi.'), { role: 'user', content: 'Hi.' }]), /chat\.json: messages\.1\.kind/],
+  ['[{"kind":', /chat\.json: .*JSON/],
+  [Buffer.from('\uFEFF[]', 'utf16le'), /chat\.json: .*utf-8/],
+  ['[]', /chat\.json: it has no messages/],
+])('an import of %s is refused, and makes no store', async (text, message) => {
+  const [file, path] = [newPath('chat.json'), newPath()];
+  writeFileSync(file, text);
+  expect(await history(path, 'main', '--import', file)).toMatchObject({ code: 1, stderr: expect.stringMatching(message) });
+  expect(existsSync(path)).toBe(false);
+});
+
+test('deletes one conversation, whose text is then gone from the file', async () => {
+  const path = await storeOf({ main: [said('Forget me.')], main2: [said('Keep me.')] });
+  expect((await history(path, 'main', '--delete')).code).toBe(0);
+  expect((await history(path)).stdout).toBe('MESSAGES  CONVERSATION\n       1  main2\n');
+  expect(readFileSync(path, 'latin1').match(/\w+ me\./g)).toEqual(['Keep me.']);
 });
