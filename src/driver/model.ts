@@ -128,6 +128,7 @@ export class Requests {
     turn.tally.providerStop = providerStop;
     turn.tally.refusalCategory = refusalCategory;
     yield turn.events.emit({ type: 'response', message: round.message(), providerStop, usage, position });
+    turn.poster.retell(position);
     const pending = new Set(providerCalls);
     trackProviderCalls(pending, blocks);
     turn.send({

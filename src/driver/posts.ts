@@ -62,6 +62,11 @@ export class Poster {
     this.#post();
   }
 
+  /** A recovered round's words were let out by an earlier owner, and this turn's listeners have not heard them. */
+  retell(position: number): void {
+    if (this.ledger.latest?.position === position) this.#show(this.ledger.latest.speech);
+  }
+
   hearLive(delta: string): void {
     this.live?.add(delta);
     if (this.live && this.#scope.events.hears('speech:delta')) this.#show(this.live.take());
