@@ -63,7 +63,8 @@ function Chat({ id, problem, setProblem, onChange }) {
     onFinish({ message, messages, isError, isDisconnect }) {
       own.streams++;
       setConnected(true);
-      if (!isError) return;
+      // A message from another tab may have been waiting for this turn.
+      if (!isError) return void (messages.at(-1).id === message.id || reconnect());
       const refused = messages.at(-1)?.role === 'user';
       const cut = isDisconnect || message.metadata?.stopReason === 'parked';
       if (refused || !cut) setProblem(explain(own.error));

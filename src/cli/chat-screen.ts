@@ -1,7 +1,7 @@
 import type { PendingApproval } from '../agent/events.ts';
 import type { TurnResult } from '../agent/result.ts';
 import type { Turn } from '../agent/turn.ts';
-import { textOf } from '../messages/blocks.ts';
+import { segmentsOf, textOf } from '../messages/blocks.ts';
 import { clip, label, quote } from '../messages/quote.ts';
 import { paint, printable, visibleJson } from './terminal.ts';
 
@@ -82,6 +82,11 @@ export class Screen {
       streamed += text;
       this.#stream(process.stdout, text);
     });
+    turn.on('response', ({ message }) => {
+      // A closer with no opener makes reasoning of what came before it.
+      if (unspaced(segmentsOf(message.content).join('')).startsWith(unspaced(streamed))) return;
+      this.#withdraw(streamed.trim().replace(/\n[^]*/, ''));
+    });
     turn.on('speech', () => {
       this.endLine();
       this.#afterNote?.();
@@ -127,4 +132,8 @@ export class Screen {
 
 function brief(text: string): string {
   return clip(text, SHOWN).replaceAll('\n', ' ');
+}
+
+function unspaced(text: string): string {
+  return text.replace(/\s+/g, '');
 }

@@ -14,12 +14,15 @@ export const replyId = (inputId = 'start'): string => `reply-${inputId}`;
 
 export function toUIMessages(transcript: readonly TranscriptEntry[]): UIMessage[] {
   const messages: UIMessage[] = [];
-  for (const entry of transcript) {
+  for (const [index, entry] of transcript.entries()) {
+    const last = messages.at(-1);
     if (entry.kind === 'input') {
+      // The running turn's reply needs its place, or the page would put it after the messages that wait for it.
+      if (entry.state === 'waiting' && transcript[index - 1]?.state === 'stored' && last?.role === 'user')
+        messages.push({ id: replyId(last.id), role: 'assistant', parts: [{ type: 'step-start' }] });
       messages.push({ id: idOf(entry), role: 'user', parts: entry.content.map(contentPart) });
       continue;
     }
-    const last = messages.at(-1);
     if (last?.role === 'assistant') last.parts.push(...stepOf(entry));
     else messages.push({ id: replyId(last?.id), role: 'assistant', parts: stepOf(entry) });
   }

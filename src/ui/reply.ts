@@ -7,7 +7,6 @@ import { shownRounds } from '../messages/transcript.ts';
 import type { ShownRound, TranscriptEntry } from '../messages/transcript.ts';
 import { isUnderWay } from './calls.ts';
 import type { Call } from './calls.ts';
-import type { RoundEntry } from './messages.ts';
 import { Step } from './step.ts';
 
 /**
@@ -23,8 +22,6 @@ export class Reply {
   #position: number | undefined;
   /** How many characters of that round's words have been told. */
   #told = 0;
-  /** A resumed turn doesn't say again the words that its open round has let out. */
-  #open: RoundEntry | undefined;
 
   /** `last` is the page's last step, when the message goes on from there. */
   constructor(write: (chunk: UIMessageChunk) => void, last?: { position: number; text: string; calls: Call[] }) {
@@ -35,10 +32,7 @@ export class Reply {
 
   /** Shows the transcript's rounds. The open one waits for its events, since they are more recent. */
   catchUp(entries: readonly TranscriptEntry[]): this {
-    for (const round of entries.filter((entry) => entry.kind === 'round')) {
-      if (round.state === 'open') this.#open = round;
-      else this.#close(round, round.position);
-    }
+    for (const entry of entries) if (entry.kind === 'round' && entry.state !== 'open') this.#close(entry, entry.position);
     return this;
   }
 
@@ -62,7 +56,6 @@ export class Reply {
       case 'tool:input':
         return event.private ? undefined : step.type(event.callId, event.name, event.delta);
       case 'response':
-        if (this.#open?.position === event.position) step.say(this.#open.text.slice(step.text.length));
         for (const { id: callId, name, input } of callsOf(event.message.content))
           if (!event.message.privateCalls?.includes(callId) && step.calls.get(callId)?.input === undefined)
             step.show({ callId, name, input, status: 'pending' });

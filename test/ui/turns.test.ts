@@ -52,6 +52,13 @@ describe('a message', () => {
     expect(heard()).not.toMatch(/SECRET|think|skip/);
   });
 
+  test('takes back words that turn out to be reasoning', async () => {
+    const { tab, shows } = site([{ blocks: ['Hm.\n</think>\nHello.'] }]);
+    const chat = await tab();
+    await chat.sendMessage({ text: 'Hi.' });
+    await shows(chat, ['user: Hi.', 'assistant: Hello.']);
+  });
+
   test('may hold an image', async () => {
     const { tab, shows } = site();
     const chat = await tab();
@@ -80,6 +87,19 @@ describe('a message', () => {
     await sent;
     expect(linesOf(two.messages)).toEqual(['user: And?', 'assistant: Second.']);
     expect(linesOf(await stored())).toEqual([...PAID, 'user: And?', 'assistant: Second.']);
+  });
+
+  test('that waits stays after the answer that a reloaded page is following', async () => {
+    const { opened, open } = latch();
+    const { tab, post } = site([() => opened.then(() => ({ blocks: ['First.'] }))]);
+    await post({ messages: [user('a', 'u1')] });
+    await post({ messages: [user('b', 'u2')] });
+    const chat = await tab();
+    const followed = chat.resumeStream();
+    await expect.poll(() => chat.status).toBe('submitted');
+    open();
+    await followed;
+    expect(linesOf(chat.messages)).toEqual(['user: a', 'assistant: First.', 'user: b']);
   });
 
   test.each([
