@@ -38,6 +38,8 @@ const plans = fc.sample(
     responses: fc.array(response, { minLength: 1, maxLength: 4 }),
     // How many snapshots and events the host sees before it stops the turn.
     stopAfter: fc.option(fc.nat(45), { freq: 3 }),
+    // Or how many once a tool has run, since few of those fall in that short time.
+    stopAfterRun: fc.option(fc.nat(3), { freq: 2 }),
   }),
   { seed: SEED, numRuns: TURNS },
 );
@@ -133,9 +135,10 @@ async function play(adapter, plan) {
   const waiting = responses.map((each) => written(adapter, each.script));
   api.play(...waiting.map(() => () => waiting.shift() ?? { blocks: ['Done.'] }));
   let turn = agent.send('Go.', { channel: 'general' });
-  let steps = 0;
+  let [steps, stepsSinceRun] = [0, 0];
   const step = () => {
-    if (steps++ !== plan.stopAfter) return;
+    const isDue = steps++ === plan.stopAfter || (seen.ran.length > 0 && stepsSinceRun++ === plan.stopAfterRun);
+    if (stopped || !isDue) return;
     seen.stoppedWhileActive = turn.getSnapshot().status === 'active' && !turn.getSnapshot().matches('finalizing');
     turn.stop();
     stopped = true;
@@ -214,7 +217,11 @@ describe.each(ways)(`over ${TURNS} random turns through $name`, (adapter) => {
         const { history, ran, result } = seen;
         const lines = noticesOf(history).flatMap((text) => text.split('\n'));
         const hasRun = ({ name, input }) => ran.some((each) => each.name === name && each.input.n === input.n);
-        for (const call of of(seen, 'response').flatMap(({ message }) => callsOf([message]))) {
+        const attempts = of(seen, 'response', 'retry');
+        // A refused response that the result guard asks for again is no part of the conversation.
+        const isFinal = (event, index) =>
+          event.type === 'response' && !(event.providerStop.match(/refusal|content_filter/) && attempts[index + 1]);
+        for (const call of attempts.filter(isFinal).flatMap(({ message }) => callsOf([message]))) {
           expect(
             of(seen, 'tool:completed', 'tool:failed').filter(({ callId }) => callId === call.id),
             plan,
