@@ -67,8 +67,8 @@ export class Poster {
     if (this.ledger.latest?.position === position) this.#show(this.ledger.latest.speech);
   }
 
-  hearLive(delta: string): void {
-    this.live?.add(delta);
+  hearLive(delta: string, beginsSegment: boolean): void {
+    this.live?.add(delta, beginsSegment);
     if (this.live && this.#scope.events.hears('speech:delta')) this.#show(this.live.take());
   }
 
