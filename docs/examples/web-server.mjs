@@ -42,12 +42,12 @@ export async function serve({ store, optionsFor, port = 0 }) {
     return new Response(null, { status: 204 });
   }
 
-  const server = createServer(forNode(route)).listen(port, '127.0.0.1');
+  const server = createServer((incoming, outgoing) => void answer(incoming, outgoing, route)).listen(port, '127.0.0.1');
   await once(server, 'listening');
   return {
     url: `http://localhost:${server.address().port}/`,
     /** Parks the running turns, for whichever instance is asked for them next. */
-    async close(options) {
+    close: async (options) => {
       server.close();
       await chat.close(options);
       await store.close();
@@ -56,20 +56,20 @@ export async function serve({ store, optionsFor, port = 0 }) {
 }
 
 /** What Next.js, Hono and the like do for you. */
-function forNode(handle) {
-  return async (incoming, outgoing) => {
-    try {
-      const { method, headers, url } = incoming;
-      const body = method === 'POST' ? Readable.toWeb(incoming) : undefined;
-      const response = await handle(new Request(`http://${headers.host}${url}`, { method, headers, body, duplex: 'half' }));
-      outgoing.writeHead(response.status, { ...Object.fromEntries(response.headers), connection: 'close' });
-      await pipeline(response.body ? Readable.fromWeb(response.body) : [], outgoing);
-    } catch (error) {
-      if (outgoing.headersSent) return; // The browser has left.
-      console.error(error);
-      outgoing.writeHead(500).end('Something went wrong on the server.');
-    }
-  };
+async function answer(incoming, outgoing, handle) {
+  try {
+    const { method, headers, url } = incoming;
+    const body = method === 'POST' ? Readable.toWeb(incoming) : undefined;
+    const response = await handle(
+      new Request(`http://${headers.host}${url}`, { method, headers, body, duplex: 'half' }),
+    );
+    outgoing.writeHead(response.status, { ...Object.fromEntries(response.headers), connection: 'close' });
+    await pipeline(response.body ? Readable.fromWeb(response.body) : [], outgoing);
+  } catch (error) {
+    if (outgoing.headersSent) return; // The browser has left.
+    console.error(error);
+    outgoing.writeHead(500).end('Something went wrong on the server.');
+  }
 }
 
 async function page() {

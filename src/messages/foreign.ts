@@ -79,7 +79,7 @@ function isSaid(block: Content | ResponseBlock): boolean {
 }
 
 /** For a transform to return. */
-export function refuse(context: z.RefinementCtx, message: string): never {
+function refuse(context: z.RefinementCtx, message: string): never {
   context.addIssue({ code: 'custom', message });
   return z.NEVER;
 }
@@ -112,7 +112,9 @@ export function partsOf<Part extends z.ZodType>(part: Part, textType = 'text'): 
 }
 
 /** Instructions are an agent's, and no part of its history. To leave them out unasked would change how it behaves. */
-export function instructions<const Roles extends string[]>(...roles: Roles) {
+export function instructions(
+  ...roles: string[]
+): z.ZodPipe<z.ZodObject<{ role: z.ZodLiteral<string> }>, z.ZodTransform<Message[], { role: string }>> {
   return z
     .object({ role: z.literal(roles) })
     .transform((_, context): Message[] =>

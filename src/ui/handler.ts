@@ -1,6 +1,5 @@
 import { z } from 'zod';
 import type { Agent } from '../agent/agent.ts';
-import { isJsonObject } from '../messages/json.ts';
 import { functionOption, parseOptions } from '../options.ts';
 import { RESTARTING, SERVER_FAULT } from './endings.ts';
 import { toUIMessages } from './messages.ts';
@@ -62,7 +61,8 @@ export function chatHandler(options: ChatHandlerOptions): ChatHandler {
     try {
       const { chatId, ...ask } = await readRequest(request, limits);
       const agent = await agentFor(request, chatId);
-      if (!isJsonObject(agent)) throw new TypeError('chatHandler: agent: expected it to return an agent or a Response');
+      if (typeof agent !== 'object' || !agent)
+        throw new TypeError('chatHandler: agent: expected it to return an agent or a Response');
       if (!('send' in agent)) return agent;
       if (server.closed) throw new Refusal(503, RESTARTING);
       shift = new Shift(server, agent);

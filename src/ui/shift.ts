@@ -3,7 +3,7 @@ import type { Turn } from '../agent/turn.ts';
 
 /** What a handler's requests share. */
 export interface Server {
-  /** Those with a request or a turn under way, which a deploy must park. */
+  /** Those with a request, a turn or a wake-up under way, which a deploy must park. */
   readonly shifts: Set<Shift>;
   readonly closed: boolean;
   report(this: void, error: unknown): void;
@@ -17,6 +17,7 @@ export class Shift {
   readonly over = new AbortController();
   readonly #turns = new Set<Turn>();
   #serving = true;
+  #sleeps = false;
   /** Whether the turn has only the host's decisions open, and closing would lose nothing. */
   #canPark = (): boolean => false;
 
@@ -25,6 +26,12 @@ export class Shift {
     this.server = server;
     server.shifts.add(this);
     agent.on('turn', (turn) => this.#tend(turn));
+    // The timer of a wake-up would keep the process alive after a deploy.
+    agent.on('queue', ({ context }) => {
+      if (this.#sleeps === (context.wake !== null)) return;
+      this.#sleeps = !this.#sleeps;
+      this.#rest();
+    });
   }
 
   /** The request has no more use for the agent. */
@@ -41,7 +48,6 @@ export class Shift {
   #tend(turn: Turn): void {
     this.#turns.add(turn);
     this.server.shifts.add(this);
-    // A wake-up may come after the deploy has begun.
     if (this.server.closed) void this.park();
     // Without a listener the engine warns that nobody will decide.
     turn.on('approval', () => {});
@@ -61,7 +67,8 @@ export class Shift {
   /** A decision may take days, and any instance can go on from the store. */
   #rest(): void {
     if (this.#serving) return;
-    if (this.#turns.size === 0) this.server.shifts.delete(this);
-    else if (this.#canPark()) void this.park();
+    if (this.#turns.size > 0 || this.#sleeps) this.server.shifts.add(this);
+    else this.server.shifts.delete(this);
+    if (this.#turns.size > 0 && this.#canPark()) void this.park();
   }
 }

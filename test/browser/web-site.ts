@@ -63,7 +63,10 @@ export async function site(...scripts) {
   await Promise.all([start(), start()]);
 
   /** The pids of the processes that have logged this, once for each time. */
-  const logged = (what) => [...readFileSync(join(folder, 'log'), 'utf8').matchAll(new RegExp(`${what} (\\d+)`, 'g'))].map(([, pid]) => Number(pid));
+  const logged = (what) =>
+    [...readFileSync(join(folder, 'log'), 'utf8').matchAll(new RegExp(`${what} (\\d+)`, 'g'))].map(([, pid]) =>
+      Number(pid),
+    );
 
   return {
     api,
@@ -72,12 +75,15 @@ export async function site(...scripts) {
     logged,
     release: (file) => writeFileSync(join(folder, file), ''),
     /** Takes the process that is running the tool out of the pool, and signals it. */
-    signalOwner(signal) {
-      const [owner] = pool.splice(pool.findIndex(({ child }) => child.pid === logged('started')[0]), 1);
+    signalOwner: (signal) => {
+      const [owner] = pool.splice(
+        pool.findIndex(({ child }) => child.pid === logged('started')[0]),
+        1,
+      );
       owner.child.kill(signal);
       return owner.exited;
     },
-    async open(chatId = 'chat') {
+    open: async (chatId = 'chat') => {
       const page = await browser.newPage();
       pages.push(page.on('pageerror', (error) => faults.push(error.message)));
       await page.goto(`http://localhost:${proxy.address().port}/#${chatId}`);
@@ -96,12 +102,12 @@ function tabOf(page) {
     click,
     shows,
     idle,
-    async send(text, button = 'Send') {
+    send: async (text, button = 'Send') => {
       await page.getByLabel('Message').fill(text);
       await click(button);
     },
     /** It comes to rest showing these lines, and shows them again after a reload. */
-    async endsWith(expected) {
+    endsWith: async (expected) => {
       await shows(expected);
       await idle();
       expect(await lines()).toEqual(expected);
