@@ -97,10 +97,10 @@ test.each(Object.entries(ONE_CHAT))(
       'assistant: >> There.',
     ]);
     expect(page.heard()).not.toContain('SECRET');
-    const { agent, followUp, ran } = await setUp([]);
-    await agent.import(convert());
-    expect(JSON.stringify(await followUp())).toContain('moved 2');
-    expect(ran).toEqual([]);
+    const world = await setUp([]);
+    await world.agent.import(convert());
+    expect(JSON.stringify(await world.followUp())).toContain('moved 2');
+    expect(world.ran).toEqual([]);
   },
 );
 
