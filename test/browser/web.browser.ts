@@ -35,11 +35,11 @@ test('a reload in mid-stream shows the answer once, and the model is not asked a
   await tab.send('Talk.');
   // The second time, the other process serves the stream.
   for (const _ of [1, 2]) {
-    await tab.shows(['Talk.', 'Hm.', 'First this, and ']);
+    await tab.shows(['Talk.', 'Hm.', 'First this, and']);
     await tab.page.evaluate(() => fetch('/api/chat/live'));
     await tab.page.reload();
   }
-  await tab.shows(['Talk.', 'Hm.', 'First this, and ']);
+  await tab.shows(['Talk.', 'Hm.', 'First this, and']);
   release('later');
   await tab.endsWith(['Talk.', 'Hm.', 'First this, and Later <b>that</b>.']);
   expect(api.requests).toHaveLength(2);
