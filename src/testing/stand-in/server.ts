@@ -4,7 +4,7 @@ import type { AddressInfo } from 'node:net';
 import { buffer } from 'node:stream/consumers';
 import { isJsonObject, type JsonObject, parseJson, wellFormed } from '../../messages/json.ts';
 import { anthropicDialect } from './anthropic.ts';
-import { demand, type Dialect, Rejection } from './dialect.ts';
+import { beyondRepair, demand, type Dialect, Rejection } from './dialect.ts';
 import { openaiDialect } from './openai.ts';
 import { responsesDialect } from './responses.ts';
 import type { ScriptedResponse } from './script.ts';
@@ -77,7 +77,8 @@ export async function startStandIn({ otherwise = { blocks: ['Done.'] } }: StandI
       const known = error instanceof Rejection;
       request.rejected = known ? error.message : `the script failed: ${String(error)}`;
       const status = known ? error.status : 400;
-      answer(response, status, dialect, { body: dialect?.errorBody(status, request.rejected) ?? request.rejected });
+      const message = beyondRepair(request.rejected);
+      answer(response, status, dialect, { body: dialect?.errorBody(status, message) ?? message });
     }
   }
 
