@@ -250,13 +250,13 @@ export class Requests {
   }
 
   withholdMessage({ because, evenIfRead }: CommandOf<'withholdMessage'>): void {
-    const { conversation, events, tally } = this.#turn;
+    const { conversation, events, meter, tally } = this.#turn;
     const error = this.repairs.firstError;
     const state = this.repairs.withoutMessages(this.#audience, { all: because === 'refused', orTurn: evenIfRead });
     if (!state) return;
     // With the ending, or a crash would let the turn be resumed without its message.
     const ending = { reason: because === 'refused' ? 'refusal' : 'error' } as const;
-    const progress = record({ type: 'progress', rounds: tally.rounds, usage: tally.usage, ending });
+    const progress = record({ type: 'progress', rounds: tally.rounds, usage: meter.total, byModel: meter.byModel, ending });
     void conversation.write({ state, journal: [progress] });
     if (error)
       this.error = new ModelError(
