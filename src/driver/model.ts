@@ -25,7 +25,7 @@ import type { Task } from './cancellation.ts';
 import { waitingFor } from './deadlock.ts';
 import { Deltas } from './deltas.ts';
 import { Draft } from './draft.ts';
-import { allowedIn, allowingOnly, offerFor, readChanges, sameRequest } from './offer.ts';
+import { allowedIn, allowingOnly, askedOf, offerFor, readChanges, sameRequest } from './offer.ts';
 import type { Offer } from './offer.ts';
 import { Repairs } from './repair.ts';
 import { roundOf } from './round.ts';
@@ -209,7 +209,7 @@ export class Requests {
   /** Gives the session what has been stored since its last request. Returns whether it can go on with that. */
   extend(): boolean {
     const open = this.#open;
-    if (!open || this.offer.notice !== undefined || this.repairs.view(this.#audience) !== open.view) return false;
+    if (!open || this.#asked.notice !== undefined || this.repairs.view(this.#audience) !== open.view) return false;
     const added = open.view.messages.slice(open.held);
     open.held += added.length;
     return open.session.extend(added);
@@ -256,7 +256,13 @@ export class Requests {
     if (!state) return;
     // With the ending, or a crash would let the turn be resumed without its message.
     const ending = { reason: because === 'refused' ? 'refusal' : 'error' } as const;
-    const progress = record({ type: 'progress', rounds: tally.rounds, usage: meter.total, byModel: meter.byModel, ending });
+    const progress = record({
+      type: 'progress',
+      rounds: tally.rounds,
+      usage: meter.total,
+      byModel: meter.byModel,
+      ending,
+    });
     void conversation.write({ state, journal: [progress] });
     if (error)
       this.error = new ModelError(
@@ -343,22 +349,24 @@ export class Requests {
     }
     view.reported = true;
     // Thinking that is signed after a notice which is never sent again can't be either.
-    const prefix = (): string => (this.offer.notice === undefined ? view.prefix : 'unrepeatable');
+    const prefix = (): string => (this.#asked.notice === undefined ? view.prefix : 'unrepeatable');
     const session = new WatchedSession(settings, audience.model, this.#contextOf(view), prefix);
     return { session, view, held: view.messages.length };
   }
 
   #contextOf({ tools, messages }: View): ModelContext {
     const { settings, conversation } = this.#turn;
-    const { system, toolChoice, notice: text } = this.offer;
+    const { toolChoice, notice: text } = this.#asked;
+    // The chosen tool, or every tool, may be one that this model is not offered.
+    const canChoose = tools.some(({ name }) => typeof toolChoice !== 'object' || name === toolChoice.name);
     // A provider that is in the middle of its own work rejects anything but results.
     const extra = text === undefined || conversation.context.providerCalls.size > 0 ? [] : [notice(text)];
     return {
       name: settings.name,
-      system,
+      system: this.offer.system,
       tools,
       messages: [...messages, ...extra],
-      ...(toolChoice && toolChoice !== 'auto' && { toolChoice }),
+      ...(toolChoice && canChoose && { toolChoice }),
     };
   }
 
@@ -422,6 +430,10 @@ export class Requests {
     if (!queue) return;
     meter.add(model, usage);
     events.emit({ type: 'usage', provider, model, usage, purpose });
+  }
+
+  get #asked(): ReturnType<typeof askedOf> {
+    return askedOf(this.offer, this.#audience.model);
   }
 
   get #audience(): Audience {

@@ -1,7 +1,8 @@
 import { z } from 'zod';
 import type { RequestChanges } from '../agent/hooks.ts';
 import type { Settings } from '../agent/settings.ts';
-import type { Model, ToolChoice } from '../models/model.ts';
+import { toolChoiceNotice } from '../messages/texts/notices.ts';
+import type { Model, ModelContext, ToolChoice } from '../models/model.ts';
 import { objectWith, parseOptions } from '../options.ts';
 import { toolboxOf, toolsOption } from '../tools/toolbox.ts';
 import type { Toolbox } from '../tools/toolbox.ts';
@@ -61,10 +62,20 @@ export function offerFor(settings: Settings, changes: RequestChanges, last: Offe
   return {
     model,
     system: changes.system === undefined ? settings.system : systemOf(changes.system),
-    toolbox: toolChoice === 'none' ? allowingOnly(toolbox, []) : toolbox,
+    toolbox: toolChoice === 'none' || named ? allowingOnly(toolbox, named ? [named] : []) : toolbox,
     toolChoice: toolChoice === 'auto' || toolbox.specs.length === 0 ? undefined : toolChoice,
     notice: systemOf(changes.notice),
   };
+}
+
+/** An offer's choice and notice as one model is sent them. A choice that its request can't carry is put in words. */
+export function askedOf(
+  { toolChoice, notice }: Offer,
+  { limits }: Model,
+): Pick<ModelContext, 'toolChoice'> & Pick<Offer, 'notice'> {
+  if (!toolChoice || toolChoice === 'auto') return { notice };
+  if (limits?.takesChoice?.(toolChoice) !== false) return { toolChoice, notice };
+  return { notice: [notice, toolChoiceNotice(toolChoice)].filter(Boolean).join('\n\n') };
 }
 
 export function allowingOnly(toolbox: Toolbox, names: readonly string[]): Toolbox {

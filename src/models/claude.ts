@@ -23,10 +23,17 @@ export function defaultMaxTokens(model: string, thinkingBudget = 0): number {
   return claudeVersion(model) >= 4.5 && thinkingBudget < ROOMY_TOKENS ? ROOMY_TOKENS : ANSWER_TOKENS + thinkingBudget;
 }
 
-export function claudeLimits(model: string): ModelLimits | undefined {
+/** `hasBudget`: it thinks under a budget of tokens, which rules out a forced call as the newest models do. */
+export function claudeLimits(model: string, hasBudget = false): ModelLimits | undefined {
   const version = claudeVersion(model);
   if (!version) return undefined;
-  return { imageSide: (images) => (images > 20 ? 2000 : 8000), images: version > 4.5 ? 600 : 100, toolProblem };
+  const canBeForced = !hasBudget && (version <= 5 || (version <= 5.5 && /haiku/i.test(model)));
+  return {
+    imageSide: (images) => (images > 20 ? 2000 : 8000),
+    images: version > 4.5 ? 600 : 100,
+    toolProblem,
+    takesChoice: (choice) => canBeForced || choice === 'none',
+  };
 }
 
 function toolProblem({ inputSchema }: ToolSpec): string | undefined {

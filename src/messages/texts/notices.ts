@@ -152,3 +152,9 @@ export function cutOffLogLine(
   const names = calls.map(({ name }) => label(name)).join(', ');
   return `${opening} ${calls.length} call(s) (${names}); stored with refused results, not run`;
 }
+
+export function toolChoiceNotice(choice: 'none' | 'required' | { name: string }): string {
+  if (choice === 'none') return '[tool-choice] Answer in words now. No call in this response will run.';
+  if (choice === 'required') return '[tool-choice] This response must call at least one of your tools.';
+  return `[tool-choice] This response must call ${label(choice.name)}. No other call in it will run.`;
+}

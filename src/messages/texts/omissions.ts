@@ -25,7 +25,7 @@ export function trimmedResultText(callId: string): string {
 
 /** What the engine writes where a user's words go: the tags of its notices, and the labels of speakers and images. */
 const OURS = [
-  /\[\s*(?:(?:turn|tool|tools|context|message|prose|conversation)[-_‐-― ](?:interrupted|failed|refused|boundary|call|withheld|compacted|routing|rewound)|delivered)\s*[\]:]/iu,
+  /\[\s*(?:(?:turn|tool|tools|context|message|prose|conversation)[-_‐-― ](?:interrupted|failed|refused|boundary|call|choice|withheld|compacted|routing|rewound)|delivered)\s*[\]:]/iu,
   /\[\s*(?:from\s*"[^\]\n]{0,200}\]|images returned by the call)/iu,
   // These are common in logs and code, and their notices report nothing that happened. So they count only where a
   // notice could begin, or before its own words.

@@ -1,10 +1,10 @@
 import type { LanguageModelV3, LanguageModelV3CallOptions, SharedV3ProviderOptions } from '@ai-sdk/provider';
 import { z } from 'zod';
 import { objectWith, parseOptions } from '../../options.ts';
-import type { JsonObject } from '../../messages/json.ts';
+import { isJsonObject, type JsonObject } from '../../messages/json.ts';
 import { claudeLimits, claudeVersion } from '../claude.ts';
 import { httpOptions, jsonObjectOption } from '../http/options.ts';
-import type { Model, ModelContext } from '../model.ts';
+import type { Model, ModelContext, ModelLimits } from '../model.ts';
 import { withReasoningTags } from '../reasoning-tags.ts';
 import { checkToolNames, listOrNothing } from '../wire.ts';
 import { withoutStoring } from './items.ts';
@@ -93,10 +93,15 @@ export function fromAiSdk(languageModel: AiSdkModel, options: AiSdkOptions = {})
     cachePoints: languageModel.provider.includes('bedrock') && claudeVersion(languageModel.modelId) >= 3.7,
     stores: Object.values(providerOptions ?? {}).some(({ store }) => store === true),
   };
-  const callFor = ({ tools, stopSequences }: ModelContext): Omit<LanguageModelV3CallOptions, 'prompt'> => ({
+  const callFor = ({
+    tools,
+    toolChoice: choice,
+    stopSequences,
+  }: ModelContext): Omit<LanguageModelV3CallOptions, 'prompt'> => ({
     ...settings,
     providerOptions: providerOptions as SharedV3ProviderOptions | undefined,
     maxOutputTokens: maxTokens,
+    toolChoice: typeof choice === 'object' ? { type: 'tool', toolName: choice.name } : choice && { type: choice },
     stopSequences: listOrNothing(stopSequences) as string[] | undefined,
     tools: listOrNothing(
       ownTools,
@@ -106,7 +111,7 @@ export function fromAiSdk(languageModel: AiSdkModel, options: AiSdkOptions = {})
   return {
     provider,
     id: languageModel.modelId,
-    limits: claudeLimits(languageModel.modelId),
+    limits: limitsOf(languageModel, options),
     preamble: ownTools.length > 0 ? JSON.stringify(ownTools) : undefined,
     checkTools(tools) {
       checkToolNames('fromAiSdk', tools, MAX_NAME_LENGTH);
@@ -117,5 +122,20 @@ export function fromAiSdk(languageModel: AiSdkModel, options: AiSdkOptions = {})
     open: withReasoningTags(
       (context) => new Session(languageModel as LanguageModelV3, callFor(context), new Prompt(target, context)),
     ),
+  };
+}
+
+function limitsOf({ provider, modelId }: AiSdkModel, { reasoning, providerOptions = {} }: AiSdkOptions): ModelLimits {
+  const thinking = Object.values(providerOptions).map((given) => given.thinking ?? given.reasoningConfig);
+  // For a Claude that has no adaptive thinking, the SDK makes a budget of `reasoning`.
+  const hasBudget =
+    thinking.some((given) => isJsonObject(given) && given.type === 'enabled') ||
+    (claudeVersion(modelId) <= 4.5 && !['none', 'provider-default', undefined].includes(reasoning));
+  const claude = claudeLimits(modelId, hasBudget);
+  // Bedrock's Converse API has no `none`, and leaving the tools out instead would void the cache.
+  const takesNone = !provider.includes('bedrock');
+  return {
+    ...claude,
+    takesChoice: (choice) => (choice === 'none' ? takesNone : (claude?.takesChoice?.(choice) ?? true)),
   };
 }

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { parseOptions } from '../../options.ts';
-import type { JsonObject } from '../../messages/json.ts';
+import { isJsonObject, type JsonObject } from '../../messages/json.ts';
 import { claudeLimits, claudeVersion, defaultMaxTokens } from '../claude.ts';
 import { type HttpModelOptions, httpOptions, jsonObjectOption, withoutFields } from '../http/options.ts';
 import { sessionsOver } from '../http/session.ts';
@@ -66,7 +66,7 @@ export function anthropic(options: AnthropicOptions): Model {
   return {
     provider: 'anthropic',
     id: model,
-    limits: claudeLimits(model),
+    limits: claudeLimits(model, thinking?.type === 'enabled'),
     preamble: serverTools.length > 0 ? JSON.stringify(serverTools) : undefined,
     checkTools(tools) {
       checkToolNames('anthropic', tools, MAX_NAME_LENGTH);
@@ -109,6 +109,18 @@ function headOf(settings: Settings, context: ModelContext, marker: object | unde
     container: undefined,
     stop_sequences: listOrNothing(body?.stop_sequences, context.stopSequences),
     tools: listOrNothing(serverTools, tools),
+    tool_choice: choiceOf(context, body?.tool_choice),
     system: listOrNothing(system),
+  };
+}
+
+/** `standing` is the host's own, from `body`. What it says of parallel calls still holds. */
+function choiceOf({ toolChoice: choice }: ModelContext, standing: unknown): unknown {
+  if (!choice) return standing;
+  if (choice === 'none') return { type: 'none' };
+  const forced = choice === 'required' ? { type: 'any' } : { type: 'tool', name: choice.name };
+  return {
+    ...forced,
+    disable_parallel_tool_use: isJsonObject(standing) ? standing.disable_parallel_tool_use : undefined,
   };
 }

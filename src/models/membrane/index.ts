@@ -55,8 +55,13 @@ export function fromMembrane(membrane: Membrane, options: MembraneOptions): Mode
   const adapter: Model = {
     provider: `membrane-${toolMode}`,
     id: model,
-    // In XML mode a tool's schema is only text.
-    limits: limits && toolMode === 'xml' ? { ...limits, toolProblem: undefined } : limits,
+    limits: {
+      ...limits,
+      // In XML mode a tool's schema is only text.
+      ...(toolMode === 'xml' && { toolProblem: undefined }),
+      // membrane has no field for a choice, and doesn't say whose dialect `providerParams` would need.
+      takesChoice: () => false,
+    },
     open({ name, system, tools, messages, stopSequences }) {
       const mode = toolMode === 'xml' ? xmlMode(name, tools, thinking?.enabled ?? false, habit) : nativeMode(name);
       const request: MembraneRequest = {

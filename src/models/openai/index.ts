@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { parseOptions } from '../../options.ts';
+import { claudeLimits } from '../claude.ts';
 import { endpointOf, type HttpModelOptions, httpOptions, keyFromEnvironment, withoutFields } from '../http/options.ts';
 import { sessionsOver } from '../http/session.ts';
 import type { Model, ModelLimits } from '../model.ts';
@@ -72,7 +73,7 @@ export function openai(options: OpenAIOptions): Model {
   return {
     provider: 'openai',
     id: model,
-    limits: isOwnUrl ? LIMITS : undefined,
+    limits: isOwnUrl ? LIMITS : { takesChoice: claudeLimits(model)?.takesChoice },
     checkTools(tools) {
       checkToolNames('openai', tools, MAX_NAME_LENGTH);
       if (service && api === 'chat' && tools.length > MAX_CHAT_TOOLS) {

@@ -15,7 +15,7 @@ const CLOSERS = [CLOSER, PREFIXED_CLOSER];
 
 const argumentsSchema = z.object({ model: objectWith<Model>('a model', 'open') });
 
-/** Lets any text model call tools by writing XML. The model itself is offered no tools, and sees only text and images. */
+/** Lets any text model call tools by writing XML. The model itself is offered no tools, and sees only text and media. */
 export function withXmlTools(model: Model): Model {
   parseOptions('withXmlTools', argumentsSchema, { model });
   // The inner model may cache what it made of a message by that message's identity.
@@ -24,7 +24,7 @@ export function withXmlTools(model: Model): Model {
   return {
     provider: `xml+${model.provider}`,
     id: model.id,
-    limits: model.limits && { ...model.limits, toolProblem: undefined },
+    limits: { ...model.limits, toolProblem: undefined, takesChoice: () => false },
     preamble: (model.preamble ?? '') + INSTRUCTIONS,
     open({ name, system, tools, messages, stopSequences }) {
       const work = leftOvers.take(messages) ?? { messages: [], shown: [] };

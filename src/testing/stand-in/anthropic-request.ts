@@ -26,7 +26,7 @@ const requestSchema = z.looseObject({
     .min(1)
     .max(100_000),
   tools: z.array(z.looseObject({ type: z.string().optional(), cache_control: marker })).default([]),
-  tool_choice: z.looseObject({ type: z.string() }).optional(),
+  tool_choice: z.looseObject({ type: z.enum(['auto', 'none', 'any', 'tool']), name: name.optional() }).optional(),
   thinking: z.looseObject({ type: z.string(), budget_tokens: z.int().min(1024).optional() }).optional(),
   container: z.union([z.string(), z.object({ id: z.string().nullish() }).transform((given) => given.id)]).nullish(),
   stop_sequences: z.array(words).default([]),

@@ -1,6 +1,6 @@
 import { type Block, innerBlocks, isServerCall, isThinking, type MessagesRequest } from './anthropic-request.ts';
 import { asRead, checkSignatures, prefixesOf } from './anthropic-signatures.ts';
-import { demand } from './dialect.ts';
+import { demand, demandChosen } from './dialect.ts';
 
 /** What the stand-in remembers of its own responses. */
 export interface Played {
@@ -124,7 +124,7 @@ function versionOf(model: string): number {
   return Number(`${major}.${minor}`);
 }
 
-function checkSettings({ model, thinking, max_tokens: limit, tool_choice: choice }: MessagesRequest): void {
+function checkSettings({ model, thinking, tools, max_tokens: limit, tool_choice: choice }: MessagesRequest): void {
   const version = versionOf(model);
   const unsupported = thinking?.type === 'enabled' ? version >= 4.7 : thinking?.type === 'adaptive' && version <= 4.5;
   demand(!unsupported, `thinking.type: ${model} does not support ${thinking?.type}`);
@@ -133,6 +133,8 @@ function checkSettings({ model, thinking, max_tokens: limit, tool_choice: choice
   }
   const forced = choice?.type === 'any' || choice?.type === 'tool';
   demand(!(forced && version > 5 && !model.includes('haiku')), `tool_choice: ${model} cannot be forced to use a tool`);
+  demand(!(forced && thinking?.type === 'enabled'), 'tool_choice: thinking may not be enabled when it forces tool use');
+  if (forced) demandChosen(choice.type === 'tool' ? String(choice.name) : undefined, tools);
 }
 
 function checkPrefill(last: Turn | undefined, request: MessagesRequest, played: Played): void {

@@ -32,6 +32,14 @@ export function demand(condition: unknown, otherwise: string): asserts condition
   if (!condition) throw new Rejection(otherwise);
 }
 
+/** A `tool_choice` needs tools, and the one that it names. */
+export function demandChosen(chosen: string | undefined, tools: readonly JsonObject[] = []): void {
+  demand(
+    tools.some(({ name }) => name === (chosen ?? name)),
+    `tool_choice: the request has no ${chosen ? `tool named ${chosen}` : 'tools'}`,
+  );
+}
+
 export function shaped<Schema extends z.ZodType>(schema: Schema, value: unknown, at = 'body'): z.output<Schema> {
   const parsed = schema.safeParse(value);
   if (parsed.success) return parsed.data;

@@ -1,8 +1,9 @@
 import { z } from 'zod';
 import { isJsonObject, parseJson } from '../../messages/json.ts';
-import { demand, shaped } from './dialect.ts';
+import { demand, demandChosen, shaped } from './dialect.ts';
 
 export const name = z.string().regex(/^[\w-]{1,64}$/);
+export const choiceMode = z.enum(['auto', 'none', 'required']);
 const id = z.string().min(1).max(40);
 const textPart = z.strictObject({ type: z.literal('text'), text: z.string() });
 const imagePart = z.strictObject({ type: z.literal('image_url'), image_url: z.object({ url: z.url() }) });
@@ -56,6 +57,9 @@ const requestSchema = z.object({
   max_completion_tokens: z.int().positive().nullish(),
   stop: z.union([z.string().transform((one) => [one]), z.array(z.string()).min(1).max(4)]).nullish(),
   tools: z.array(toolSchema).min(1).optional(),
+  tool_choice: z
+    .union([choiceMode, z.strictObject({ type: z.literal('function'), function: z.strictObject({ name }) })])
+    .optional(),
   messages: z.array(messageSchema).min(1),
 });
 
@@ -64,7 +68,9 @@ export type ChatRequest = z.output<typeof requestSchema>;
 /** Checks a request. Rules that only some servers have are chosen by the model's name. */
 export function checkedRequest(body: unknown): ChatRequest {
   const request = shaped(requestSchema, body);
-  const { model, messages } = request;
+  const { model, messages, tool_choice: choice } = request;
+  const functions = request.tools?.map((tool) => tool.function);
+  if (choice) demandChosen(typeof choice === 'object' ? choice.function.name : undefined, functions);
   const reasons = /^(gpt-5|o\d)/.test(model);
   demand(!(reasons && request.max_tokens), `max_tokens: ${model} takes max_completion_tokens`);
   demand(!((reasons || model.startsWith('grok-4')) && request.stop), `stop: ${model} takes no stop sequences`);

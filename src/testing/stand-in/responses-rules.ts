@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto';
 import { z } from 'zod';
 import { isJsonObject } from '../../messages/json.ts';
-import { demand, Rejection, shaped } from './dialect.ts';
-import { name, objectJson, parameters } from './openai-rules.ts';
+import { demand, demandChosen, Rejection, shaped } from './dialect.ts';
+import { choiceMode, name, objectJson, parameters } from './openai-rules.ts';
 
 const callId = z.string().min(1).max(64);
 const inputContent = z.union([
@@ -57,6 +57,7 @@ const requestSchema = z.object({
   instructions: z.string().nullish(),
   max_output_tokens: z.int().positive().nullish(),
   tools: z.array(z.object({ type: z.literal('function'), name, parameters })).optional(),
+  tool_choice: z.union([choiceMode, z.strictObject({ type: z.literal('function'), name })]).optional(),
   input: z.preprocess(asItems, z.array(itemSchema).min(1)),
 });
 
@@ -73,6 +74,9 @@ export function sealed(model: string, id: string): string {
 export function checkedRequest(body: unknown): ResponsesRequest {
   const request = shaped(requestSchema, body);
   for (const field of CHAT_ONLY) demand(!(field in (body as object)), `${field}: unknown parameter`);
+  const { tool_choice: choice, tools } = request;
+  if (typeof choice === 'object' || choice === 'required')
+    demandChosen(choice === 'required' ? undefined : choice.name, tools);
   checkCalls(request.input);
   checkReasoning(request);
   return request;

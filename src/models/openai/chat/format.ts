@@ -22,8 +22,9 @@ export function chatFormat(to: Destination): WireFormat {
   };
   const limit = limitAmong(fields.max_completion_tokens, fields.max_tokens);
   return {
-    head: ({ tools, stopSequences }) => ({
+    head: ({ tools, toolChoice: choice, stopSequences }) => ({
       ...fields,
+      tool_choice: typeof choice === 'object' ? { type: 'function', function: choice } : (choice ?? body?.tool_choice),
       stop: listOrNothing(body?.stop, rejectsStop ? [] : stopSequences),
       tools: listOrNothing(
         tools.map(({ name, description, inputSchema }) => ({

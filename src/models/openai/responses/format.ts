@@ -16,8 +16,9 @@ export function responsesFormat(to: Destination): WireFormat {
   return {
     list: 'input',
     hidesCuts: true,
-    head: ({ system, tools }) => ({
+    head: ({ system, tools, toolChoice: choice }) => ({
       ...fields,
+      tool_choice: typeof choice === 'object' ? { type: 'function', ...choice } : (choice ?? body?.tool_choice),
       instructions: system?.trim() ? system : undefined,
       // Strict mode, the default, would make the model fill in every optional parameter.
       tools: listOrNothing(
