@@ -29,6 +29,7 @@ export type {
 } from './models/model.ts';
 export type {
   Content,
+  FileBlock,
   ImageBlock,
   ProviderBlock,
   RedactedThinkingBlock,

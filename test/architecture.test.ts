@@ -75,7 +75,12 @@ test('the driver knows adapters only by their interfaces', () => {
 test('adapters import the interfaces and shared plumbing, never the driver or each other', () => {
   const shared = /^src\/(models\/http\/|(models|stores)\/[^/]+\.ts$)/;
   const isAllowed = (to, from) =>
-    isPackage(to) || PURE.test(to) || SEAMS.test(to) || shared.test(to) || to.startsWith(ADAPTER.exec(from)[0]);
+    (from.startsWith('src/models/ai-sdk/tool') && to.startsWith('src/tools/')) ||
+    isPackage(to) ||
+    PURE.test(to) ||
+    SEAMS.test(to) ||
+    shared.test(to) ||
+    to.startsWith(ADAPTER.exec(from)[0]);
   expect(strays(ADAPTER, isAllowed)).toEqual([]);
 });
 

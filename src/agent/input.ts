@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { Content } from '../messages/blocks.ts';
-import { readImage } from '../messages/images.ts';
+import { readMedia } from '../messages/files.ts';
 import { copyJson, isJsonObject, wellFormed } from '../messages/json.ts';
 import { RESPONSE_LIMITS } from '../messages/limits.ts';
 import type { InputMessage } from '../messages/messages.ts';
@@ -8,7 +8,7 @@ import type { Decision } from '../tools/gate.ts';
 import { outcomeOf } from '../tools/outcome.ts';
 import { schemaOption } from '../tools/toolbox.ts';
 
-/** What a host can send: text, or text and image blocks. */
+/** What a host can send: text, or text, image and file blocks. */
 export type Input = string | readonly Content[];
 
 export const sendOptions = z.strictObject({
@@ -29,7 +29,7 @@ export const steerOptions = z.lazy(() => sendOptions.pick({ participant: true })
 export function toMessage(owner: string, input: Input, from: { participant?: string; channel?: string }): InputMessage {
   const blocks: unknown = typeof input === 'string' ? [{ type: 'text', text: input }] : input;
   if (!Array.isArray(blocks))
-    throw new TypeError(`${owner}: input: expected text, or an array of text and image blocks`);
+    throw new TypeError(`${owner}: input: expected text, or an array of text, image and file blocks`);
   const content = blocks.flatMap((block, index) => readBlock(`${owner}: input.${index}`, block));
   if (content.length === 0) throw new TypeError(`${owner}: input: the message is empty`);
   const message: InputMessage = { role: 'user', kind: 'input', content };
@@ -39,12 +39,13 @@ export function toMessage(owner: string, input: Input, from: { participant?: str
 }
 
 function readBlock(field: string, block: unknown): Content[] {
-  const { type, text, data } = isJsonObject(block) ? block : ({} as Record<string, undefined>);
+  const { type, text, data, mediaType, name } = isJsonObject(block) ? block : ({} as Record<string, undefined>);
   if (type === 'text' && typeof text === 'string') return text.trim() ? [{ type, text }] : [];
-  if (type !== 'image' || typeof data !== 'string') throw new TypeError(`${field}: expected a text or an image block`);
-  const image = readImage(data);
-  if (typeof image === 'string') throw new TypeError(`${field}: the image can't be sent: ${image}`);
-  return [image];
+  if ((type !== 'image' && type !== 'file') || typeof data !== 'string')
+    throw new TypeError(`${field}: expected a text block, or an image or a file with its data in base64`);
+  const media = readMedia({ type, data, mediaType, name });
+  if (typeof media === 'string') throw new TypeError(`${field}: the ${type} can't be sent: ${media}`);
+  return [media];
 }
 
 /** A field that is undefined is simply left out. Anything else that JSON would change is refused. */

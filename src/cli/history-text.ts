@@ -32,6 +32,10 @@ function linesOf(block: Content | ResponseBlock | ToolResult): string[] {
       return barred(block.text);
     case 'image':
       return [`image (${label(block.mediaType)}, ${Buffer.byteLength(block.data, 'base64')} bytes)`];
+    case 'file': {
+      const name = block.name === undefined ? '' : ` ${quote(block.name, Infinity)}`;
+      return [`file${name} (${label(block.mediaType)}, ${Buffer.byteLength(block.data, 'base64')} bytes)`];
+    }
     case 'thinking':
       return ['thinking', ...indented(barred(block.thinking))];
     case 'redacted_thinking':

@@ -121,5 +121,9 @@ function whenBusyFor(thread: Worker, ms: number, callback: () => void): () => vo
 
 function asText(content: CallResult['content']): string {
   if (typeof content === 'string') return content;
-  return content.map((block) => (block.type === 'text' ? block.text : '[An image was left out.]')).join('\n');
+  return content
+    .map((block) =>
+      block.type === 'text' ? block.text : `[${block.type === 'image' ? 'An image' : 'A file'} was left out.]`,
+    )
+    .join('\n');
 }

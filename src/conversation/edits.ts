@@ -1,7 +1,7 @@
 /** How what is sent differs from the history. It is part of a conversation's state, and so a stored format. */
 import { createHash } from 'node:crypto';
 import { callsOf, textOf } from '../messages/blocks.ts';
-import type { ImageBlock, ToolResult } from '../messages/blocks.ts';
+import type { Media, ToolResult } from '../messages/blocks.ts';
 import { withoutMedia } from '../messages/media.ts';
 import { notice } from '../messages/messages.ts';
 import type { Message } from '../messages/messages.ts';
@@ -56,7 +56,7 @@ export function digest(text: string): string {
 
 const digests = new WeakMap<object, string>();
 
-export function digestOf(thing: ImageBlock | ToolSpec): string {
+export function digestOf(thing: Media | ToolSpec): string {
   const known = digests.get(thing) ?? digest('data' in thing ? thing.data : JSON.stringify(thing));
   digests.set(thing, known);
   return known;

@@ -1,5 +1,5 @@
 /** What each remedy does to the edits. Each gives nothing if it would change nothing. */
-import type { ImageBlock } from '../messages/blocks.ts';
+import type { Media } from '../messages/blocks.ts';
 import { mediaOf } from '../messages/media.ts';
 import type { Message } from '../messages/messages.ts';
 import type { Remedy } from '../messages/remedies.ts';
@@ -14,13 +14,13 @@ import type { Placed } from './view.ts';
 
 /** What an error or a diagnosis points at. */
 export interface Suspects {
-  media: readonly ImageBlock[];
+  media: readonly Media[];
   tools: readonly ToolSpec[];
 }
 
 type Edit = (situation: Situation) => Edits | undefined;
 
-function reject({ edits, model }: Situation, things: readonly (ImageBlock | ToolSpec)[]): Edits | undefined {
+function reject({ edits, model }: Situation, things: readonly (Media | ToolSpec)[]): Edits | undefined {
   const known = edits.rejectedBy?.[modelKey(model)] ?? [];
   const all = [...new Set([...known, ...things.map(digestOf)])];
   return all.length > known.length
@@ -49,10 +49,10 @@ function together(...steps: Edit[]): Edit {
   };
 }
 
-const mediaIn = (messages: readonly Placed[]): ImageBlock[] => messages.flatMap(([message]) => mediaOf(message));
+const mediaIn = (messages: readonly Placed[]): Media[] => messages.flatMap(([message]) => mediaOf(message));
 
 /** The media that is unread, or else that of the last message to have any. */
-function newestMedia({ sent, unread }: Situation): ImageBlock[] {
+function newestMedia({ sent, unread }: Situation): Media[] {
   const fresh = mediaIn(unread);
   return fresh.length > 0 ? fresh : mediaIn(sent.filter(([message]) => mediaOf(message).length > 0).slice(-1));
 }

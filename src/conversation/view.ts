@@ -1,5 +1,5 @@
 import { textOf } from '../messages/blocks.ts';
-import { ImageAllowance, mediaOf, withoutMedia } from '../messages/media.ts';
+import { MediaAllowance, mediaOf, withFilesAsText, withoutMedia } from '../messages/media.ts';
 import { notice } from '../messages/messages.ts';
 import type { Message } from '../messages/messages.ts';
 import { Replay } from '../messages/replay.ts';
@@ -30,7 +30,7 @@ export class View {
   characters = 0;
   readonly #model: Model;
   readonly #edits: Edits;
-  readonly #images: ImageAllowance;
+  readonly #media: MediaAllowance;
   readonly #replay: Replay;
   /** All that signed thinking is bound to, apart from history that is sent as it was stored. */
   readonly #before: unknown[];
@@ -46,7 +46,7 @@ export class View {
     this.tools = this.toolsLeftOut.size > 0 ? tools.filter(({ name }) => !this.toolsLeftOut.has(name)) : tools;
     this.#model = model;
     this.#edits = edits;
-    this.#images = new ImageAllowance(limits);
+    this.#media = new MediaAllowance(limits);
     this.#before = [provider, preamble, system, this.tools, edits.compaction?.from ?? 0];
     this.#replay = new Replay({ provider, prefix: () => this.prefix });
     if (this.toolsLeftOut.size > 0) this.#replay.add(notice(toolsLeftOutNotice(this.toolsLeftOut.size)));
@@ -65,13 +65,15 @@ export class View {
   /** Returns false if these changed how earlier messages must be shown, in which case a new view is needed. */
   add(messages: readonly Placed[]): boolean {
     const wasEmpty = this.characters === 0;
-    const changed = messages.map(([message, position]) => edited(message, position, this.#edits, this.#model));
+    const changed = messages.map(([message, position]) =>
+      withFilesAsText(edited(message, position, this.#edits, this.#model)),
+    );
     let evicted = false;
-    for (const message of changed) for (const image of mediaOf(message)) evicted = this.#images.add(image) || evicted;
-    const { leftOut } = this.#images;
+    for (const message of changed) for (const media of mediaOf(message)) evicted = this.#media.add(media) || evicted;
+    const { leftOut } = this.#media;
     for (const [index, [stored, position]] of messages.entries()) {
       let shown = asUserWords(changed[index] ?? stored);
-      if (leftOut.size > 0) shown = withoutMedia(shown, (image) => leftOut.get(image));
+      if (leftOut.size > 0) shown = withoutMedia(shown, (media) => leftOut.get(media));
       const characters = weigh([withoutThinking(shown)]);
       if (shown !== stored) {
         this.#before.push(position, characters);

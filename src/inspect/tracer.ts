@@ -108,7 +108,11 @@ function argumentsOf({
 
 function shown(content: string | readonly Content[]): string {
   if (typeof content === 'string') return content;
-  return content.map((block) => (block.type === 'text' ? block.text : `[an image: ${block.mediaType}]`)).join('\n');
+  return content
+    .map((block) =>
+      block.type === 'text' ? block.text : `[${block.type === 'image' ? 'an image' : 'a file'}: ${block.mediaType}]`,
+    )
+    .join('\n');
 }
 
 function bounded(fact: Record<string, unknown>): object {

@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { CallToolResult, ContentBlock } from '@modelcontextprotocol/client';
+import { type GivenMedia, PDF } from '../messages/files.ts';
 import { isJsonObject, parseJson } from '../messages/json.ts';
 import { quote } from '../messages/quote.ts';
 
-/** The engine reads an image's type from its data. */
-export type Part = { type: 'text'; text: string } | { type: 'image'; data: string };
+export type Part = { type: 'text'; text: string } | GivenMedia;
 
 /** What the model is shown of a result. Whatever it can't be shown is named. */
 export function partsOf(result: CallToolResult): Part[] {
@@ -34,6 +34,7 @@ function fromBlock(block: ContentBlock): Part[] {
       if ('text' in resource) return [text(`[${heading}]\n${resource.text}`)];
       const { blob, mimeType = 'application/octet-stream' } = resource;
       if (mimeType.startsWith('image/')) return [text(`[${heading}]`), { type: 'image', data: blob }];
+      if (mimeType.startsWith(PDF)) return [text(`[${heading}]`), { type: 'file', mediaType: PDF, data: blob }];
       if (mimeType.startsWith('text/')) return [text(`[${heading}]\n${Buffer.from(blob, 'base64').toString()}`)];
       return [text(`[${heading} was left out: ${quote(mimeType, 100)}.]`)];
     }

@@ -73,5 +73,5 @@ function shown(result: CallToolResult, secrets: Secrets): unknown {
   for (const part of parts)
     if (part.type === 'text') part.text = isError ? secrets.maskAll(part.text) : secrets.maskCredentials(part.text);
   const [first] = parts;
-  return toolResult(parts.length > 1 || first?.type === 'image' ? parts : first?.text, { isError });
+  return toolResult(parts.length === 1 && first?.type === 'text' ? first.text : first && parts, { isError });
 }

@@ -19,6 +19,18 @@ export interface ImageBlock {
   data: string;
 }
 
+/** A PDF or a text file, in a message or in a tool's result. */
+export interface FileBlock {
+  type: 'file';
+  /** `application/pdf`, or a type of text. */
+  mediaType: string;
+  /** Base64, with no `data:` prefix. */
+  data: string;
+  name?: string;
+}
+
+export type Media = ImageBlock | FileBlock;
+
 /** The model's reasoning. It is never published. */
 export interface ThinkingBlock extends Replayable {
   type: 'thinking';
@@ -59,7 +71,7 @@ export interface ProviderBlock {
 }
 
 /** What a person or a tool can say to the model. */
-export type Content = TextBlock | ImageBlock;
+export type Content = TextBlock | Media;
 
 /** The stored answer to one call. */
 export interface ToolResult {
@@ -80,7 +92,11 @@ export function callsOf(blocks: readonly ResponseBlock[]): ToolCall[] {
   return blocks.filter((block) => block.type === 'tool_use');
 }
 
-/** The text of some content, without its images. */
+export function isMedia(block: Content): block is Media {
+  return block.type !== 'text';
+}
+
+/** The text of some content, without its media. */
 export function textOf(content: string | readonly Content[]): string {
   if (typeof content === 'string') return content;
   return content.flatMap((block) => (block.type === 'text' ? [block.text] : [])).join('\n');

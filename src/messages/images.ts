@@ -45,7 +45,7 @@ function headerOf(data: string): ImageMeta | undefined {
 }
 
 /** Decoding is several times faster than a pattern. It skips white space and padding, so the lengths must agree too. */
-function isBase64(data: string): boolean {
+export function isBase64(data: string): boolean {
   const padding = data.endsWith('==') ? 2 : Number(data.endsWith('='));
   try {
     return data.length % 4 === 0 && atob(data).length === (data.length / 4) * 3 - padding;

@@ -1,51 +1,68 @@
-import type { Content, ImageBlock } from './blocks.ts';
+import { isMedia } from './blocks.ts';
+import type { Content, FileBlock, ImageBlock, Media } from './blocks.ts';
+import { asText, isTextFile } from './files.ts';
 import { sizeOf } from './images.ts';
 import type { Message } from './messages.ts';
-import { unusableImageText } from './texts/results.ts';
+import { mediaLeftOutText } from './texts/results.ts';
 
-/** A message's images, in order. */
-export function mediaOf(message: Message): ImageBlock[] {
+/** A message's images and files, in order. */
+export function mediaOf(message: Message): Media[] {
   if (message.kind !== 'input' && message.kind !== 'results') return [];
   const blocks =
     message.kind === 'input'
       ? message.content
       : message.content.flatMap(({ content }) => (typeof content === 'string' ? [] : content));
-  return blocks.filter((block) => block.type === 'image');
+  return blocks.filter(isMedia);
 }
 
-/** The message with a note in place of each image for which there is a reason. It is the same object if none has. */
-export function withoutMedia(message: Message, reasonFor: (image: ImageBlock) => string | undefined): Message {
-  if (!mediaOf(message).some(reasonFor)) return message;
-  const noted = (block: Content): Content => {
-    const reason = block.type === 'image' && reasonFor(block);
-    return reason ? { type: 'text', text: unusableImageText(reason) } : block;
-  };
-  if (message.kind === 'input') return { ...message, content: message.content.map(noted) };
+/** The message with a note in place of the media for which there is a reason. It is the same object if none has. */
+export function withoutMedia(message: Message, reasonFor: (media: Media) => string | undefined): Message {
+  return replaced(message, reasonFor, (media) => ({
+    type: 'text',
+    text: mediaLeftOutText(media, reasonFor(media) ?? ''),
+  }));
+}
+
+export function withFilesAsText(message: Message): Message {
+  return replaced(message, isTextFile, (file) => asText(file as FileBlock));
+}
+
+function replaced(message: Message, applies: (media: Media) => unknown, by: (media: Media) => Content): Message {
+  if (!mediaOf(message).some(applies)) return message;
+  const shown = (block: Content): Content => (isMedia(block) && applies(block) ? by(block) : block);
+  if (message.kind === 'input') return { ...message, content: message.content.map(shown) };
   if (message.kind !== 'results') return message;
   const content = message.content.map((result) =>
-    typeof result.content === 'string' ? result : { ...result, content: result.content.map(noted) },
+    typeof result.content === 'string' ? result : { ...result, content: result.content.map(shown) },
   );
   return { ...message, content };
 }
 
-export interface ImageLimits {
+export interface MediaLimits {
+  takesPdf?: boolean;
   imageSide?: (images: number) => number;
   images?: number;
 }
 
-/** Which images a request can hold under a provider's published limits, given them in order. */
-export class ImageAllowance {
+/** Which images and PDFs a request can hold under a provider's published limits, given them in order. */
+export class MediaAllowance {
   /** Why each of the others is left out. */
-  readonly leftOut = new Map<ImageBlock, string>();
-  readonly #limits: ImageLimits;
+  readonly leftOut = new Map<Media, string>();
+  readonly #limits: MediaLimits;
   readonly #kept: { image: ImageBlock; side: number }[] = [];
 
-  constructor(limits: ImageLimits = {}) {
+  constructor(limits: MediaLimits = {}) {
     this.#limits = limits;
   }
 
   /** Returns whether earlier images had to make room. */
-  add(image: ImageBlock): boolean {
+  add(media: Media): boolean {
+    if (media.type === 'image') return this.#addImage(media);
+    if (this.#limits.takesPdf === false) this.leftOut.set(media, "this model can't be sent a PDF");
+    return false;
+  }
+
+  #addImage(image: ImageBlock): boolean {
     const { imageSide, images = Infinity } = this.#limits;
     const { width = 0, height = 0 } = (imageSide && sizeOf(image)) ?? {};
     const side = Math.max(width, height);

@@ -4,7 +4,7 @@ export type { ModelFailure };
 
 /** What a rejection points at. */
 export interface Culprits {
-  /** Images, counted from 0 in the order that `ModelContext.messages` holds them. */
+  /** Images and PDFs, counted from 0 in the order that `ModelContext.messages` holds them. */
   media?: readonly number[];
   /** Tools, by name. */
   tools?: readonly string[];

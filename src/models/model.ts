@@ -25,6 +25,8 @@ export interface ModelLimits {
   imageSide?(images: number): number;
   /** How many images one request may hold. */
   images?: number;
+  /** False if it can't be sent a PDF. */
+  takesPdf?: boolean;
   /** Why this tool can't be offered, if it can't. */
   toolProblem?(tool: ToolSpec): string | undefined;
   /** Whether a request can carry this choice. One that it can't is asked for in a notice. */
@@ -40,12 +42,20 @@ export interface ToolSpec {
   description: string;
   /** JSON Schema, of type `object`. */
   inputSchema: JsonObject;
+  providerFields?: ProviderFields;
+}
+
+/** More fields for a tool's definition, under the adapter that sends them, in its API's own words. */
+export interface ProviderFields {
+  anthropic?: JsonObject;
+  openai?: JsonObject;
+  aiSdk?: JsonObject;
 }
 
 /**
  * What a model is shown. The engine has already paired every call with a result, made ids unique and strings
  * well-formed, and removed stale signed thinking, abandoned provider calls, and other providers' blocks and `extra`
- * fields. Nothing in it is ever changed, so it may be cached by identity.
+ * fields. Text files have become text, so every file is a PDF. Nothing in it is ever changed, so it may be cached by identity.
  */
 export interface ModelContext {
   /** The agent's name. */

@@ -1,4 +1,4 @@
-import type { Content, ResponseBlock, ToolResult } from '../messages/blocks.ts';
+import { type Content, isMedia, type Media, type ResponseBlock, type ToolResult } from '../messages/blocks.ts';
 import type { DraftBlock, Usage } from '../messages/draft.ts';
 import type { InputMessage, NoticeMessage } from '../messages/messages.ts';
 import type { ToolSpec } from './model.ts';
@@ -12,11 +12,21 @@ export function withoutLastThinking(blocks: readonly ResponseBlock[]): ResponseB
   return blocks.slice(0, blocks.findLastIndex(({ type }) => type !== 'thinking' && type !== 'redacted_thinking') + 1);
 }
 
-/** Anthropic rejects an image in an error result, so such a result says in words that it is an error. */
-export function withImagesAllowed(result: ToolResult): ToolResult {
+/** Anthropic rejects media in an error result, so such a result says in words that it is an error. */
+export function withMediaAllowed(result: ToolResult): ToolResult {
   const { isError, content } = result;
-  if (!isError || typeof content === 'string' || !content.some(({ type }) => type === 'image')) return result;
+  if (!isError || typeof content === 'string' || !content.some(isMedia)) return result;
   return { ...result, isError: undefined, content: [{ type: 'text', text: '[error]' }, ...content] };
+}
+
+/** What a label calls a result's media. */
+export function kindOf(media: readonly Media[]): string {
+  return media.every(({ type }) => type === 'image') ? 'images' : 'files';
+}
+
+/** OpenAI needs one, and tells the type by its ending. */
+export function pdfName(name = 'document'): string {
+  return /\.pdf$/i.test(name) ? name : `${name}.pdf`;
 }
 
 const BEFORE_LABEL = /^[ \t]*(?=\[from ")/gim;

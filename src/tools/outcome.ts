@@ -1,8 +1,8 @@
 import type { Content } from '../messages/blocks.ts';
-import { readImage } from '../messages/images.ts';
+import { asText, isTextFile, readMedia } from '../messages/files.ts';
 import { isJsonObject, showJson } from '../messages/json.ts';
 import type { Opaque } from '../messages/json.ts';
-import { NO_OUTPUT, opaqueText, unusableImageText } from '../messages/texts/results.ts';
+import { mediaLeftOutText, NO_OUTPUT, opaqueText } from '../messages/texts/results.ts';
 
 /** What a result can say beyond its content. */
 export interface ResultOptions {
@@ -78,11 +78,17 @@ function kindOf({ value }: Opaque): string {
 function isContent(value: unknown): value is Content {
   if (!isJsonObject(value)) return false;
   if (value.type === 'image') return typeof value.data === 'string';
+  if (value.type === 'file') {
+    const { type: _type, name: _name, mediaType, data, ...others } = value;
+    return typeof mediaType === 'string' && typeof data === 'string' && Object.keys(others).length === 0;
+  }
   return value.type === 'text' && typeof value.text === 'string' && Object.keys(value).length === 2;
 }
 
 function usable(block: Content): Content[] {
   if (block.type === 'text') return block.text.trim() ? [{ type: 'text', text: block.text }] : [];
-  const image = readImage(block.data);
-  return [typeof image === 'string' ? { type: 'text', text: unusableImageText(image) } : image];
+  const media = readMedia(block);
+  if (typeof media === 'string') return [{ type: 'text', text: mediaLeftOutText(block, media) }];
+  // As text it meets the inline cap, and `afterCall` can read it.
+  return [isTextFile(media) ? asText(media) : media];
 }

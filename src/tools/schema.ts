@@ -4,7 +4,7 @@ import type { JsonObject } from '../messages/json.ts';
 import { messageOf } from '../messages/quote.ts';
 import type { Problem } from '../messages/texts/refusals.ts';
 import { countValues, MANY_VALUES } from './input-size.ts';
-import { assertUsable, follow, offered, withoutPatterns } from './json-schema.ts';
+import { assertUsable, follow, isOnlyObjects, offered, withoutPatterns } from './json-schema.ts';
 import type { Schema } from './tool.ts';
 import type { Validate } from './validator.ts';
 
@@ -37,9 +37,26 @@ export function compileSchema(field: string, schema: Schema): CompiledSchema {
   }
 }
 
+/** What JSON has in place of the types that it lacks. */
+const COERCED_FROM: Record<string, JsonObject> = {
+  date: { type: 'string', format: 'date-time' },
+  bigint: { type: 'string', pattern: '^-?[0-9]+$' },
+};
+
+/** zod has no JSON Schema for a date or a bigint, even one that it makes from a string. Any other could never pass. */
+function unrepresentable({ zodSchema }: { zodSchema: { _zod: { def: { type: string; coerce?: boolean } } } }): unknown {
+  const { type, coerce } = zodSchema._zod.def;
+  return coerce && COERCED_FROM[type] ? { ...COERCED_FROM[type] } : 'throw';
+}
+
 function fromStandard({ '~standard': standard }: Standard): CompiledSchema {
   if (!isJsonObject(standard.jsonSchema)) throw new Error(`this ${standard.vendor} schema can't give JSON Schema`);
-  const json = normalised(standard.jsonSchema.input({ target: 'draft-2020-12' }));
+  const json = normalised(
+    standard.jsonSchema.input({
+      target: 'draft-2020-12',
+      ...(standard.vendor === 'zod' && { libraryOptions: { unrepresentable } }),
+    }),
+  );
   let validateShape: Validate | undefined;
   return {
     json,
@@ -86,9 +103,11 @@ async function validatorFor(schema: JsonObject, dialect?: unknown): Promise<Vali
   return (await (library ??= import('./validator.ts'))).createValidator(schema, String(dialect));
 }
 
-/** Plain JSON, with a root that only points at a definition replaced by that definition. */
+/** Plain JSON, with a root that only points at a definition replaced by that definition, and a union's type said. */
 function normalised(schema: JsonObject): JsonObject {
   const { $schema: _, ...json } = wellFormed(copyJson(schema));
   const { $ref, ...rest } = json;
-  return typeof $ref === 'string' && $ref.startsWith('#/') ? { ...(follow(json, $ref) as JsonObject), ...rest } : json;
+  const root =
+    typeof $ref === 'string' && $ref.startsWith('#/') ? { ...(follow(json, $ref) as JsonObject), ...rest } : json;
+  return root.type === undefined && isOnlyObjects(root, root) ? { type: 'object', ...root } : root;
 }

@@ -1,5 +1,5 @@
 /** Results past the inline cap: the model gets their start, and a tool that reads the rest. */
-import { textOf } from '../messages/blocks.ts';
+import { isMedia, textOf } from '../messages/blocks.ts';
 import type { ToolResult } from '../messages/blocks.ts';
 import { quote } from '../messages/quote.ts';
 import { spillNote } from '../messages/texts/results.ts';
@@ -29,8 +29,8 @@ function page(callId: string, text: string, offset: number, cap: number, saved: 
 
 export function capped(result: ToolResult, cap: number, saved: boolean): ToolResult {
   const text = page(result.toolUseId, textOf(result.content), 0, cap, saved);
-  const images = typeof result.content === 'string' ? [] : result.content.filter(({ type }) => type === 'image');
-  return { ...result, content: images.length > 0 ? [{ type: 'text', text }, ...images] : text };
+  const media = typeof result.content === 'string' ? [] : result.content.filter(isMedia);
+  return { ...result, content: media.length > 0 ? [{ type: 'text', text }, ...media] : text };
 }
 
 const READ_INPUT = {

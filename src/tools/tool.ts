@@ -1,6 +1,7 @@
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
 import type { Content, ToolCall } from '../messages/blocks.ts';
 import type { JsonObject } from '../messages/json.ts';
+import type { ProviderFields } from '../models/model.ts';
 import type { Role } from '../speech/route.ts';
 
 /** A Standard Schema that can give JSON Schema (zod, ArkType, ...), or plain JSON Schema. */
@@ -45,9 +46,9 @@ export interface ToolContext {
 /** Something that the model can call. `tool()` makes one with its input type inferred. */
 export interface Tool<Input = unknown> {
   description: string;
-  /** Must describe an object. Without one the tool takes no arguments. */
+  /** Must describe an object, or a union of objects. Without one the tool takes no arguments. */
   input?: Schema;
-  /** Returns text, JSON, an array of text and image blocks, nothing, or a `toolResult()`. */
+  /** Returns text, JSON, an array of text, image and file blocks, nothing, or a `toolResult()`. */
   run(input: Input, context: ToolContext): unknown;
   /** The host runs it: a call waits for `turn.answer`. `tool()` supplies a `run` that is never called. */
   external?: boolean;
@@ -64,6 +65,8 @@ export interface Tool<Input = unknown> {
   /** Its calls may run beside others that share the lane, as reads may. They still take turns with the rest. */
   sharesLane?: boolean;
   timeoutMs?: number;
+  /** More fields for its definition, such as `{ anthropic: { defer_loading: true } }`. */
+  providerFields?: ProviderFields;
 }
 
 /** Defines a tool, with the type of `run`'s input inferred from the schema. It is checked when an agent is created. */

@@ -4,6 +4,7 @@ import { functionOption, parseOptions } from '../options.ts';
 import { isJsonObject } from '../messages/json.ts';
 import { quote } from '../messages/quote.ts';
 import { READ_RESULT } from '../messages/texts/results.ts';
+import { closed } from './json-schema.ts';
 import { compileSchema } from './schema.ts';
 import type { CompiledSchema } from './schema.ts';
 import { readResult } from './spill.ts';
@@ -41,6 +42,13 @@ export const toolsOption = z.custom<Tools | Tools[]>(
   'expected an object of tools by name',
 );
 
+const fieldsOption = z
+  .record(z.string(), z.json().optional())
+  .refine(
+    (fields) => !['name', 'input_schema', 'inputSchema', 'parameters'].some((field) => field in fields),
+    "a tool's name and schema are its key and its input",
+  );
+
 const toolOptions = z.strictObject({
   description: z.string(),
   input: schemaOption.optional(),
@@ -53,6 +61,10 @@ const toolOptions = z.strictObject({
   lane: z.string().min(1).optional(),
   sharesLane: z.boolean().optional(),
   timeoutMs: z.number().positive().optional(),
+  providerFields: z
+    .strictObject({ anthropic: fieldsOption, openai: fieldsOption, aiSdk: fieldsOption })
+    .partial()
+    .optional(),
 });
 
 /** The last toolbox made from a set of tools, and all that went into it. */
@@ -115,10 +127,19 @@ function createToolbox(
 }
 
 function checkedTool(owner: string, name: string, definition: Tool): CheckedTool {
-  const { input = NO_ARGUMENTS, description } = parseOptions(owner, toolOptions, definition);
+  const { input = NO_ARGUMENTS, description, providerFields } = parseOptions(owner, toolOptions, definition);
   const schema = compileSchema(`${owner}: input`, input);
-  if (schema.json.type !== 'object') throw new TypeError(`${owner}: input: the schema must describe an object`);
-  return { definition, schema, spec: { name, description: description.toWellFormed(), inputSchema: schema.offered } };
+  if (schema.json.type !== 'object')
+    throw new TypeError(`${owner}: input: the schema must describe an object, or a union of objects`);
+  const isStrict = Object.values(providerFields ?? {}).some((fields) => fields?.strict === true);
+  const inputSchema = isStrict ? closed(schema.offered) : schema.offered;
+  const spec = {
+    name,
+    description: description.toWellFormed(),
+    inputSchema,
+    ...(providerFields && { providerFields }),
+  };
+  return { definition, schema, spec };
 }
 
 /**

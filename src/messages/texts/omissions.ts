@@ -23,10 +23,10 @@ export function trimmedResultText(callId: string): string {
   return `[This result was left out to save room. To read it again, call ${READ_RESULT} with ${read}.]`;
 }
 
-/** What the engine writes where a user's words go: the tags of its notices, and the labels of speakers and images. */
+/** What the engine writes where a user's words go: the tags of its notices, and the labels of speakers and media. */
 const OURS = [
   /\[\s*(?:(?:turn|tool|tools|context|message|prose|conversation)[-_‐-― ](?:interrupted|failed|refused|boundary|call|choice|withheld|compacted|routing|rewound)|delivered)\s*[\]:]/iu,
-  /\[\s*(?:from\s*"[^\]\n]{0,200}\]|images returned by the call)/iu,
+  /\[\s*(?:from\s*"[^\]\n]{0,200}\]|(?:images|files) returned by the call)/iu,
   // These are common in logs and code, and their notices report nothing that happened. So they count only where a
   // notice could begin, or before its own words.
   /^[^\p{L}\p{N}\n\r\u2028\u2029]*\[\s*(?:continue|wake|output)\s*\](?!\()/imu,

@@ -29,8 +29,13 @@ export function processDiedText(tool: string): string {
   return `${label(tool)} had started when the process died, so it may have taken effect. It was not run again.`;
 }
 
-export function unusableImageText(problem: string): string {
-  return `[An image was left out: ${problem}.]`;
+export function mediaLeftOutText({ type, name }: { type: 'image' | 'file'; name?: unknown }, problem: string): string {
+  const file = typeof name === 'string' ? `The file ${quote(name, 200)}` : 'A file';
+  return `[${type === 'image' ? 'An image' : file} was left out: ${problem}.]`;
+}
+
+export function fileText(name: string | undefined, mediaType: string, text: string): string {
+  return `[A file${name ? ` named ${quote(name, 200)}` : ''}, of type ${mediaType}]\n${text}\n[End of the file]`;
 }
 
 export function spillNote(callId: string, shown: number, size: number, saved: boolean): string {

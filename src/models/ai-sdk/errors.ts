@@ -14,6 +14,8 @@ export function modelErrorOf(error: unknown, streaming: boolean): ModelError {
   const fields: JsonObject = isJsonObject(error) ? error : { message: messageOf(error) };
   const { name, message, statusCode, responseHeaders = {}, responseBody, isRetryable, url } = fields;
   if (MALFORMED.has(name)) return new ModelError('transient', 'The provider sent a malformed or unfinished response');
+  if (name === 'AI_UnsupportedFunctionalityError' && /file|pdf|image|media type/i.test(String(fields.functionality)))
+    return new ModelError('media_rejected', "The AI SDK provider can't send this media", { detail: messageOf(error) });
   if (typeof statusCode === 'number' && statusCode >= 300) {
     const body = typeof responseBody === 'string' && responseBody ? responseBody : JSON.stringify({ message });
     const rejection = statusError(statusCode, responseHeaders as ResponseHeaders, body);

@@ -4,12 +4,14 @@ import { objectWith, parseOptions } from '../../options.ts';
 import { isJsonObject, type JsonObject } from '../../messages/json.ts';
 import { claudeLimits, claudeVersion } from '../claude.ts';
 import { httpOptions, jsonObjectOption } from '../http/options.ts';
-import type { Model, ModelContext, ModelLimits } from '../model.ts';
+import type { Model, ModelContext, ModelLimits, ToolSpec } from '../model.ts';
 import { withReasoningTags } from '../reasoning-tags.ts';
 import { checkToolNames, listOrNothing } from '../wire.ts';
 import { withoutStoring } from './items.ts';
 import { MAX_NAME_LENGTH, Prompt } from './prompt.ts';
 import { Session } from './session.ts';
+
+export { type AiSdkToolsOptions, fromAiSdkTools } from './tools.ts';
 
 /** A language model from a provider package of AI SDK 6 (`v3`) or later (`v4`). */
 export interface AiSdkModel {
@@ -105,7 +107,7 @@ export function fromAiSdk(languageModel: AiSdkModel, options: AiSdkOptions = {})
     stopSequences: listOrNothing(stopSequences) as string[] | undefined,
     tools: listOrNothing(
       ownTools,
-      tools.map((tool) => ({ type: 'function', ...tool })),
+      tools.map((tool) => toolFor(languageModel.provider, tool)),
     ) as LanguageModelV3CallOptions['tools'],
   });
   return {
@@ -118,11 +120,19 @@ export function fromAiSdk(languageModel: AiSdkModel, options: AiSdkOptions = {})
       const taken = tools.find(({ name }) => Object.hasOwn(providerTools, name));
       if (taken) throw new TypeError(`fromAiSdk: tools.${taken.name}: one of providerTools has the same name`);
     },
-    // Of what is used here, the two versions differ only in how a prompt holds an image.
+    // Of what is used here, the two versions differ only in how a prompt holds media.
     open: withReasoningTags(
       (context) => new Session(languageModel as LanguageModelV3, callFor(context), new Prompt(target, context)),
     ),
   };
+}
+
+/** A tool that one provider defines, with an id such as `anthropic.bash_20250124`, is a function to any other. */
+function toolFor(provider: string, { providerFields, ...tool }: ToolSpec): object {
+  const fields = providerFields?.aiSdk;
+  if (fields?.type !== 'provider') return { type: 'function', ...tool, ...fields };
+  const [definer = ''] = String(fields.id).split('.');
+  return provider.includes(definer) ? { name: tool.name, args: {}, ...fields } : { type: 'function', ...tool };
 }
 
 function limitsOf({ provider, modelId }: AiSdkModel, { reasoning, providerOptions = {} }: AiSdkOptions): ModelLimits {

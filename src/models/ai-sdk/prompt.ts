@@ -1,10 +1,10 @@
 import { createHash } from 'node:crypto';
 import type { LanguageModelV3Message, LanguageModelV3Prompt } from '@ai-sdk/provider';
-import { textOf } from '../../messages/blocks.ts';
+import { isMedia, textOf } from '../../messages/blocks.ts';
 import type { Content, ResponseBlock, ToolResult } from '../../messages/blocks.ts';
 import type { Message, ResponseMessage } from '../../messages/messages.ts';
 import type { ModelContext } from '../model.ts';
-import { isBlank, legalName, shownContent } from '../wire.ts';
+import { isBlank, kindOf, legalName, shownContent } from '../wire.ts';
 import { withoutReferences } from './items.ts';
 
 /** These two are OpenAI's limits, which are the strictest among the large providers. */
@@ -65,36 +65,37 @@ export class Prompt {
     );
   }
 
-  /** Many providers would send an image in a result as base64 text, so for all but Anthropic images follow the results. */
+  /** Many providers would send media in a result as base64 text, so for all but Anthropic it follows the results. */
   #addResults(results: ToolResult[]): void {
     const following: Content[] = [];
     const parts = results.map(({ toolUseId, toolName, content, isError }) => {
       const toolCallId = wireId(toolUseId);
       const head = { type: 'tool-result', toolCallId, toolName: legalName(toolName, MAX_NAME_LENGTH) };
       const blocks = typeof content === 'string' ? [] : content;
-      const images = blocks.filter(({ type }) => type === 'image');
-      if (images.length > 0 && !isError && this.#target.provider.includes('anthropic')) {
+      const media = blocks.filter(isMedia);
+      if (media.length > 0 && !isError && this.#target.provider.includes('anthropic')) {
         return {
           ...head,
-          output: { type: 'content', value: blocks.map((block) => this.#partOf(block, 'image-data')) },
+          output: { type: 'content', value: blocks.map((block) => this.#partOf(block, `${block.type}-data`)) },
         };
       }
-      if (images.length > 0)
-        following.push({ type: 'text', text: `[images returned by the call ${toolCallId}]` }, ...images);
+      if (media.length > 0)
+        following.push({ type: 'text', text: `[${kindOf(media)} returned by the call ${toolCallId}]` }, ...media);
       return {
         ...head,
-        output: { type: isError ? 'error-text' : 'text', value: textOf(content) || '[its images follow]' },
+        output: { type: isError ? 'error-text' : 'text', value: textOf(content) || `[its ${kindOf(media)} follow]` },
       };
     });
     this.#push('tool', parts);
     this.#addUser(following);
   }
 
-  #partOf(block: Content, v3Type: 'file' | 'image-data'): object {
+  #partOf(block: Content, v3Type: 'file' | `${string}-data`): object {
     if (block.type === 'text') return { type: 'text', text: block.text };
     const { mediaType, data } = block;
-    if (this.#target.version === 'v3') return { type: v3Type, mediaType, data };
-    return { type: 'file', mediaType, data: { type: 'data', data } };
+    const filename = block.type === 'file' ? block.name : undefined;
+    if (this.#target.version === 'v3') return { type: v3Type, mediaType, data, filename };
+    return { type: 'file', mediaType, data: { type: 'data', data }, filename };
   }
 
   #responseParts({ content, provider }: ResponseMessage): object[] {

@@ -4,7 +4,7 @@ import { isJsonObject, type JsonObject } from '../../messages/json.ts';
 import { claudeLimits, claudeVersion, defaultMaxTokens } from '../claude.ts';
 import { type HttpModelOptions, httpOptions, jsonObjectOption, withoutFields } from '../http/options.ts';
 import { sessionsOver } from '../http/session.ts';
-import type { Model, ModelContext } from '../model.ts';
+import type { Model, ModelContext, ToolSpec } from '../model.ts';
 import { checkToolNames, listOrNothing } from '../wire.ts';
 import { containerWriter } from './container.ts';
 import { baseURLOption, messagesEndpoint } from './endpoint.ts';
@@ -66,12 +66,16 @@ export function anthropic(options: AnthropicOptions): Model {
   return {
     provider: 'anthropic',
     id: model,
-    limits: claudeLimits(model, thinking?.type === 'enabled'),
+    // A server that only imitates the API may pass over a document without a word.
+    limits: claudeLimits(model, thinking?.type === 'enabled') ?? { takesPdf: false },
     preamble: serverTools.length > 0 ? JSON.stringify(serverTools) : undefined,
     checkTools(tools) {
       checkToolNames('anthropic', tools, MAX_NAME_LENGTH);
       const taken = tools.find(({ name }) => serverTools.some((tool) => tool.name === name));
       if (taken) throw new TypeError(`anthropic: tools.${taken.name}: one of serverTools has the same name`);
+      const bare = tools.find((tool) => isAnthropics(tool) && takesNothing(tool));
+      if (bare)
+        throw new TypeError(`anthropic: tools.${bare.name}: input: needed, since its calls are checked against it`);
     },
     open: sessionsOver(endpoint, {
       head: (context) => headOf(settings, context, marker),
@@ -84,6 +88,15 @@ export function anthropic(options: AnthropicOptions): Model {
   };
 }
 
+/** One of the tools that Anthropic describes and the client runs, such as `bash_20250124`. */
+function isAnthropics({ providerFields }: ToolSpec): boolean {
+  return (providerFields?.anthropic?.type ?? 'custom') !== 'custom';
+}
+
+function takesNothing({ inputSchema: { properties, additionalProperties } }: ToolSpec): boolean {
+  return additionalProperties === false && Object.keys(properties ?? {}).length === 0;
+}
+
 function maxTokensOf({ model, maxTokens, thinking }: Settings): number {
   return maxTokens ?? defaultMaxTokens(model, thinking?.type === 'enabled' ? thinking.budget_tokens : 0);
 }
@@ -91,14 +104,13 @@ function maxTokensOf({ model, maxTokens, thinking }: Settings): number {
 function headOf(settings: Settings, context: ModelContext, marker: object | undefined): JsonObject {
   const { model, thinking, serverTools, body, eagerArguments = claudeVersion(model) > 0 } = settings;
   const system: JsonObject[] = context.system?.trim() ? [{ type: 'text', text: context.system }] : [];
-  const tools = context.tools.map(({ name, description, inputSchema }): JsonObject => ({
-    name,
-    description,
-    input_schema: inputSchema,
-    eager_input_streaming: eagerArguments || undefined,
-  }));
-  // The prompt runs tools, then system, so one marker at the end covers both.
-  const last = system[0] ?? tools.at(-1);
+  const tools = context.tools.map((tool): JsonObject => {
+    const { name, description, inputSchema, providerFields } = tool;
+    const described = { description, input_schema: inputSchema, eager_input_streaming: eagerArguments || undefined };
+    return { name, ...(!isAnthropics(tool) && described), ...providerFields?.anthropic };
+  });
+  // The prompt runs tools, then system, so one marker at the end covers both. A deferred tool is not in it.
+  const last = system[0] ?? tools.findLast((tool) => !tool.defer_loading);
   if (last) last.cache_control = marker;
   return {
     model,

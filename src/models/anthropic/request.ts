@@ -1,7 +1,7 @@
 import type { Content, ResponseBlock, ToolResult } from '../../messages/blocks.ts';
 import type { Message } from '../../messages/messages.ts';
 import type { RequestBody } from '../http/body.ts';
-import { isBlank, legalName, shownContent, withImagesAllowed, withoutLastThinking } from '../wire.ts';
+import { isBlank, legalName, shownContent, withMediaAllowed, withoutLastThinking } from '../wire.ts';
 import { isContainer } from './container.ts';
 import { withUpdatesOnce } from './updates.ts';
 
@@ -37,7 +37,7 @@ export function messageWriter(body: RequestBody, cacheControl: object | undefine
 }
 
 function contentOf(message: Message): object[] {
-  if (message.kind === 'results') return message.content.map(withImagesAllowed).map(wireBlock);
+  if (message.kind === 'results') return message.content.map(withMediaAllowed).map(wireBlock);
   if (message.kind !== 'response') return shownContent(message).map(wireBlock);
   const blocks = withUpdatesOnce(message.content).filter((block) =>
     block.type === 'thinking' ? block.signature : !isBlank(block) && !isContainer(block),
@@ -52,6 +52,12 @@ function wireBlock(block: Content | ResponseBlock | ToolResult): object {
       return { type, text: block.text, ...block.extra };
     case 'image':
       return { type, source: { type: 'base64', media_type: block.mediaType, data: block.data } };
+    case 'file':
+      return {
+        type: 'document',
+        source: { type: 'base64', media_type: block.mediaType, data: block.data },
+        title: block.name,
+      };
     case 'thinking':
       return { type, thinking: block.thinking, signature: block.signature, ...block.extra };
     case 'redacted_thinking':

@@ -2,7 +2,7 @@
 import { isJsonObject, type JsonObject } from '../../messages/json.ts';
 import type { Culprits, ModelError } from '../model-error.ts';
 
-const IMAGE_PATH = /\bmessages\.\d+\.content\.\d+(?:(?:\.tool_result)?\.content\.\d+)?/g;
+const MEDIA_PATH = /\bmessages\.\d+\.content\.\d+(?:(?:\.tool_result)?\.content\.\d+)?/g;
 /** Gemini's tools are all declarations of its first one. */
 const TOOL_INDEX = /\btools[.[](?:\d+\]\.function_declarations\[)?(\d+)/g;
 const TOOL_NAME = /\bfunction '([\w-]+)'/g;
@@ -12,22 +12,22 @@ export function culpritsOf({ failure, detail = '' }: ModelError, request: () => 
   if (failure !== 'media_rejected' && failure !== 'tool_rejected') return undefined;
   const body = request();
   if (failure === 'media_rejected') {
-    const media = imagesNamed(detail, body);
+    const media = mediaNamed(detail, body);
     return media.length > 0 ? { media } : undefined;
   }
   const tools = toolsNamed(detail, body);
   return tools.length > 0 ? { tools } : undefined;
 }
 
-function imagesNamed(detail: string, body: unknown): number[] {
-  const named = new Set(detail.match(IMAGE_PATH)?.map((path) => path.replace('.tool_result', '')));
-  const paths = listIn(body, 'messages').flatMap((message, at) => imagePaths(message, `messages.${at}`));
+function mediaNamed(detail: string, body: unknown): number[] {
+  const named = new Set(detail.match(MEDIA_PATH)?.map((path) => path.replace('.tool_result', '')));
+  const paths = listIn(body, 'messages').flatMap((message, at) => mediaPaths(message, `messages.${at}`));
   return paths.flatMap((path, index) => (named.has(path) ? index : []));
 }
 
-function imagePaths(holder: JsonObject, path: string): string[] {
-  if (holder.type === 'image') return [path];
-  return listIn(holder, 'content').flatMap((block, at) => imagePaths(block, `${path}.content.${at}`));
+function mediaPaths(holder: JsonObject, path: string): string[] {
+  if (holder.type === 'image' || holder.type === 'document') return [path];
+  return listIn(holder, 'content').flatMap((block, at) => mediaPaths(block, `${path}.content.${at}`));
 }
 
 function toolsNamed(detail: string, body: unknown): string[] {

@@ -38,6 +38,8 @@ const WORDINGS: [ModelFailure, RegExp][] = [
       /image_dimensions_too_large|media_processing_failed|invalid_image|image_parse_error/,
       /\.image\.source|could not process image|too much media|at most \d+ image/,
       /image input is not supported|support image input|unknown variant .image_url|image_url is only supported/,
+      /\.(document|pdf)\.source|could not process pdf|pdf specified|maximum of \d+ pdf pages|support (pdf|file) input/,
+      /invalid_file|unsupported_file|unknown variant .(input_)?file|input_file. is not supported|unsupported content\[\]\.type/,
     ),
   ],
   [

@@ -61,6 +61,8 @@ export function fromMembrane(membrane: Membrane, options: MembraneOptions): Mode
       ...(toolMode === 'xml' && { toolProblem: undefined }),
       // membrane has no field for a choice, and doesn't say whose dialect `providerParams` would need.
       takesChoice: () => false,
+      // Its formatters throw for a document, or drop it without a word.
+      takesPdf: false,
     },
     open({ name, system, tools, messages, stopSequences }) {
       const mode = toolMode === 'xml' ? xmlMode(name, tools, thinking?.enabled ?? false, habit) : nativeMode(name);
@@ -75,7 +77,10 @@ export function fromMembrane(membrane: Membrane, options: MembraneOptions): Mode
       if (system?.trim()) request.system = system;
       if (stopSequences) request.stopSequences = [...stopSequences];
       if (tools.length > 0) {
-        request.tools = tools.map((tool) => ({ ...tool, inputSchema: { ...tool.inputSchema, type: 'object' } }));
+        request.tools = tools.map(({ providerFields: _, ...tool }) => ({
+          ...tool,
+          inputSchema: { ...tool.inputSchema, type: 'object' },
+        }));
       }
       return new MembraneSession(membrane, request, mode);
     },

@@ -1,7 +1,7 @@
 import type { Content, ToolResult } from '../../messages/blocks.ts';
 import type { Message, ResponseMessage } from '../../messages/messages.ts';
 import type { ResponseEnd, ResponseSink } from '../model.ts';
-import { isBlank, withImagesAllowed } from '../wire.ts';
+import { isBlank, withMediaAllowed } from '../wire.ts';
 import type {
   BlockEvent,
   EndEvent,
@@ -39,6 +39,6 @@ export function membraneContent(content: readonly Content[]): MembraneContent[] 
 }
 
 export function membraneResult(result: ToolResult): MembraneResult {
-  const { toolUseId, toolName, content, isError } = withImagesAllowed(result);
+  const { toolUseId, toolName, content, isError } = withMediaAllowed(result);
   return { toolUseId, toolName, content: typeof content === 'string' ? content : membraneContent(content), isError };
 }

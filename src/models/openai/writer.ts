@@ -1,8 +1,8 @@
-import { type Content, type ImageBlock, textOf, type ToolResult } from '../../messages/blocks.ts';
+import { type Content, isMedia, type Media, textOf, type ToolResult } from '../../messages/blocks.ts';
 import type { JsonObject } from '../../messages/json.ts';
 import type { Message, ResponseMessage } from '../../messages/messages.ts';
 import type { RequestBody } from '../http/body.ts';
-import { shownContent } from '../wire.ts';
+import { kindOf, shownContent } from '../wire.ts';
 
 /** Adds messages to a body. This is what OpenAI's two APIs have in common. */
 export abstract class HistoryWriter {
@@ -37,7 +37,7 @@ export abstract class HistoryWriter {
   protected addUser(content: Content[]): void {
     if (content.length === 0) return;
     const body = this.#body;
-    const text = content.some(isImage) ? undefined : textOf(content);
+    const text = content.some(isMedia) ? undefined : textOf(content);
     const partsJson = (blocks: Content[]): string => JSON.stringify(blocks.map((block) => this.partOf(block)));
     const last = this.#user;
     if (!last) {
@@ -55,15 +55,16 @@ export abstract class HistoryWriter {
     }
   }
 
-  /** A result has no error flag, and most servers take only text in one. Its images follow in a user message. */
+  /** A result has no error flag, and most servers take only text in one. Its media follows in a user message. */
   protected addResults(results: ToolResult[]): void {
     const shown: Content[] = [];
     for (const { toolUseId, content, isError } of results) {
       const id = this.wireId(toolUseId);
-      const images = typeof content === 'string' ? [] : content.filter(isImage);
-      const parts = [isError && ERROR_LABEL, textOf(content), images.length > 0 && '[its images follow]'];
+      const media = typeof content === 'string' ? [] : content.filter(isMedia);
+      const parts = [isError && ERROR_LABEL, textOf(content), media.length > 0 && `[its ${kindOf(media)} follow]`];
       this.add(this.resultOf(id, parts.filter(Boolean).join(' ')));
-      if (images.length > 0) shown.push({ type: 'text', text: `[images returned by the call ${id}]` }, ...images);
+      if (media.length > 0)
+        shown.push({ type: 'text', text: `[${kindOf(media)} returned by the call ${id}]` }, ...media);
     }
     this.addUser(shown);
   }
@@ -84,10 +85,6 @@ export abstract class HistoryWriter {
 
 export const ERROR_LABEL = '[error]';
 
-function isImage(block: Content): block is ImageBlock {
-  return block.type === 'image';
-}
-
-export function dataUrl({ mediaType, data }: ImageBlock): string {
+export function dataUrl({ mediaType, data }: Media): string {
   return `data:${mediaType};base64,${data}`;
 }

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { shaped } from './dialect.ts';
+import { demand, shaped } from './dialect.ts';
 
 const name = z.string().regex(/^[\w-]{1,128}$/);
 const id = z.string().regex(/^[\w-]+$/);
@@ -51,6 +51,13 @@ const blockSchemas = new Map<string, z.ZodType>(
         z.object({ type: z.enum(['url', 'file']) }),
       ]),
     }),
+    document: z.object({
+      source: z.discriminatedUnion('type', [
+        z.object({ type: z.literal('base64'), media_type: z.literal('application/pdf'), data: z.string().min(1) }),
+        z.object({ type: z.enum(['text', 'content', 'url', 'file']) }),
+      ]),
+      title: z.string().min(1).max(500).nullish(),
+    }),
     thinking: z.object({ thinking: z.string(), signature: z.string().min(1), cache_control: noMarker }),
     redacted_thinking: z.object({ data: z.string().min(1), cache_control: noMarker }),
     tool_use: z.object({ id, name, input: z.looseObject({}) }),
@@ -70,6 +77,8 @@ export function readRequest(body: unknown): MessagesRequest {
   const request = shaped(requestSchema, body);
   for (const [index, tool] of request.tools.entries()) {
     if ((tool.type ?? 'custom') === 'custom') shaped(toolSchema, tool, `tools.${index}`);
+    else demand(!tool.input_schema && !tool.description, `tools.${index}: Anthropic describes its own tools`);
+    demand(!(tool.defer_loading && tool.cache_control), `tools.${index}: a deferred tool cannot carry cache_control`);
   }
   checkBlocks(request.system, 'system');
   for (const [index, message] of request.messages.entries()) checkBlocks(message.content, `messages.${index}.content`);

@@ -50,6 +50,10 @@ function turnsOf({ messages }: MessagesRequest): Turn[] {
   return turns;
 }
 
+function isMedia({ type }: Block): boolean {
+  return type === 'image' || type === 'document';
+}
+
 function checkMessages({ messages }: MessagesRequest): void {
   for (const [index, { role, content }] of messages.entries()) {
     const at = `messages.${index}`;
@@ -59,7 +63,7 @@ function checkMessages({ messages }: MessagesRequest): void {
     const handover = content.findLastIndex(({ type }) => type === 'fallback');
     for (const [position, block] of content.entries()) {
       const modelsOwn = isThinking(block) || block.type === 'tool_use';
-      const misplaced = role === 'user' ? modelsOwn : block.type === 'tool_result' || block.type === 'image';
+      const misplaced = role === 'user' ? modelsOwn : block.type === 'tool_result' || isMedia(block);
       demand(!misplaced, `${at}: a ${block.type} block cannot be in a message from the ${role}`);
       demand(!modelsOwn || position > handover, `${at}: a ${block.type} block cannot precede a fallback block`);
     }
@@ -80,8 +84,10 @@ function checkCalls(turns: Turn[]): void {
       } else if (block.type === 'tool_result') {
         demand(unanswered.delete(block.tool_use_id), `${at}: a tool_result answers no open call of the message before`);
         demand(!block.is_error || (block.content as string | Block[])?.length, `${at}: an error result is empty`);
-        const hasImage = Array.isArray(block.content) && block.content.some(({ type }) => type === 'image');
-        demand(!block.is_error || !hasImage, `${at}: all content must be text if is_error is true`);
+        demand(
+          !block.is_error || !innerBlocks(block).some(isMedia),
+          `${at}: all content must be text if is_error is true`,
+        );
       } else if (role === 'user') demandAnswers(at);
     }
     if (role === 'user') demandAnswers(at);

@@ -7,6 +7,8 @@ export const choiceMode = z.enum(['auto', 'none', 'required']);
 const id = z.string().min(1).max(40);
 const textPart = z.strictObject({ type: z.literal('text'), text: z.string() });
 const imagePart = z.strictObject({ type: z.literal('image_url'), image_url: z.object({ url: z.url() }) });
+export const pdf = { filename: z.string().min(1), file_data: z.string().startsWith('data:application/pdf;base64,') };
+const filePart = z.strictObject({ type: z.literal('file'), file: z.strictObject(pdf) });
 const text = z.union([z.string(), z.array(textPart).min(1)], 'expected text');
 export const objectJson = z.string().refine((json) => isJsonObject(parseJson(json)), 'expected the JSON of an object');
 
@@ -30,7 +32,7 @@ const messageSchema = z.discriminatedUnion('role', [
   z.strictObject({ role: z.enum(['system', 'developer']), content: text, name: name.optional() }),
   z.strictObject({
     role: z.literal('user'),
-    content: z.union([z.string(), z.array(z.union([textPart, imagePart])).min(1)]),
+    content: z.union([z.string(), z.array(z.union([textPart, imagePart, filePart])).min(1)]),
     name: name.optional(),
   }),
   z.looseObject({

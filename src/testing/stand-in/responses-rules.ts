@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { z } from 'zod';
 import { isJsonObject } from '../../messages/json.ts';
 import { demand, demandChosen, Rejection, shaped } from './dialect.ts';
-import { choiceMode, name, objectJson, parameters } from './openai-rules.ts';
+import { choiceMode, name, objectJson, parameters, pdf } from './openai-rules.ts';
 
 const callId = z.string().min(1).max(64);
 const inputContent = z.union([
@@ -12,6 +12,7 @@ const inputContent = z.union([
       z.discriminatedUnion('type', [
         z.strictObject({ type: z.literal('input_text'), text: z.string() }),
         z.object({ type: z.literal('input_image'), image_url: z.url() }),
+        z.strictObject({ type: z.literal('input_file'), ...pdf }),
       ]),
     )
     .min(1),

@@ -27,9 +27,9 @@ export function chatFormat(to: Destination): WireFormat {
       tool_choice: typeof choice === 'object' ? { type: 'function', function: choice } : (choice ?? body?.tool_choice),
       stop: listOrNothing(body?.stop, rejectsStop ? [] : stopSequences),
       tools: listOrNothing(
-        tools.map(({ name, description, inputSchema }) => ({
+        tools.map(({ name, description, inputSchema, providerFields }) => ({
           type: 'function',
-          function: { name, description, parameters: parametersOf(inputSchema) },
+          function: { name, description, parameters: parametersOf(inputSchema), ...providerFields?.openai },
         })),
       ),
     }),

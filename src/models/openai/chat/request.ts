@@ -3,7 +3,7 @@ import type { JsonObject } from '../../../messages/json.ts';
 import type { ResponseMessage } from '../../../messages/messages.ts';
 import { delimited } from '../../../messages/reasoning/delimiters.ts';
 import type { RequestBody } from '../../http/body.ts';
-import { legalName, listOrNothing } from '../../wire.ts';
+import { legalName, listOrNothing, pdfName } from '../../wire.ts';
 import { type Destination, MAX_NAME_LENGTH } from '../destination.ts';
 import { originAt } from '../origin.ts';
 import { dataUrl, HistoryWriter } from '../writer.ts';
@@ -47,6 +47,8 @@ export class ChatWriter extends HistoryWriter {
 
   protected partOf(block: Content): JsonObject {
     if (block.type === 'text') return { type: 'text', text: block.text };
+    if (block.type === 'file')
+      return { type: 'file', file: { filename: pdfName(block.name), file_data: dataUrl(block) } };
     return { type: 'image_url', image_url: { url: dataUrl(block) } };
   }
 

@@ -22,12 +22,13 @@ export function responsesFormat(to: Destination): WireFormat {
       instructions: system?.trim() ? system : undefined,
       // Strict mode, the default, would make the model fill in every optional parameter.
       tools: listOrNothing(
-        tools.map(({ name, description, inputSchema }) => ({
+        tools.map(({ name, description, inputSchema, providerFields }) => ({
           type: 'function',
           name,
           description,
           parameters: parametersOf(inputSchema),
           strict: false,
+          ...providerFields?.openai,
         })),
       ),
     }),

@@ -2,7 +2,7 @@ import type { Content, ResponseBlock, ToolResult } from '../../../messages/block
 import type { JsonObject } from '../../../messages/json.ts';
 import type { ResponseMessage } from '../../../messages/messages.ts';
 import type { RequestBody } from '../../http/body.ts';
-import { isBlank, legalName, listOrNothing } from '../../wire.ts';
+import { isBlank, legalName, listOrNothing, pdfName } from '../../wire.ts';
 import { type Destination, MAX_NAME_LENGTH } from '../destination.ts';
 import { originAt } from '../origin.ts';
 import { dataUrl, ERROR_LABEL, HistoryWriter } from '../writer.ts';
@@ -21,10 +21,11 @@ export class InputWriter extends HistoryWriter {
 
   protected partOf(block: Content): JsonObject {
     if (block.type === 'text') return { type: 'input_text', text: block.text };
+    if (block.type === 'file') return { type: 'input_file', filename: pdfName(block.name), file_data: dataUrl(block) };
     return { type: 'input_image', image_url: dataUrl(block), detail: 'auto' };
   }
 
-  /** OpenAI takes images inside a result. llama.cpp, for one, doesn't. */
+  /** OpenAI takes media inside a result. llama.cpp, for one, doesn't. */
   protected override addResults(results: ToolResult[]): void {
     if (!this.#to.service) return super.addResults(results);
     for (const result of results) {
