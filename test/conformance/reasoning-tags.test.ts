@@ -31,6 +31,13 @@ const PRIVATE = [
   '<think>SECRET\n```js\nwith a fence that never closes\n</think>Hello.',
   '<think>SECRET, it`s a lone backtick</think>Hello.',
   '<think>SECRET</thinking>Hello.',
+  '<think >SECRET</think>Hello.',
+  '<thinking\n>SECRET</thinking  >Hello.',
+  '<|channel|>analysis<|message|>SECRET<|end|><|start|>assistant<|channel|>final<|message|>Hello.<|return|>',
+  '<|start|>assistant<|channel|>analysis<|message|>SECRET, so <|end|><|start|>assistant<|channel|>final<|message|>Hello.',
+  '<|channel|>analysis<|message|>a<|end|><|channel|>commentary<|message|>SECRET<|end|><|channel|>final<|message|>Hello.',
+  '<|channel|>final<|message|>Hello.<|end|><|start|>assistant<|channel|>analysis<|message|>SECRET',
+  '<|channel|>analysis<|message|>SECRET\n```js\nopen<|end|><|start|>assistant<|channel|>final<|message|>Hello.',
   'Hello.<think>SECRET</think>',
   'Hello.<thinking>SECRET',
 ];
@@ -43,6 +50,8 @@ const PUBLIC = [
   'It opens with <think> and a <thought> tag.',
   'It ends with "</think>", always.',
   'A <thing> or a <thi',
+  'A <think about it> or a <think ',
+  'Phi ends with:\n<|end|>\nand gpt-oss opens with `<|channel|>analysis`.',
   'Write `[THINK]`, a [link](x) or [THI',
 ];
 

@@ -3,7 +3,7 @@
  * the response ends, such as what follows the closer in `<think>a <think>b</think> c`. It is held in doubt: another
  * closer, or a response that the model didn't finish, makes it reasoning, and otherwise it is words.
  */
-import { DELIMITER, DELIMITER_START, DELIMITERS, unfinishedDelimiter } from './delimiters.ts';
+import { DELIMITER, DELIMITER_START, delimiterOf, HARMONY, HARMONY_START, unfinishedDelimiter } from './delimiters.ts';
 import { type Place, Prose } from './prose.ts';
 
 /** How a sentence goes on after a tag that it only mentions, and how many characters show that. */
@@ -48,6 +48,7 @@ export class ReasoningTags {
   /** The end of the text so far, while it may still become a tag, or until what follows a tag is known. */
   #held = '';
   #ended = false;
+  #inHarmony = false;
 
   /** With `mayBeginInside`, the text is in doubt from its start. */
   constructor(listener: ReasoningListener, mayBeginInside = false) {
@@ -86,7 +87,7 @@ export class ReasoningTags {
   #scan(text: string, whole: boolean): void {
     let from = 0;
     for (const { 0: raw, index } of text.matchAll(DELIMITER)) {
-      const { tag = '', closes = false } = DELIMITERS.get(raw) ?? {};
+      const { tag, closes, frames } = delimiterOf(raw);
       this.#pass(text.slice(from, index));
       from = index + raw.length;
       const next = text.slice(from, from + LOOKAHEAD);
@@ -94,17 +95,27 @@ export class ReasoningTags {
       if (place.inSentence && !whole && next.length < LOOKAHEAD) return void (this.#held = text.slice(index));
       const mentioned = place.inSentence && SENTENCE_GOES_ON.test(next);
       const met = Object.assign(place, { raw, tag, closes, mentioned });
-      if (this.#span) this.#tagInside(this.#span, met);
+      if (frames) this.#frame(met);
+      else if (this.#span) this.#tagInside(this.#span, met);
       else this.#tagInWords(met);
     }
     this.#held = whole ? '' : unfinishedDelimiter(text.slice(from));
     this.#pass(text.slice(from, text.length - this.#held.length));
   }
 
+  /** Other models write of these tokens, so they are dropped only from a response that is in harmony. */
+  #frame({ raw, mentioned, inCode }: Met): void {
+    this.#inHarmony ||= raw === HARMONY_START && !mentioned && !inCode;
+    if (!this.#inHarmony || inCode) return this.#pass(raw);
+    this.found = true;
+    this.#prose.add(raw);
+  }
+
   #tagInWords({ raw, tag, closes, mentioned, inCode, atLineStart }: Met): void {
     if (inCode || (mentioned && (closes || this.#ended))) return this.#pass(raw);
+    this.#inHarmony ||= tag === HARMONY && !mentioned;
     if (!closes) return this.#begin(tag, mentioned ? raw : undefined);
-    this.beganInside ||= !this.found && atLineStart;
+    this.beganInside ||= !this.found && atLineStart && tag !== HARMONY;
     this.found = true;
     this.#listener.retract?.(tag);
     this.#leave();
@@ -112,8 +123,10 @@ export class ReasoningTags {
 
   #tagInside(span: Span, { raw, tag, closes, mentioned, inCode, afterBacktick, atLineStart }: Met): void {
     const counts = !inCode && bare(tag) === bare(span.tag ?? tag);
+    this.#inHarmony ||= tag === HARMONY && counts && !mentioned;
     if (!closes || (inCode && afterBacktick)) {
-      if (counts) span.depth++;
+      // Channels follow each other, and don't nest.
+      if (counts && tag !== HARMONY) span.depth++;
       return this.#pass(raw);
     }
     // Only a closer that is plainly one shows that a span which may not be one was.
