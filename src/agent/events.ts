@@ -68,12 +68,15 @@ export type TurnEvent =
       usage: Usage;
       purpose: 'turn' | 'summary' | 'diagnosis';
       parent?: string;
+      /** For a summary or a diagnosis, which has no other event: how long it took, and why it failed. */
+      durationMs?: number;
+      error?: Error;
     }
   /** A hook had something to say. */
   | { type: 'hook'; hook: 'beforeRequest'; changed: string[] }
   | { type: 'hook'; hook: 'beforeCall'; callId: string; decision: 'allow' | 'ask' | 'deny' }
   /** A sub-agent's turn is about to start. */
-  | { type: 'child'; callId: string; turn: Turn }
+  | { type: 'child'; callId: string; agentName: string; turn: Turn }
   | ({ type: 'approval' } & PendingApproval)
   /** Only the host's decisions are open. With `canPark`, the agent can close and lose nothing. */
   | { type: 'waiting'; approvals: PendingApproval[]; canPark: boolean }

@@ -41,8 +41,8 @@ export class Delegation {
     return this.scope.haltedBecause === undefined || this.scope.haltedBecause === 'stopped';
   }
 
-  announce(turn: Turn): void {
-    this.scope.events.emit({ type: 'child', callId: this.#id, turn });
+  announce(turn: Turn, agentName: string): void {
+    this.scope.events.emit({ type: 'child', callId: this.#id, agentName, turn });
   }
 
   report(event: TurnEvent & { type: 'usage' }): void {

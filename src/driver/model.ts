@@ -384,8 +384,8 @@ export class Requests {
     this.#closeSession();
     this.#model = model;
     const spent = { tokens: 0, requests: 0 };
-    const count: SideScope['count'] = (usage, asked) => {
-      this.#charge(asked, usage, purpose);
+    const count: SideScope['count'] = (usage, asked, ending) => {
+      this.#charge(asked, usage, purpose, ending);
       spent.tokens += totalTokens(usage);
       spent.requests++;
     };
@@ -424,12 +424,17 @@ export class Requests {
     return usage;
   }
 
-  #charge({ provider, id: model }: Model, usage: Usage, purpose: 'turn' | 'summary' | 'diagnosis'): void {
+  #charge(
+    { provider, id: model }: Model,
+    usage: Usage,
+    purpose: 'turn' | 'summary' | 'diagnosis',
+    ending?: object,
+  ): void {
     const { meter, events, queue } = this.#turn;
     // A request that a stop cut short can be heard from after the turn's end.
     if (!queue) return;
     meter.add(model, usage);
-    events.emit({ type: 'usage', provider, model, usage, purpose });
+    events.emit({ type: 'usage', provider, model, usage, purpose, ...ending });
   }
 
   get #asked(): ReturnType<typeof askedOf> {

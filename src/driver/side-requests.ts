@@ -16,7 +16,7 @@ export interface SideScope {
   settings: Settings;
   signal: AbortSignal;
   /** Hears of each request's tokens, whatever came of it. */
-  count: (usage: Usage, model: Model) => void;
+  count: (usage: Usage, model: Model, ending: { durationMs: number; error?: Error }) => void;
 }
 
 export function plainMessage(text: string): Message {
@@ -34,12 +34,18 @@ async function request(
   const draft = new Draft(() => onDelta?.(session));
   const close = (): void => session.close();
   signal.addEventListener('abort', close);
+  const began = performance.now();
+  let error: Error | undefined;
   try {
     return { end: await session.ask(draft), draft };
+  } catch (thrown) {
+    // One that was closed at its first word has not failed.
+    if (!onDelta || draft.blocks.length === 0) error = thrown as Error;
+    throw thrown;
   } finally {
     signal.removeEventListener('abort', close);
     close();
-    count(draft.takeCounts(), model);
+    count(draft.takeCounts(), model, { durationMs: performance.now() - began, ...(error && { error }) });
   }
 }
 

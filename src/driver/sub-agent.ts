@@ -53,7 +53,7 @@ export async function runSubAgent(
   const queue: TurnQueue = new TurnQueue(settings, (run) => {
     run.meter.countIn(spent);
     follow(run, parent);
-    parent.announce(child.announce(queue, run));
+    parent.announce(child.announce(queue, run), settings.name);
   });
   let run: TurnRun | undefined;
   const leave = (graceMs: number): Promise<void> => queue.close({ graceMs });
