@@ -38,7 +38,7 @@ export function usageAttributes({ inputTokens, outputTokens, cacheReadTokens, ca
     'gen_ai.usage.input_tokens': inputTokens + cacheReadTokens + cacheWriteTokens,
     'gen_ai.usage.output_tokens': outputTokens,
     'gen_ai.usage.cache_read.input_tokens': cacheReadTokens,
-    'gen_ai.usage.cache_creation.input_tokens': cacheWriteTokens,
+    'gen_ai.usage.cache_write.input_tokens': cacheWriteTokens,
   };
 }
 
@@ -63,7 +63,7 @@ export function outputMessages(content: Message['content'], finishReason: string
   return JSON.stringify([{ role: 'assistant', parts: partsOf(content), finish_reason: finishReason }]);
 }
 
-/** Images, signatures and providers' own blocks are left out. */
+/** Media, signatures and providers' own blocks are left out. */
 function partsOf(content: Message['content']): object[] {
   return content.flatMap((block): object[] => {
     switch (block.type) {

@@ -31,7 +31,7 @@ export function traceAgent(agent: Agent, options: TraceOptions = {}): () => void
   const byHand = new CallSpans(tracing, () => context.active());
   let tracingNew = true;
   const stops = [
-    agent.on('turn', (turn) => traceTurn(tracing, agent.name, turn)),
+    agent.on('turn', (turn) => traceTurn(tracing, agent.name, turn, context.active())),
     agent.on('tool:started', (event) => byHand.start(event)),
   ];
   // These two stay, so that a call that is running when tracing stops still has its span ended.

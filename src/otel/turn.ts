@@ -1,18 +1,26 @@
 import { context, SpanKind, trace } from '@opentelemetry/api';
-import type { Span } from '@opentelemetry/api';
+import type { Attributes, Context, Span, TimeInput } from '@opentelemetry/api';
 import type { Turn } from '../agent/turn.ts';
 import type { Message } from '../messages/messages.ts';
 import { inputMessages, markError, modelAttributes, outputMessages, STOPPED, usageAttributes } from './attributes.ts';
 import type { Tracing } from './attributes.ts';
 import { CallSpans } from './calls.ts';
 
-/** An `invoke_agent` span for the turn, with a `chat` span under it for each attempt. */
-export function traceTurn(tracing: Tracing, agentName: string, turn: Turn): void {
+/** A sub-agent that is traced itself is heard of twice: first by its own listeners, and then by its parent's. */
+const traced = new WeakSet<Turn>();
+
+/** An `invoke_agent` span for the turn, with a `chat` span under it for each request. */
+export function traceTurn(tracing: Tracing, agentName: string, turn: Turn, above: Context): void {
+  traced.add(turn);
   const { tracer, content, common } = tracing;
-  const span = tracer.startSpan(`invoke_agent ${agentName}`, {
-    attributes: { ...common, 'gen_ai.operation.name': 'invoke_agent', 'turnwright.turn.id': turn.id },
-  });
-  const inTurn = trace.setSpan(context.active(), span);
+  const span = tracer.startSpan(
+    `invoke_agent ${agentName}`,
+    {
+      attributes: { ...common, 'gen_ai.operation.name': 'invoke_agent', 'turnwright.turn.id': turn.id },
+    },
+    above,
+  );
+  const inTurn = trace.setSpan(above, span);
   const calls = new CallSpans(tracing, () => inTurn);
   let request: Span | undefined;
   /** When the turn stopped waiting for that request. Why it did can be known only later. */
@@ -21,6 +29,10 @@ export function traceTurn(tracing: Tracing, agentName: string, turn: Turn): void
   /** What the model has not answered yet. The whole history on every span would grow with its square. */
   let unanswered: Message[] = [];
 
+  const startChat = (provider: string, model: string, own: Attributes, startTime?: TimeInput): Span => {
+    const attributes = { ...common, ...modelAttributes(provider, model), 'gen_ai.operation.name': 'chat', ...own };
+    return tracer.startSpan(`chat ${model}`, { kind: SpanKind.CLIENT, attributes, startTime }, inTurn);
+  };
   const endRequest = (): void => {
     request?.end(gaveUpAt);
     request = gaveUpAt = undefined;
@@ -31,11 +43,28 @@ export function traceTurn(tracing: Tracing, agentName: string, turn: Turn): void
     if (request && !snapshot.matches('streaming')) gaveUpAt ??= performance.now();
   });
   turn.on('request', ({ provider, model, attempt }) => {
-    const about = modelAttributes(provider, model);
-    const attributes = { ...common, ...about, 'gen_ai.operation.name': 'chat', 'turnwright.attempt': attempt };
-    request = tracer.startSpan(`chat ${model}`, { kind: SpanKind.CLIENT, attributes }, inTurn);
+    request = startChat(provider, model, { 'turnwright.attempt': attempt });
     if (content) request.setAttribute('gen_ai.input.messages', inputMessages(unanswered));
-    span.setAttributes(about);
+    span.setAttributes(modelAttributes(provider, model));
+  });
+  turn.on('usage', ({ provider, model, usage, purpose, parent, durationMs = 0, error }) => {
+    // A sub-agent's requests are under its own turn.
+    if (parent !== undefined) return;
+    if (purpose === 'turn') return void request?.setAttributes(usageAttributes(usage));
+    const now = performance.now();
+    const aside = startChat(
+      provider,
+      model,
+      { 'turnwright.purpose': purpose, ...usageAttributes(usage) },
+      now - durationMs,
+    );
+    if (isStopped()) aside.setAttribute(STOPPED, true);
+    else if (error) markError(aside, error, content);
+    aside.end(now);
+  });
+  turn.on('child', ({ callId, agentName: name, turn: child }) => {
+    const ofChild = { ...tracing, common: { ...common, 'gen_ai.agent.name': name } };
+    if (!traced.has(child)) traceTurn(ofChild, name, child, calls.contextOf(callId) ?? inTurn);
   });
   turn.on('response', ({ message, providerStop, usage }) => {
     request?.setAttributes({ ...usageAttributes(usage), 'gen_ai.response.finish_reasons': [providerStop] });

@@ -1,7 +1,7 @@
 import { SpanKind, SpanStatusCode, trace } from '@opentelemetry/api';
 import { InMemorySpanExporter, NodeTracerProvider, SimpleSpanProcessor } from '@opentelemetry/sdk-trace-node';
 import * as conventions from '@opentelemetry/semantic-conventions/incubating';
-import { memoryStore, tool } from 'turnwright';
+import { memoryStore, summarize, tool } from 'turnwright';
 import { traceAgent } from 'turnwright/otel';
 import { withXmlTools } from 'turnwright/xml';
 import { afterEach, describe, expect, test } from 'vitest';
@@ -95,6 +95,46 @@ describe('parents', () => {
   });
 });
 
+test.each([false, true])("a sub-agent's turn is under its call, once (traced itself: %s)", async (isTraced) => {
+  const delegate = { blocks: [{ call: 'ask', input: { task: 'Go.' } }] };
+  const host = await setUp([delegate, delegate, { blocks: [move()] }]);
+  const above = (name, child) => host.another({ name, tools: { ask: child.asTool({ description: 'Ask.' }) } });
+  const child = above('child', host.agent);
+  const parent = above('parent', child);
+  for (const agent of isTraced ? [parent, child] : [parent]) traceAgent(agent);
+  await parent.send('Go.').result;
+  expect(tree().filter((line) => !line.includes(CHAT))).toEqual([
+    'invoke_agent parent',
+    '  execute_tool ask',
+    '    invoke_agent child',
+    '      execute_tool ask',
+    `        ${TURN}`,
+    '          execute_tool move',
+  ]);
+  const askers = named(CHAT).map(({ attributes }) => attributes['gen_ai.agent.name']);
+  expect(askers).toEqual(['parent', 'child', 'resident', 'resident', 'child', 'parent']);
+});
+
+test("a summary's requests have spans, so the requests' tokens add up to the turn's", async () => {
+  const summariser = await setUp([{ status: 500 }, { blocks: ['They talked.'] }]);
+  const model = viaAnthropic(summariser.api, { model: 'claude-haiku-4-5' });
+  const host = await setUp([{ blocks: ['Hello.'], usage: { inputTokens: 5000 } }], {
+    context: { strategy: summarize({ model }), maxTokens: 1000 },
+  });
+  await host.turn('Words. '.repeat(3000));
+  traceAgent(host.agent);
+  await host.turn();
+  const summaries = named('chat claude-haiku-4-5');
+  expect(summaries.map(({ attributes }) => [attributes['turnwright.purpose'], attributes['error.type']])).toEqual([
+    ['summary', '500'],
+    ['summary', undefined],
+  ]);
+  expect(summaries[1].duration).not.toEqual([0, 0]);
+  const tokens = (spans) => spans.reduce((sum, { attributes }) => sum + attributes['gen_ai.usage.output_tokens'], 0);
+  expect(tokens(summaries)).toBeGreaterThan(0);
+  expect(tokens([...summaries, ...named(CHAT)])).toBe(tokens(named(TURN)));
+});
+
 describe('attributes', () => {
   test('they follow the conventions, with cached tokens counted as input', async () => {
     const usage = { inputTokens: 1, outputTokens: 2, cacheReadTokens: 30, cacheWriteTokens: 400 };
@@ -109,7 +149,7 @@ describe('attributes', () => {
         'gen_ai.response.finish_reasons': ['tool_use'],
         'gen_ai.usage.input_tokens': 431,
         'gen_ai.usage.cache_read.input_tokens': 30,
-        'gen_ai.usage.cache_creation.input_tokens': 400,
+        'gen_ai.usage.cache_write.input_tokens': 400,
       },
     });
     expect(named('execute_tool move')[0].attributes).toMatchObject({ 'gen_ai.tool.call.id': 'a' });
@@ -120,7 +160,8 @@ describe('attributes', () => {
       'turnwright.rounds': 2,
     });
     const used = exporter.getFinishedSpans().flatMap(({ attributes }) => Object.keys(attributes));
-    const known = Object.values(conventions);
+    // The package still has the last of these under its earlier name.
+    const known = [...Object.values(conventions), 'gen_ai.usage.cache_write.input_tokens'];
     expect(used.filter((key) => !key.startsWith('turnwright.') && !known.includes(key))).toEqual([]);
   });
 
