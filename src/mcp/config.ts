@@ -8,7 +8,7 @@ import { isJsonObject } from '../messages/json.ts';
 import type { JsonObject } from '../messages/json.ts';
 import { label } from '../messages/quote.ts';
 import { parseOptions } from '../options.ts';
-import { Secrets } from './secrets.ts';
+import { flawIn, Secrets } from './secrets.ts';
 import { PLACEHOLDER, textSchemas } from './variables.ts';
 import type { Scope } from './variables.ts';
 
@@ -146,9 +146,23 @@ async function stdioAddress(owner: string, fields: JsonObject, scope: Scope, sec
   } = parseOptions(owner, schema, { ...fields, command: program, rest: more });
   const saved = envFile === undefined ? {} : await readEnvFile(owner, envFile);
   const env: Record<string, string> = {};
-  for (const [variable, value] of Object.entries({ ...saved, ...given }))
-    if (value != null) secrets.add(variable, (env[variable] = value));
-  return { command, args: [...rest, ...args], cwd, env };
+  for (const [variable, value] of Object.entries({ ...saved, ...given })) {
+    // To a program, an empty key means none.
+    if (value == null || flawIn(variable, value) === 'empty') continue;
+    assertReal(`${owner}: env.${label(variable)}`, variable, value);
+    secrets.add(variable, (env[variable] = value));
+  }
+  const all = [...rest, ...args];
+  for (const [index, argument] of all.entries()) {
+    const [, flag, value = all[index + 1]] = /^--([\w-]+)(?:=(.*))?$/.exec(argument) ?? [];
+    if (flag && value !== undefined) assertReal(`${owner}: args.${index}`, flag, value);
+  }
+  return { command, args: all, cwd, env };
+}
+
+function assertReal(field: string, name: string, value: string): void {
+  const flaw = flawIn(name, value);
+  if (flaw) throw new TypeError(`${field}: the credential is ${flaw}`);
 }
 
 async function readEnvFile(owner: string, path: string): Promise<Record<string, string>> {
@@ -157,7 +171,7 @@ async function readEnvFile(owner: string, path: string): Promise<Record<string, 
   });
   const saved = Object.entries(parseEnv(new TextDecoder().decode(bytes)) as Record<string, string>);
   // Other programs share the file, so a blank that nobody filled in may be no concern of this server's.
-  return Object.fromEntries(saved.filter(([, value]) => !PLACEHOLDER.test(value)));
+  return Object.fromEntries(saved.filter(([name, value]) => !PLACEHOLDER.test(value) && !flawIn(name, value)));
 }
 
 async function httpAddress(owner: string, fields: JsonObject, scope: Scope, secrets: Secrets): Promise<HttpAddress> {
@@ -173,7 +187,16 @@ async function httpAddress(owner: string, fields: JsonObject, scope: Scope, secr
     authProvider: authProviderOption.optional(),
   });
   const address = parseOptions(owner, schema, fields);
-  for (const [name, value] of [...new URL(address.url).searchParams, ...Object.entries(address.headers)])
+  for (const [name, value] of new URL(address.url).searchParams) {
+    assertReal(`${owner}: url`, name, value);
     secrets.add(name, value);
+  }
+  for (const [name, value] of Object.entries(address.headers)) {
+    // `${KEY:-}` says that the key is optional.
+    const isOptional = String((fields.headers as JsonObject)[name]).endsWith(':-}');
+    if (isOptional && flawIn(name, value) === 'empty') delete address.headers[name];
+    else assertReal(`${owner}: headers.${label(name)}`, name, value);
+    secrets.add(name, value);
+  }
   return address;
 }

@@ -7,11 +7,12 @@ import {
   StreamableHTTPClientTransport,
   UnsupportedProtocolVersionError,
 } from '@modelcontextprotocol/client';
-import type { CallToolResult, Tool as ListedTool, Transport } from '@modelcontextprotocol/client';
+import type { CallToolResult, Progress, Tool as ListedTool, Transport } from '@modelcontextprotocol/client';
 import { LONGEST_DELAY_MS } from '../clock.ts';
 import type { JsonObject } from '../messages/json.ts';
 import { clip, label, messageOf, quote } from '../messages/quote.ts';
 import type { ServerSettings } from './config.ts';
+import { Refresher } from './refresher.ts';
 import { Lock } from './lock.ts';
 import { MOST_BYTES, OVER_THE_LIMIT, overHttp, overSse, overStdio, withBoundedAnswers } from './transports.ts';
 
@@ -40,10 +41,13 @@ export class Connection {
   readonly server: ServerSettings;
   /** A lane orders one round's calls. This orders those of every agent that shares the connection, and the host's. */
   readonly lock = new Lock();
+  /** Told whenever its tools may have changed. */
+  readonly changes = new Refresher();
   readonly #options: ConnectionOptions;
   readonly #closing = new AbortController();
   readonly #inFlight = new Set<Promise<unknown>>();
   #session: Promise<Client> | undefined;
+  #hasConnected = false;
   #stderr = '';
   /** A message that is too large only closes its connection or stream, so its call has to be told why. */
   #oversized = 0;
@@ -51,6 +55,10 @@ export class Connection {
   constructor(server: ServerSettings, options: ConnectionOptions) {
     this.server = server;
     this.#options = options;
+  }
+
+  get isConnected(): boolean {
+    return this.#session !== undefined;
   }
 
   async list(): Promise<Listing> {
@@ -65,11 +73,21 @@ export class Connection {
   }
 
   /** Aborting `signal` tells the server to cancel. The engine keeps the time. */
-  async call(tool: ListedTool, input: JsonObject, signal: AbortSignal): Promise<CallToolResult> {
+  async call(
+    tool: ListedTool,
+    input: JsonObject,
+    signal: AbortSignal,
+    onprogress: (progress: Progress) => void,
+  ): Promise<CallToolResult> {
     const send = (client: Client): Promise<CallToolResult> => {
       signal.throwIfAborted();
       // The client would check the output with no bound on its time.
-      const options = { signal, timeout: LONGEST_DELAY_MS, toolDefinition: { ...tool, outputSchema: undefined } };
+      const options = {
+        signal,
+        onprogress,
+        timeout: LONGEST_DELAY_MS,
+        toolDefinition: { ...tool, outputSchema: undefined },
+      };
       return client.callTool({ name: tool.name, arguments: input }, options);
     };
     const oversized = this.#oversized;
@@ -95,6 +113,7 @@ export class Connection {
 
   async close(): Promise<void> {
     this.#closing.abort();
+    this.changes.stop();
     const client = await this.#session?.catch(() => undefined);
     if (client?.transport instanceof StreamableHTTPClientTransport) {
       await Promise.race([client.transport.terminateSession().catch(() => {}), sleep(GOODBYE_MS, 0, { ref: false })]);
@@ -107,7 +126,12 @@ export class Connection {
     if (this.#session) return this.#session;
     const session = this.#open();
     const forget = (): void => this.#forget(session);
-    session.then((client) => (client.onclose = forget), forget);
+    session.then((client) => {
+      client.onclose = forget;
+      // A server that has started again may be another version.
+      if (this.#hasConnected) this.changes.request();
+      this.#hasConnected = true;
+    }, forget);
     return (this.#session = session);
   }
 
@@ -135,9 +159,10 @@ export class Connection {
   }
 
   async #connect(transport: Transport, mode: Mode): Promise<Client> {
+    const tools = { autoRefresh: false, debounceMs: 0, onChanged: () => this.changes.request() };
     const client = new Client(
       { name: 'turnwright', version },
-      { versionNegotiation: { mode }, listMaxPages: MOST_PAGES, logger: {} },
+      { versionNegotiation: { mode }, listMaxPages: MOST_PAGES, listChanged: { tools }, logger: {} },
     );
     client.onerror = ({ message }) => {
       if (message.includes(OVER_THE_LIMIT)) this.#oversized++;
@@ -183,12 +208,12 @@ async function listTools(client: Client, timeout: number): Promise<ListedTool[]>
   const tooLarge = new AbortController();
   let size = 0;
   transport.onmessage = (message, extra) => {
-    if ('result' in message && (size += JSON.stringify(message).length) > MOST_BYTES)
+    if ('result' in message && 'tools' in message.result && (size += JSON.stringify(message).length) > MOST_BYTES)
       tooLarge.abort(`its list of tools ${OVER_THE_LIMIT}`);
     else onmessage?.(message, extra);
   };
   try {
-    return (await client.listTools(undefined, { timeout, signal: tooLarge.signal })).tools;
+    return (await client.listTools(undefined, { timeout, signal: tooLarge.signal, cacheMode: 'refresh' })).tools;
   } finally {
     transport.onmessage = onmessage;
   }

@@ -1,5 +1,6 @@
 import type { Writable } from 'node:stream';
 import { fileURLToPath } from 'node:url';
+import { isDeepStrictEqual } from 'node:util';
 import type { Tool as ListedTool } from '@modelcontextprotocol/client';
 import { z } from 'zod';
 import { LONGEST_DELAY_MS } from '../clock.ts';
@@ -32,7 +33,7 @@ export interface McpOptions {
   inputs?: Record<string, string>;
   /** The `authProvider` of each server that a file names. */
   authProviders?: Record<string, HttpServer['authProvider']>;
-  /** Told of each server that is left out. Default `console`. */
+  /** Told of each server that is left out, or whose changed tools can't be listed. Default `console`. */
   logger?: { warn(line: string): void };
   /** How long a call may take. Default 5 minutes. */
   timeoutMs?: number;
@@ -44,7 +45,10 @@ export interface McpOptions {
 
 /** Open connections to MCP servers, and their tools. */
 export interface Mcp {
-  /** Every server's tools, in the order of their names. Pass it as `tools`, alone or in an array of sets. */
+  /**
+   * Every server's tools, in the order of their names. Pass it as `tools`, alone or in an array of sets. It is replaced
+   * when a server's list changes, which `beforeRequest: () => ({ tools: mcp.tools })` follows.
+   */
   tools: Tools;
   /** What each server says about using it, by its name. It is the server's text, and reaches no model unless you pass it on. */
   instructions: Record<string, string>;
@@ -93,14 +97,30 @@ export async function connectMcp(mcpServers: McpServers | string | URL, options:
     connections.push(...listings.map(({ connection }) => connection));
     if (failed.length > 0 && listings.length === 0) throw new Error(failed.map(({ reason }) => reason).join('; '));
 
-    const offers = listings.flatMap(({ connection, tools }) => tools.map((listed) => offerOf(connection, listed)));
-    assertGuardsExist(settings.needsApproval, offers, failed);
-    for (const { reason } of failed)
-      (settings.logger ?? console).warn(`[turnwright] an MCP server is left out: ${reason}`);
+    const offers = (): Offer[] =>
+      listings.flatMap(({ connection, tools }) => tools.map((listed) => offerOf(connection, listed)));
+    assertGuardsExist(settings.needsApproval, offers(), failed);
+    const warn = (line: string): void => (settings.logger ?? console).warn(`[turnwright] ${line}`);
+    for (const { reason } of failed) warn(`an MCP server is left out: ${reason}`);
     const instructions = listings.flatMap(({ connection: { server }, instructions: text }) =>
       text ? [[server.name, server.secrets.maskCredentials(text)] as const] : [],
     );
-    return { ...gather(offers, settings), instructions: Object.fromEntries(instructions), failed, close };
+    const mcp = { ...gather(offers(), settings), instructions: Object.fromEntries(instructions), failed, close };
+    for (const listing of listings) {
+      listing.connection.changes.start(async () => {
+        // Only a call starts a server again, or one that exits when it is listed would be started for ever.
+        if (!listing.connection.isConnected) return;
+        try {
+          const { tools } = await listing.connection.list();
+          if (isDeepStrictEqual(tools, listing.tools)) return;
+          listing.tools = tools;
+          Object.assign(mcp, gather(offers(), settings));
+        } catch (error) {
+          if (!closed) warn(`an MCP server's tools stay as they were: ${messageOf(error)}`);
+        }
+      });
+    }
+    return mcp;
   } catch (error) {
     await close();
     throw new (error instanceof TypeError ? TypeError : Error)(`connectMcp: ${messageOf(error)}`);

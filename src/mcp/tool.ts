@@ -1,5 +1,5 @@
 /** One of a server's tools as one of ours. */
-import type { CallToolResult, Tool as ListedTool, ToolAnnotations } from '@modelcontextprotocol/client';
+import type { CallToolResult, Progress, Tool as ListedTool, ToolAnnotations } from '@modelcontextprotocol/client';
 import { isJsonObject } from '../messages/json.ts';
 import type { JsonObject } from '../messages/json.ts';
 import { problemList } from '../messages/texts/refusals.ts';
@@ -43,11 +43,16 @@ export function toTool({ info, listed, connection }: Offer, policy: Policy): Too
     description: listed.description ?? listed.title ?? listed.name,
     input: inputOf(listed.inputSchema),
     lane: `mcp:${info.server}`,
-    async run(input, { signal, untimed }) {
+    async run(input, { signal, untimed, progress }) {
       const release = await untimed(connection.lock.acquire(policy.sharesLane, signal)).catch(() => undefined);
       if (!release) return toolResult(NOT_SENT, { isError: true });
-      const result = await connection.call(listed, input, signal).finally(release);
       const { secrets } = connection.server;
+      const report = ({ progress: done, total, message }: Progress): void =>
+        progress({ progress: done, total, message: message && secrets.maskCredentials(message) });
+      const result = await connection.call(listed, input, signal, report).finally(release);
+      // If the call changed the server's tools, the next request should offer the new ones.
+      const { served } = connection.changes;
+      if (served) await untimed(served);
       const problem = output && !result.isError && (await problemWith(result, output));
       if (problem) throw new Error(secrets.maskAll(problem));
       return shown(result, secrets);

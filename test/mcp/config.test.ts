@@ -81,6 +81,11 @@ test.each([
   'REPLACE_ME',
   'INSERT_API_KEY_HERE',
   '$env:TOKEN',
+  'sk-...',
+  'xxxx',
+  'ghp_XXXXXXXXXXXX',
+  'sk-ant-****',
+  '${UNSET_FOR_THIS_TEST:-sk-...}',
 ])('the placeholder %s is never sent', async (token) => {
   let requests = 0;
   const { url } = await listen(() => (requests++, new Response(null, { status: 401 })));
@@ -92,6 +97,34 @@ test.each([
   });
   expect(message).toMatch(/a: headers.Authorization: .*b: url: .*c: env.TOKEN: .*d: args.0: /);
   expect(requests).toBe(0);
+});
+
+test('a credential that only looks odd is sent, as is any other setting', async () => {
+  const env = { PASSWORD: 'token', API_KEY: 'xxxx9f3a...!c', FILLER: 'xxxx', BLANK: '' };
+  const echo = node(
+    '-e',
+    `console.error(Object.entries(${JSON.stringify(env)}).every(([name, value]) => process.env[name] === value))`,
+  );
+  expect(await failureOf({ s: { ...echo, env } })).toContain('It wrote: "true"');
+});
+
+test('an empty credential is never sent', async () => {
+  vi.stubEnv('EMPTY_FOR_THIS_TEST', '');
+  const heard = [];
+  const { url } = await listen(
+    ({ headers }) => (heard.push(headers.get('authorization')), new Response(null, { status: 500 })),
+  );
+  const message = await failureOf({
+    a: { url, headers: { Authorization: 'Bearer ${EMPTY_FOR_THIS_TEST}' } },
+    b: { url: `${url}?api_key=` },
+    c: { ...ABSENT, args: ['--api-key', ''] },
+    d: { ...node('-e', 'console.error("TOKEN" in process.env)'), env: { TOKEN: '' } },
+    optional: { url, headers: { Authorization: 'Bearer ${EMPTY_FOR_THIS_TEST:-}' } },
+  });
+  expect(message).toMatch(
+    /a: headers.Authorization: the credential is empty.*b: url: the.*c: args.0: the.*It wrote: "false"/,
+  );
+  expect(new Set(heard)).toEqual(new Set([null]));
 });
 
 test.each([

@@ -54,6 +54,7 @@ describe('input', () => {
     expect((await followUp()).tools.find(({ name }) => name === 's__find').input_schema).toEqual({
       type: 'object',
       properties: { id: { type: 'string' }, title: { type: 'string' } },
+      description: 'Give one of these sets of parameters: { id } or { title }',
     });
     expect((await call('s__find', { id: '1' })).isError).toBe(false);
     expect((await call('s__find', { id: '1', title: 'both' })).refused).toBe(true);
@@ -92,8 +93,8 @@ test.each([
   ],
   [
     'a binary resource',
-    { content: [{ type: 'resource', resource: { uri: 'a:b', blob: 'AAAA', mimeType: 'application/pdf' } }] },
-    '[Resource "a:b" was left out: "application/pdf".]',
+    { content: [{ type: 'resource', resource: { uri: 'a:b', blob: 'AAAA', mimeType: 'application/zip' } }] },
+    '[Resource "a:b" was left out: "application/zip".]',
   ],
 ])('a result of %s is shown once, or named', async (_, result, content) => {
   const { call } = await connected({ s: await serving() });
