@@ -25,6 +25,7 @@ export type {
   ResponseEnd,
   ResponseSink,
   ToolChoice,
+  ProviderFields,
   ToolSpec,
 } from './models/model.ts';
 export type {

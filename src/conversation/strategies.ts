@@ -4,6 +4,7 @@ import type { Model } from '../models/model.ts';
 import { objectWith, parseOptions } from '../options.ts';
 import { textOf } from '../messages/blocks.ts';
 import { isAboutRequest } from '../messages/draft.ts';
+import { withFilesAsText } from '../messages/media.ts';
 import type { Message } from '../messages/messages.ts';
 
 /** What a context strategy is given. */
@@ -52,6 +53,7 @@ export function summarize(options: SummarizeOptions = {}): ContextStrategy {
   const system = instructions ? `${INSTRUCTIONS}\n\n${instructions}` : INSTRUCTIONS;
   return async ({ messages, ask }) => {
     const transcript = messages
+      .map(withFilesAsText)
       .flatMap(linesOf)
       .map((line) => JSON.stringify(line))
       .join('\n');

@@ -49,7 +49,7 @@ const CAUSES: Record<RepairCause, string> = {
   over_budget: 'the context is over its budget',
   context_too_long: 'the provider called the context too long',
   request_too_large: 'the provider called the request too large',
-  media_rejected: 'the provider rejected an image',
+  media_rejected: 'the provider rejected an image or a file',
   thinking_rejected: 'the provider rejected signed thinking',
   tool_rejected: 'the provider rejected a tool',
   rejected: 'the provider rejected the request without saying why',

@@ -1,4 +1,4 @@
-import { tool, toolResult } from 'turnwright';
+import { summarize, tool, toolResult } from 'turnwright';
 import { describe, expect, test } from 'vitest';
 import { messageAsText } from '../../src/cli/history-text.ts';
 import { PNG, resultsOf, sent, setUp, viaAnthropic } from '../harness.ts';
@@ -94,7 +94,9 @@ test('a listing of files is still JSON', async () => {
 
 test('the one PDF that the provider names is left out, for good', async () => {
   const message = 'messages.0.content.2.pdf.source.base64.data: The PDF specified was not valid.';
-  const host = await setUp([{ status: 400, message }]);
+  const host = await setUp([
+    { status: 400, body: { type: 'error', error: { type: 'invalid_request_error', message } } },
+  ]);
   const turn = await host.turn([file('a', 'text/plain'), pdf('good.pdf'), pdf('bad.pdf')]);
   expect(turn.of('repaired')).toMatchObject([{ remedies: ['dropNamedMedia'] }]);
   const body = await host.followUp();
@@ -106,4 +108,13 @@ test("a model that only imitates Claude's API is told of a PDF", async () => {
   const host = await setUp([], { via: (api) => viaAnthropic(api, { model: 'qwen3' }) });
   await host.turn([pdf('a.pdf')]);
   expect(sent(await host.followUp(), 'text')[0].text).toContain("this model can't be sent a PDF");
+});
+
+test('a summariser reads a text file', async () => {
+  const summariser = await setUp([{ blocks: ['They talked.'] }]);
+  const context = { strategy: summarize({ model: viaAnthropic(summariser.api) }), budget: 1000 };
+  const host = await setUp([{ blocks: ['Read.'], usage: { inputTokens: 5000 } }], { context });
+  await host.turn([file('The code is 4711. '.repeat(1000), 'text/plain')]);
+  await host.turn();
+  expect(JSON.stringify(summariser.api.requests[0].body)).toContain('The code is 4711.');
 });

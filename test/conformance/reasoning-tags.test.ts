@@ -32,7 +32,7 @@ const PRIVATE = [
   '<think>SECRET, it`s a lone backtick</think>Hello.',
   '<think>SECRET</thinking>Hello.',
   '<think >SECRET</think>Hello.',
-  '<thinking\n>SECRET</thinking  >Hello.',
+  '<thought\n>SECRET</thought  >Hello.',
   '<|channel|>analysis<|message|>SECRET<|end|><|start|>assistant<|channel|>final<|message|>Hello.<|return|>',
   '<|start|>assistant<|channel|>analysis<|message|>SECRET, so <|end|><|start|>assistant<|channel|>final<|message|>Hello.',
   '<|channel|>analysis<|message|>a<|end|><|channel|>commentary<|message|>SECRET<|end|><|channel|>final<|message|>Hello.',
@@ -50,7 +50,7 @@ const PUBLIC = [
   'It opens with <think> and a <thought> tag.',
   'It ends with "</think>", always.',
   'A <thing> or a <thi',
-  'A <think about it> or a <think ',
+  'A <think about it> or a <think .',
   'Phi ends with:\n<|end|>\nand gpt-oss opens with `<|channel|>analysis`.',
   'Write `[THINK]`, a [link](x) or [THI',
 ];

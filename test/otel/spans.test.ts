@@ -119,7 +119,7 @@ test("a summary's requests have spans, so the requests' tokens add up to the tur
   const summariser = await setUp([{ status: 500 }, { blocks: ['They talked.'] }]);
   const model = viaAnthropic(summariser.api, { model: 'claude-haiku-4-5' });
   const host = await setUp([{ blocks: ['Hello.'], usage: { inputTokens: 5000 } }], {
-    context: { strategy: summarize({ model }), maxTokens: 1000 },
+    context: { strategy: summarize({ model }), budget: 1000 },
   });
   await host.turn('Words. '.repeat(3000));
   traceAgent(host.agent);

@@ -87,7 +87,7 @@ describe("a provider's fields", () => {
   });
 
   test('a deferred tool carries no cache marker', async () => {
-    const host = await setUp([], { tools: echo(view, { providerFields }), inlineCap: Infinity });
+    const host = await setUp([], { tools: echo(view, { providerFields }), limits: { inlineCap: Infinity } });
     expect((await host.followUp()).tools.map((each) => 'cache_control' in each)).toEqual([true, false]);
   });
 
