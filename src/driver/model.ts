@@ -250,7 +250,7 @@ export class Requests {
   }
 
   withholdMessage({ because, evenIfRead }: CommandOf<'withholdMessage'>): void {
-    const { conversation, events, meter, tally } = this.#turn;
+    const { conversation, events, tally, meter } = this.#turn;
     const error = this.repairs.firstError;
     const state = this.repairs.withoutMessages(this.#audience, { all: because === 'refused', orTurn: evenIfRead });
     if (!state) return;
