@@ -30,7 +30,7 @@ export interface ModelLimits {
   /** Why this tool can't be offered, if it can't. */
   toolProblem?(tool: ToolSpec): string | undefined;
   /** Whether a request can carry this choice. One that it can't is asked for in a notice. */
-  takesChoice?(choice: Exclude<ToolChoice, 'auto'>): boolean;
+  takesChoice?: (choice: Exclude<ToolChoice, 'auto'>) => boolean;
 }
 
 /** Whether the model may call no tool, must call one, or must call this one. */

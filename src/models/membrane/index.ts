@@ -77,8 +77,9 @@ export function fromMembrane(membrane: Membrane, options: MembraneOptions): Mode
       if (system?.trim()) request.system = system;
       if (stopSequences) request.stopSequences = [...stopSequences];
       if (tools.length > 0) {
-        request.tools = tools.map(({ providerFields: _, ...tool }) => ({
-          ...tool,
+        request.tools = tools.map((tool) => ({
+          name: tool.name,
+          description: tool.description,
           inputSchema: { ...tool.inputSchema, type: 'object' },
         }));
       }
