@@ -39,7 +39,7 @@ function replaced(message: Message, applies: (media: Media) => unknown, by: (med
 }
 
 export interface MediaLimits {
-  takesPdf?: boolean;
+  pdfBytes?: number;
   imageSide?: (images: number) => number;
   images?: number;
 }
@@ -50,16 +50,33 @@ export class MediaAllowance {
   readonly leftOut = new Map<Media, string>();
   readonly #limits: MediaLimits;
   readonly #kept: { image: ImageBlock; side: number }[] = [];
+  readonly #pdfs: FileBlock[] = [];
+  #pdfBytes = 0;
 
   constructor(limits: MediaLimits = {}) {
     this.#limits = limits;
   }
 
-  /** Returns whether earlier images had to make room. */
+  /** Returns whether earlier media had to make room. */
   add(media: Media): boolean {
-    if (media.type === 'image') return this.#addImage(media);
-    if (this.#limits.takesPdf === false) this.leftOut.set(media, "this model can't be sent a PDF");
-    return false;
+    return media.type === 'image' ? this.#addImage(media) : this.#addPdf(media);
+  }
+
+  #addPdf(pdf: FileBlock): boolean {
+    const { pdfBytes = Infinity } = this.#limits;
+    if (pdf.data.length > pdfBytes) {
+      this.leftOut.set(pdf, `this model can't be sent a PDF${pdfBytes > 0 ? ' so large' : ''}`);
+      return false;
+    }
+    const kept = this.#pdfs;
+    const before = kept.push(pdf);
+    // Only as many go as must, since each is a whole document.
+    for (this.#pdfBytes += pdf.data.length; this.#pdfBytes > pdfBytes;) {
+      const old = kept.shift() as FileBlock;
+      this.#pdfBytes -= old.data.length;
+      this.leftOut.set(old, 'newer files took its room');
+    }
+    return kept.length < before;
   }
 
   #addImage(image: ImageBlock): boolean {

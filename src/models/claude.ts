@@ -31,6 +31,8 @@ export function claudeLimits(model: string, hasBudget = false): ModelLimits | un
   return {
     imageSide: (images) => (images > 20 ? 2000 : 8000),
     images: version > 4.5 ? 600 : 100,
+    // A request holds 32 MB, and needs room for the rest.
+    pdfBytes: 30_000_000,
     toolProblem,
     takesChoice: (choice) => canBeForced || choice === 'none',
   };

@@ -25,8 +25,8 @@ export interface ModelLimits {
   imageSide?(images: number): number;
   /** How many images one request may hold. */
   images?: number;
-  /** False if it can't be sent a PDF. */
-  takesPdf?: boolean;
+  /** How many bytes of PDFs, as base64, one request may hold. 0 if it can't be sent one. */
+  pdfBytes?: number;
   /** Why this tool can't be offered, if it can't. */
   toolProblem?(tool: ToolSpec): string | undefined;
   /** Whether a request can carry this choice. One that it can't is asked for in a notice. */

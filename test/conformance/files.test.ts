@@ -101,7 +101,7 @@ test('the one PDF that the provider names is left out, for good', async () => {
   expect(turn.of('repaired')).toMatchObject([{ remedies: ['dropNamedMedia'] }]);
   const body = await host.followUp();
   expect(sent(body, 'document').map(({ title }) => title)).toEqual(['good.pdf']);
-  expect(sent(body, 'text')[2].text).toBe('[The file "bad.pdf" was left out: the provider rejected it.]');
+  expect(sent(body, 'text')[1].text).toBe('[The file "bad.pdf" was left out: the provider rejected it.]');
 });
 
 test("a model that only imitates Claude's API is told of a PDF", async () => {
@@ -112,9 +112,21 @@ test("a model that only imitates Claude's API is told of a PDF", async () => {
 
 test('a summariser reads a text file', async () => {
   const summariser = await setUp([{ blocks: ['They talked.'] }]);
-  const context = { strategy: summarize({ model: viaAnthropic(summariser.api) }), budget: 1000 };
-  const host = await setUp([{ blocks: ['Read.'], usage: { inputTokens: 5000 } }], { context });
+  const context = { strategy: summarize({ model: viaAnthropic(summariser.api) }) };
+  const host = await setUp([], { context });
   await host.turn([file('The code is 4711. '.repeat(1000), 'text/plain')]);
   await host.turn();
+  await host.agent.compact();
   expect(JSON.stringify(summariser.api.requests[0].body)).toContain('The code is 4711.');
+});
+
+test('of more PDFs than Claude takes at once, the newest are sent and the others named', async () => {
+  const host = await setUp([]);
+  const [a, b, c] = ['a', 'b', 'c'].map((name) => pdf(name, name.repeat(9e6)));
+  await host.turn([a, b]);
+  const turn = await host.turn([c]);
+  const { body } = host.api.requests.at(-1);
+  expect([turn.stopReason, turn.of('request').length]).toEqual(['end_turn', 1]);
+  expect(sent(body, 'document').map(({ title }) => title)).toEqual(['b', 'c']);
+  expect(sent(body, 'text')[0].text).toBe('[The file "a" was left out: newer files took its room.]');
 });

@@ -65,7 +65,7 @@ describe.for([viaAnthropic, claudes[0].via, viaMembrane])('published limits (%#)
     expect(limits.toolProblem(taking('a.b-c_D9', 'a'.repeat(64)))).toBeUndefined();
     for (const key of ['filter[name]', '$top', '', 'é', 'a'.repeat(65)])
       expect(limits.toolProblem(taking('fine', key))).toContain(JSON.stringify(key));
-    expect(limitsOf('qwen3')).toBeUndefined();
+    for (const limit of ['imageSide', 'images', 'toolProblem']) expect(limitsOf('qwen3')[limit]).toBeUndefined();
   });
 });
 

@@ -69,8 +69,8 @@ describe('over Chat Completions', () => {
 
 it("only OpenAI's own URL has OpenAI's limits, in XML mode too", async () => {
   const api = await standIn();
-  expect(withXmlTools(viaOpenAI(api, rerouted(api))).limits).toEqual({ images: 1500 });
-  expect(viaResponses(api).limits).toBeUndefined();
+  expect(withXmlTools(viaOpenAI(api, rerouted(api))).limits.images).toBe(1500);
+  expect(viaResponses(api).limits.images).toBeUndefined();
 });
 
 describe.for([

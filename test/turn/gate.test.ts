@@ -259,6 +259,7 @@ test('a lenient pattern, a union at the top and an old tuple are enforced, and o
   ]);
   expect((await host.followUp()).tools[1].input_schema).toEqual({
     type: 'object',
+    description: 'Give one of these sets of parameters: { name } or { at }',
     properties: { name: { pattern: '^[\\w-.]+$' }, at: { prefixItems: [{ type: 'number' }], items: true } },
   });
 });

@@ -67,7 +67,7 @@ export function anthropic(options: AnthropicOptions): Model {
     provider: 'anthropic',
     id: model,
     // A server that only imitates the API may pass over a document without a word.
-    limits: claudeLimits(model, thinking?.type === 'enabled') ?? { takesPdf: false },
+    limits: claudeLimits(model, thinking?.type === 'enabled') ?? { pdfBytes: 0 },
     preamble: serverTools.length > 0 ? JSON.stringify(serverTools) : undefined,
     checkTools(tools) {
       checkToolNames('anthropic', tools, MAX_NAME_LENGTH);

@@ -62,7 +62,7 @@ export function fromMembrane(membrane: Membrane, options: MembraneOptions): Mode
       // membrane has no field for a choice, and doesn't say whose dialect `providerParams` would need.
       takesChoice: () => false,
       // Its formatters throw for a document, or drop it without a word.
-      takesPdf: false,
+      pdfBytes: 0,
     },
     open({ name, system, tools, messages, stopSequences }) {
       const mode = toolMode === 'xml' ? xmlMode(name, tools, thinking?.enabled ?? false, habit) : nativeMode(name);
