@@ -53,13 +53,14 @@ export function delimiterOf(raw: string): Delimiter {
 export const DELIMITER_START: RegExp = /[<[◁]/;
 
 const LAST_START = /[<[◁][^<[◁]*$/;
+const BEGINNINGS = new Set(SPELLINGS.flatMap((each) => Array.from(each, (_, at) => each.slice(0, at + 1))));
 const LONGEST = MOST_SPACE + Math.max(...SPELLINGS.map(({ length }) => length));
 
 /** The end of a text, if that may still become a delimiter. */
 export function unfinishedDelimiter(text: string): string {
   const tail = LAST_START.exec(text.slice(-LONGEST))?.[0] ?? '';
-  const start = tail.replace(/(?<=\w)\s+$/, '>');
-  return tail && SPELLINGS.some((spelling) => spelling.startsWith(start)) ? tail : '';
+  const trimmed = tail.trimEnd();
+  return BEGINNINGS.has(trimmed === tail ? tail : `${trimmed}>`) ? tail : '';
 }
 
 export function delimited(tag: string, reasoning: string): string {
