@@ -1,7 +1,7 @@
 /** What each named action of the turn chart does. step.ts says how a step issues commands. */
 import { enqueueActions } from 'xstate';
 import type { Spent } from '../src/messages/ending.ts';
-import { canBeLeft, firstStep, isOpen, isRefusablyMarked, startable } from './calls.ts';
+import { firstStep, isOpen, isRefusablyMarked, startable } from './calls.ts';
 import { NO_ROUND } from './context.ts';
 import type { CallFacts, CallState, RoundState, TurnContext } from './context.ts';
 import { cutOffCause, lastRound, outputOf } from './endings.ts';
@@ -203,7 +203,7 @@ const onTransition = {
     const round = { ...context.round, committing: true };
     if (built.answerMismatch && round.stop === 'clean' && !round.cutOff) round.mistake ??= 'answer';
     const spent = spentAfter(context, round, built);
-    round.last = lastRound({ ...context, round, spent });
+    round.last = lastRound({ ...context, round, spent }, built);
     const ending = round.last?.ending ?? null;
     // A provider that is in the middle of its own work rejects anything but results.
     const withSteers = !ending && spent.pauses === 0 && !round.providerBusy;
@@ -276,9 +276,7 @@ const onEntry = {
   diagnose({ model, repair }, _event, issue) {
     issue({ type: 'diagnose', model, onTop: !!repair?.onTop, blameTools: !!repair && !isAboutSize(repair.cause) });
   },
-  announceWait({ round: { calls } }, _event, issue) {
-    issue({ type: 'announceWait', canPark: canBeLeft(calls) });
-  },
+  announceWait: (_context, _event, issue) => issue({ type: 'announceWait' }),
   dropWithNotice({ stopRequested, ending }, _event, issue) {
     const notice = stopRequested ? 'interrupted' : ending?.reason === 'refusal' ? 'refused' : 'failed';
     issue({ type: 'drop', notice });

@@ -35,6 +35,12 @@ export function awaitsHost({ status, waiting }: CallState): boolean {
   return status === 'awaiting_approval' || (status === 'running' && !!waiting);
 }
 
+/** A recovered call that was waiting for the host, and is only on its way back to doing so. */
+export function isBackToWait({ status, journaled, relaying, waiting }: CallState): boolean {
+  if (relaying) return waiting === undefined;
+  return status === 'judging' && (journaled === 'asked' || journaled === 'denied');
+}
+
 /** Whether a process that resumed the round would lose nothing: no call that has begun would be left unknown. */
 export function canBeLeft(calls: readonly CallState[]): boolean {
   return calls.every(({ status, idempotent, waiting }) => status !== 'running' || (idempotent && waiting !== 'held'));

@@ -40,7 +40,7 @@ export type Command =
   /** Tell the host that a call waits for its decision: `call.approved` or `call.denied`. */
   | { type: 'ask'; id: string }
   /** Tell the host that nothing goes on until it has decided. */
-  | { type: 'announceWait'; canPark: boolean }
+  | { type: 'announceWait' }
   /** `grace.elapsed`. */
   | { type: 'giveGrace'; ms: number }
   /** Refuse every call of the round. */

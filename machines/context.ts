@@ -38,6 +38,8 @@ export interface CallFacts {
   parent?: string;
   /** How far it had got, by the journal of a process that is gone. */
   journaled?: 'asked' | 'denied' | 'started' | 'settled';
+  /** By that journal, its sub-agent was waiting for the host. */
+  relaying?: true;
 }
 
 /** `failed` started and gave an error, `refused` never started, and `unknown` started in a process that died. */

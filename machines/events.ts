@@ -54,9 +54,19 @@ export type TurnMachineEvent =
   | { type: 'call.asked' | 'call.passed' | 'call.approved' | 'call.denied'; attempt: number; id: string }
   /** An external call was approved, and has yet to be answered. */
   | { type: 'call.cleared'; attempt: number; id: string }
+  /** A call's sub-agent only waits for the host, or with null is at work. */
   | { type: 'call.delegated'; attempt: number; id: string; waiting: 'parkable' | 'held' | null }
   | { type: 'call.settled'; attempt: number; id: string; status: SettledStatus; endsTurn?: boolean }
-  | { type: 'round.built'; timeMs: number; repeated: boolean; answerMismatch?: boolean; tokens?: number }
+  | {
+      type: 'round.built';
+      timeMs: number;
+      repeated: boolean;
+      answerMismatch?: boolean;
+      /** The turn's so far, its sub-agents' included. */
+      tokens?: number;
+      /** It is a sub-agent's turn, and an agent above it has reached its limit. */
+      callerOutOfTokens?: boolean;
+    }
   | ({ type: 'round.committed'; sessionContinues: boolean } & ContextFacts)
   | { type: 'round.dropped' }
   | ({ type: 'session.ready'; tokens?: number; requests?: number } & Partial<ContextFacts>)

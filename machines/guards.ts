@@ -1,5 +1,5 @@
 /** Every decision that the turn chart makes, by name. Each is a pure function of the context and the event. */
-import { awaitsHost, canBeLeft, isOpen, isRefusablyMarked, working } from './calls.ts';
+import { awaitsHost, canBeLeft, isBackToWait, isOpen, isRefusablyMarked, working } from './calls.ts';
 import type { EndingRule, TurnContext } from './context.ts';
 import { cutOffCause, outputOf } from './endings.ts';
 import type { EventOf, TurnMachineEvent } from './events.ts';
@@ -93,12 +93,7 @@ export const guards = {
     ),
   onlyAwaitsHost: ({ context: { round } }: { context: TurnContext }) =>
     round.calls.some(awaitsHost) && working(round.calls).length === 0,
-  /** A recovered call that is back at the gate is as good as waiting. */
-  onlyAwaitsApproval: ({ context: { round } }) =>
-    canBeLeft(round.calls) &&
-    working(round.calls).every(
-      ({ status, journaled }) => status === 'judging' && (journaled === 'asked' || journaled === 'denied'),
-    ),
+  onlyAwaitsApproval: ({ context: { round } }) => canBeLeft(round.calls) && working(round.calls).every(isBackToWait),
   /** Leaving aside a call that has just settled, or whose sub-agent has just parked. */
   noToolIsAtWork({ context: { round }, event }) {
     const rests = event.type === 'call.settled' || (event.type === 'call.delegated' && event.waiting === 'parkable');

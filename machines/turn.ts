@@ -112,7 +112,7 @@ export const turnMachine = setup({
         'call.passed': [ifStale, { actions: ['queueCall', 'announceIfWaiting'] }],
         'call.cleared': [ifStale, { actions: 'judgeAgain' }],
         'call.delegated': [ifStale, { actions: ['noteWaiting', 'announceIfWaiting'] }],
-        'call.approved': [ifStale, { actions: 'queueCall' }],
+        'call.approved': [ifStale, { actions: ['queueCall', 'announceIfWaiting'] }],
         'call.denied': [ifStale, { actions: 'denyCall' }],
         'call.settled': [
           ifStale,

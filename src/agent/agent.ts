@@ -220,7 +220,7 @@ class LiveAgent implements Agent {
       if (!parent) throw new TypeError("A sub-agent's tool must be called by an agent, with the context that it gives");
       return runSubAgent(child, toMessage('task', task, {}), context, parent);
     };
-    const marked = { ...options, input: taskInput, idempotent: true, run, [DELEGATION]: true };
+    const marked = { ...options, input: taskInput, idempotent: true, run, [DELEGATION]: this.#options };
     return marked;
   }
 

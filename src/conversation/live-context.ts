@@ -16,7 +16,7 @@ export type ConversationState = Edits & {
   /** Changes whenever the history is no longer what it was plus more. */
   epoch?: string;
   /** How the last turn ended and where, for someone who was following it from elsewhere. */
-  lastTurn?: { id: string; end: number; result: object };
+  lastTurn?: { id: string; end: number; answered?: boolean; result: object };
 };
 
 export function callIdsOf(message: Message): string[] {

@@ -4,11 +4,22 @@ import type { PendingApproval, TurnEvent } from '../agent/events.ts';
 import type { Settings } from '../agent/settings.ts';
 import type { Work } from '../agent/turn.ts';
 import type { Stopwatch } from '../clock.ts';
+import type { Conversation } from '../conversation/conversation.ts';
 import type { CallFact } from '../conversation/journal.ts';
 import type { Meter } from '../messages/meter.ts';
 import type { Toolbox } from '../tools/toolbox.ts';
 import type { Cancellation, Task } from './cancellation.ts';
 import type { Awaitable } from './deadlock.ts';
+
+/** What a sub-agent's turn needs of the call that it answers. */
+export interface Caller {
+  /** An agent above it has reached its limit of tokens. */
+  readonly outOfTokens: boolean;
+  /** Resolves to whether each agent above it still owns its conversation. */
+  holds(): Promise<boolean>;
+  /** One of the turn's calls has been decided or settled. */
+  movedOn(callId: string): void;
+}
 
 /** What calls need of the turn that they are in, or of the host that makes one outside any turn. */
 export interface CallScope extends Awaitable {
@@ -16,6 +27,9 @@ export interface CallScope extends Awaitable {
   /** The host's own JSON. */
   readonly data: unknown;
   readonly settings: Settings;
+  readonly conversation?: Conversation;
+  /** Set for a sub-agent's turn. */
+  readonly caller?: Caller;
   /** The tools that the latest request offered. */
   readonly toolbox: Toolbox;
   readonly events: { emit(event: TurnEvent): void };
@@ -28,9 +42,6 @@ export interface CallScope extends Awaitable {
   readonly savedResult: Settings['savedResult'];
   /** Resolves to whether the fact is journaled. */
   note(fact: CallFact): Promise<boolean>;
-  flushed(): Promise<unknown> | undefined;
-  /** Records that a sub-agent's conversation belongs to this one. Resolves to whether that is stored. */
-  adopt(conversation: string): Promise<boolean>;
   /** Keeps the turn from ending before this has. */
   outlast(work: Promise<unknown>): void;
   /** Tells the host that a call waits for its decision. */

@@ -2,31 +2,31 @@ import type { CommandOf } from '../../machines/commands.ts';
 import type { CallFacts } from '../../machines/context.ts';
 import type { PendingApproval } from '../agent/events.ts';
 import type { CallFact } from '../conversation/journal.ts';
-import { copyData } from '../messages/data.ts';
-import { messageOf } from '../messages/quote.ts';
-import { reviewed } from '../tools/after-call.ts';
-import type { Returned } from '../tools/after-call.ts';
-import { DELEGATION } from '../tools/tool.ts';
-import type { CallScope } from './call-scope.ts';
-import { Delegation } from './delegation.ts';
 import type { ToolCall } from '../messages/blocks.ts';
+import { copyData } from '../messages/data.ts';
 import { cutOffRefusal } from '../messages/texts/refusals.ts';
 import type { CutOffCause } from '../messages/texts/refusals.ts';
 import { toCall, toCallResult } from '../tools/call-request.ts';
 import { judge } from '../tools/gate.ts';
-import type { Decision, Judging, Pass } from '../tools/gate.ts';
+import type { Decision, Pass } from '../tools/gate.ts';
 import { refused } from '../tools/outcome.ts';
 import type { Outcome } from '../tools/outcome.ts';
 import { runTool } from '../tools/run.ts';
 import type { RunningCall, RunOptions } from '../tools/run.ts';
+import { DELEGATION } from '../tools/tool.ts';
 import type { CallResult } from '../tools/tool.ts';
 import { isPrivateCall } from '../tools/toolbox.ts';
+import { judging, reviewed } from './call-hooks.ts';
+import type { Returned } from './call-hooks.ts';
+import type { CallScope } from './call-scope.ts';
 import { awaited } from './cancellation.ts';
 import type { Task } from './cancellation.ts';
 import { waitingFor } from './deadlock.ts';
+import { Decisions } from './decisions.ts';
+import { Delegation } from './delegation.ts';
 import { atMost } from './limit.ts';
 import type { Limit } from './limit.ts';
-import { approvalOf, awaitsHost, substitute } from './round.ts';
+import { approvalOf, substitute } from './round.ts';
 import type { CallRecord, Round } from './round.ts';
 import { about, outcomeEvent, startEvent } from './tool-events.ts';
 
@@ -40,7 +40,6 @@ interface Live {
   running?: RunningCall;
   /** Its result has come, and may be with the host's hook. */
   returned?: boolean;
-  delegation?: Delegation;
   /** Answers whoever made the call, when the model didn't. */
   answer?: (result: CallResult) => void;
 }
@@ -50,17 +49,24 @@ export class Calls {
   readonly round: Round;
   /** The request that the round answers. */
   attempt = 0;
+  readonly live = new Map<string, Live>();
   readonly #scope: CallScope;
-  readonly #live = new Map<string, Live>();
+  #decisions: Decisions | undefined;
+  #delegations: Map<string, Delegation> | undefined;
 
   constructor(scope: CallScope, round: Round, answer?: Live['answer']) {
     this.#scope = scope;
     this.round = round;
-    for (const { id } of round.calls) this.#live.set(id, { answer });
+    for (const { id } of round.calls) this.live.set(id, { answer });
   }
 
   facts(id: string): CallFacts {
     return this.round.facts(id, this.#scope.toolbox);
+  }
+
+  /** Made on first use, since most rounds ask the host nothing. */
+  get decisions(): Decisions {
+    return (this.#decisions ??= new Decisions(this.#scope, this));
   }
 
   *judge(command: CommandOf<'judge'>): Task {
@@ -69,76 +75,59 @@ export class Calls {
     const record = this.round.record(id);
     const call = marked ? record.call : { ...record.call, unparseableInput: undefined };
     const { decision } = record;
-    const verdict = yield* awaited(this.#waitFor(id, () => judge(scope.toolbox, call, record, this.#judging(record))));
-    const live = this.#live.get(id);
+    const verdict = yield* awaited(this.waitFor(id, () => judge(scope.toolbox, call, record, judging(scope, record))));
+    const live = this.live.get(id);
     if (!live) return;
     // A recovered call can be decided at any moment, even this one.
     if (record.decision !== decision) return yield* this.judge(command);
     if (verdict.refusal !== undefined)
       return yield* this.#settle(record, ifRefused ? substitute(record, ifRefused) : refused(verdict.refusal));
-    live.pass = verdict;
-    if (verdict.shown === undefined) return scope.send({ type: 'call.passed', attempt: this.attempt, id });
+    const { pass, shown, external } = verdict;
+    live.pass = pass;
+    if (shown === undefined) return scope.send({ type: 'call.passed', attempt: this.attempt, id });
 
-    if (!(yield this.note({ type: 'asked', id, shown: verdict.shown, external: verdict.external })) || record.outcome)
-      return;
+    if (!(yield this.note({ type: 'asked', id, shown, external })) || record.outcome) return;
     if (record.decision) return yield* this.judge(command);
-    this.#setAwaiting(record, live, true);
+    this.decisions.setAwaiting(id, true);
     scope.send({ type: 'call.asked', attempt: this.attempt, id });
   }
 
   /** Unless a subscriber has decided already. */
   ask(id: string): void {
-    if (this.#live.get(id)?.awaiting) this.#scope.ask(approvalOf(this.round.record(id)));
+    if (this.live.get(id)?.awaiting && this.decisions.isPending(id)) this.#scope.ask(approvalOf(this.round.record(id)));
   }
 
   pendingApprovals(): PendingApproval[] {
-    return [...this.round.records.values()].filter((record) => this.#isPending(record)).map(approvalOf);
+    return this.round.pendingApprovals().filter(({ callId }) => this.decisions.isPending(callId));
   }
 
-  /** Returns false unless the call is waiting for a decision of this kind. */
   decide(id: string, decision: Decision): boolean {
-    const record = this.round.records.get(id);
-    if (!record || !this.#isPending(record)) return false;
-    if (decision.approved && !!record.external !== !!decision.answer) return false;
-    void this.note({ type: 'decided', id, decision });
-    if (record.relayed) this.#live.get(record.parent ?? '')?.delegation?.decided(id, decision);
-    const live = this.#live.get(id);
-    if (!live?.awaiting) return true;
-    this.#setAwaiting(record, live, false);
-    // An external call that is approved has still to be answered, and the gate asks for that.
-    const type = !decision.approved
-      ? 'call.denied'
-      : live.pass?.tool.external && !decision.answer
-        ? 'call.cleared'
-        : 'call.approved';
-    this.#scope.send({ type, attempt: this.attempt, id });
-    return true;
+    return this.decisions.decide(id, decision);
   }
 
-  setWaiting(id: string, waiting: { canPark: boolean } | null): void {
-    const live = this.#live.get(id);
-    if (!live || !this.#isOpen(id) || (!waiting && !live.awaiting)) return;
-    if (!!waiting !== !!live.awaiting) this.#setAwaiting(this.round.record(id), live, !!waiting);
-    const state = waiting && (waiting.canPark ? 'parkable' : 'held');
-    this.#scope.send({ type: 'call.delegated', attempt: this.attempt, id, waiting: state });
+  /** The link to a call's sub-agent, which a decision may need before the call has started again. */
+  delegationOf(id: string): Delegation {
+    const delegation = this.#delegations?.get(id) ?? new Delegation(this.#scope, this, id);
+    (this.#delegations ??= new Map()).set(id, delegation);
+    return delegation;
   }
 
   /** Sub-agents get the same time to finish their own calls. */
   giveGrace(ms: number): void {
-    for (const { delegation } of this.#live.values()) delegation?.onPark?.(ms);
+    for (const [id, { pass }] of this.live) if (pass && DELEGATION in pass.tool) this.delegationOf(id).park(ms);
   }
 
   *run(id: string): Task {
     const record = this.round.record(id);
-    const live = this.#live.get(id);
-    if (!live?.pass || !(yield this.#scope.note({ type: 'started', id })) || record.outcome) return;
+    const live = this.live.get(id);
+    if (!live || !(yield this.#scope.note({ type: 'started', id })) || record.outcome) return;
     this.#scope.events.emit(startEvent(record));
-    this.#scope.begin({ type: 'call', callId: id }, this.#enterTool(record, live, live.pass));
+    this.#scope.begin({ type: 'call', callId: id }, this.#enterTool(record, live));
   }
 
   *settle({ id, as }: CommandOf<'settle'>): Task {
     const record = this.round.record(id);
-    const live = this.#live.get(id);
+    const live = this.live.get(id);
     if (!live) return;
     if (record.outcome) return this.#report(record, record.outcome);
     yield* this.#settle(record, substitute(record, as));
@@ -149,25 +138,31 @@ export class Calls {
   *refuseAll(cause: CutOffCause): Task {
     for (const record of this.round.records.values()) {
       record.outcome = refused(cutOffRefusal(record.call.name, cause, this.round.response.providerStop));
-      this.#live.delete(record.call.id);
+      this.live.delete(record.call.id);
       yield this.#scope.events.emit(outcomeEvent(record, record.outcome));
     }
   }
 
   /** Tells listeners, and any tool that is waiting, about each call that the round's end left without a result. */
   giveUp(): void {
-    for (const [id, { answer }] of this.#live) {
+    for (const [id, { answer }] of this.live) {
       const record = this.round.record(id);
       const outcome = record.outcome ?? substitute(record, 'interrupted');
-      this.#live.delete(id);
+      this.live.delete(id);
       if (!record.outcome) this.#scope.events.emit(outcomeEvent(record, outcome));
       answer?.(toCallResult(outcome));
     }
   }
 
-  *#enterTool(record: CallRecord, live: Live, pass: Pass): Task {
+  *#enterTool(record: CallRecord, live: Live): Task {
     const scope = this.#scope;
     const { id, name } = record.call;
+    const { pass } = live;
+    record.started = true;
+    const answer = record.decision?.answer;
+    if (answer) return yield* this.#settle(record, answer, answer.content);
+    if (!pass) throw new Error(`Call ${id} has not passed the gate`);
+    const delegation = DELEGATION in pass.tool ? this.delegationOf(id) : undefined;
     let limit: Limit<CallResult> | undefined;
     const options: RunOptions = {
       name,
@@ -176,65 +171,45 @@ export class Calls {
       data: copyData(scope.data),
       key: `${scope.id}:${id}`,
       savedResult: scope.savedResult,
-      insideScript: this.#callersOf(record).some((caller) => this.facts(caller).role === 'script'),
+      insideScript: this.round.callersOf(id).some((caller) => this.facts(caller).role === 'script'),
       callTool: (request, input) => {
         const call = toCall('', request, input);
         return (limit ??= atMost(MOST_OPEN_CALLS))(() => this.#callFrom(id, call));
       },
       track: (running) => {
         live.running = running;
-        scope.attempt.onCancel(() => this.#live.has(id) && running.abort());
+        scope.attempt.onCancel(() => this.live.has(id) && running.abort());
       },
       progress: (value) => {
-        if (this.#isOpen(id)) scope.events.emit({ type: 'tool:progress', ...about(record), value });
+        if (this.#isAtWork(id)) scope.events.emit({ type: 'tool:progress', ...about(record), value });
       },
       report: (outcome, output) => this.#returned(record, live, { outcome, output }),
+      // A sub-agent stops at once, and only then is it known which of its calls took effect.
+      reportsTimeout: () => delegation?.child !== undefined,
     };
-    record.started = true;
-    const answer = record.decision?.answer;
-    if (answer) return this.#returned(record, live, { outcome: answer, output: answer.content });
-    if (DELEGATION in pass.tool)
-      Object.assign(options, { [DELEGATION]: (live.delegation = new Delegation(scope, this, id)) });
-    yield this.#waitFor(id, () => runTool(pass, options));
+    if (delegation) Object.assign(options, { [DELEGATION]: delegation });
+    yield this.waitFor(id, () => runTool(pass, options));
   }
 
   /** Nothing sees a result before the host's hook has, not even one that has come too late. */
   #returned(record: CallRecord, live: Live, returned: Returned): void {
-    const { settings, data, events, attempt } = this.#scope;
-    const { id: callId, name, input } = record.call;
+    const scope = this.#scope;
+    const { id } = record.call;
     const isFirst = !live.returned;
     live.returned = true;
     const settle = ({ outcome, output }: Returned): void => {
-      if (isFirst && this.#isOpen(callId)) attempt.run(this.#settle(record, outcome, output));
-      else events.emit(outcomeEvent(record, outcome, { late: true }));
+      if (isFirst && this.isOpen(id)) scope.attempt.run(this.#settle(record, outcome, output));
+      else scope.events.emit(outcomeEvent(record, outcome, { late: true }));
     };
-    const { afterCall } = settings.hooks;
-    if (!afterCall) return settle(returned);
-    const onError = (error: unknown): void =>
-      settings.logger.error(`[turnwright] hooks.afterCall threw: ${messageOf(error)}`);
-    const review: Parameters<typeof reviewed>[2] = (result) =>
-      this.#waitFor(callId, () => afterCall({ ...copyData({ name, callId, input, data }), ...result }));
-    void reviewed(name, returned, review, onError).then(settle);
-  }
-
-  #judging({ call: { id: callId, name }, parent }: CallRecord): Judging {
-    const { settings, data, events, attempt } = this.#scope;
-    const { beforeCall } = settings.hooks;
-    if (!beforeCall) return { data };
-    const rule = async (input: unknown): Promise<unknown> => {
-      const ruling = await beforeCall({ name, input, callId, parent, data: copyData(data), signal: attempt.signal });
-      const decision = typeof ruling === 'object' ? 'deny' : ruling;
-      if (decision && this.#isOpen(callId)) events.emit({ type: 'hook', hook: 'beforeCall', callId, decision });
-      return ruling;
-    };
-    return { data, rule };
+    if (scope.settings.hooks.afterCall) void this.waitFor(id, () => reviewed(scope, record, returned)).then(settle);
+    else settle(returned);
   }
 
   #callFrom(parent: string, made: ToolCall): Promise<CallResult> {
     const call = this.round.nestedCall(parent, made);
     const { id } = call;
     const isPrivate = isPrivateCall(this.#scope.toolbox, call.name) || undefined;
-    if (!this.#isOpen(parent)) {
+    if (!this.#isAtWork(parent)) {
       // No machine is listening any more.
       const record = { call, parent, started: false, private: isPrivate };
       const outcome = substitute(record, 'interrupted');
@@ -242,19 +217,15 @@ export class Calls {
       return Promise.resolve(toCallResult(outcome));
     }
     return new Promise((answer) => {
-      this.#live.set(id, { answer });
+      this.live.set(id, { answer });
       if (!this.round.records.has(id)) void this.note({ type: 'call', id, call, parent, private: isPrivate });
       this.#scope.send({ type: 'call.made', attempt: this.attempt, call: this.facts(id) });
     });
   }
 
   *#settle(record: CallRecord, outcome: Outcome, output?: unknown): Task {
-    void this.note({
-      type: 'settled',
-      id: record.call.id,
-      outcome,
-      spent: this.#live.get(record.call.id)?.delegation?.spent,
-    });
+    const { id } = record.call;
+    void this.note({ type: 'settled', id, outcome, spent: this.#delegations?.get(id)?.meter.byModel });
     yield this.#scope.events.emit(outcomeEvent(record, outcome, { output }));
     this.#report(record, outcome);
   }
@@ -262,10 +233,10 @@ export class Calls {
   /** Passes an outcome on to whoever made the call, and to the machine. */
   #report(record: CallRecord, outcome: Outcome): void {
     const { id } = record.call;
-    const live = this.#live.get(id);
-    if (live?.awaiting) this.#setAwaiting(record, live, false);
+    const live = this.live.get(id);
+    if (live?.awaiting) this.decisions.setAwaiting(id, false);
     live?.answer?.(toCallResult(outcome));
-    this.#live.delete(id);
+    this.live.delete(id);
     const status = outcome.unknown ? 'unknown' : outcome.refused ? 'refused' : outcome.isError ? 'failed' : 'finished';
     this.#scope.send({ type: 'call.settled', attempt: this.attempt, id, status, endsTurn: outcome.endTurn });
   }
@@ -275,35 +246,16 @@ export class Calls {
     return this.#scope.note(fact);
   }
 
-  #waitFor<Value>(id: string, call: () => Value): Value {
-    return waitingFor({ turn: this.#scope, isOpen: () => this.#isOpen(id) }, call);
+  waitFor<Value>(id: string, call: () => Value): Value {
+    return waitingFor({ turn: this.#scope, isOpen: () => this.isOpen(id) }, call);
   }
 
   /** For what comes from outside any task: a tool's result, a tool's own call, or a person's decision. */
-  #isOpen(id: string): boolean {
-    return this.#live.has(id) && !this.round.record(id).outcome && !this.#scope.attempt.cancelled;
+  isOpen(id: string): boolean {
+    return this.live.has(id) && !this.round.record(id).outcome && !this.#scope.attempt.cancelled;
   }
 
-  /** A call that a tool made in another process can be decided before that tool has made it again. */
-  #isPending(record: CallRecord): boolean {
-    const callers = this.#callersOf(record);
-    const willBeMade =
-      callers.some((id) => this.#isOpen(id)) &&
-      callers.every((id) => !this.round.record(id).outcome && this.facts(id).idempotent);
-    return awaitsHost(record) && (this.#isOpen(record.call.id) || willBeMade);
-  }
-
-  /** The ids of the call that made this one, of the call that made that, and so on. */
-  #callersOf({ parent }: CallRecord): string[] {
-    return parent === undefined ? [] : [parent, ...this.#callersOf(this.round.record(parent))];
-  }
-
-  /** Waiting for a person counts against neither the turn's time nor that of the calls behind this one. */
-  #setAwaiting(record: CallRecord, live: Live, awaiting: boolean): void {
-    live.awaiting = awaiting;
-    const action = awaiting ? 'pause' : 'resume';
-    this.#scope.stopwatch[action]();
-    for (const caller of [record.call.id, ...this.#callersOf(record)])
-      this.#live.get(caller)?.running?.stopwatch?.[action]();
+  #isAtWork(id: string): boolean {
+    return this.isOpen(id) && !this.live.get(id)?.returned;
   }
 }

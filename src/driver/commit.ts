@@ -43,6 +43,7 @@ export function* build(turn: TurnState, { cutOff }: CommandOf<'build'>): Task {
   turn.send({
     type: 'round.built',
     tokens: totalTokens(turn.meter.total),
+    callerOutOfTokens: turn.caller?.outOfTokens,
     timeMs: turn.stopwatch.elapsed,
     repeated: turn.settings.policy.limits.repeats !== undefined && round.repeats(turn.conversation.context.messages),
     answerMismatch: !!turn.tally.answer?.problems,

@@ -66,8 +66,11 @@ export function obey(
     }
     case 'decide': {
       if (run.closing) return void run.ended.then(() => reply(ABSENT));
-      const taken = run.open?.decide(request.callId, request.decision) ?? false;
-      return replyAfter(run.conversation.flushed(), taken);
+      const { open } = run;
+      if (!open?.decide(request.callId, request.decision)) return replyAfter(run.conversation.flushed(), false);
+      // An answer goes through a hook first, which the turn's end doesn't wait for.
+      const stored = Promise.race([open.decisions.stored(request.callId), run.ended]);
+      return void stored.then((isStored) => reply(isStored ? { done: true } : ABSENT));
     }
     case 'watch':
       return watch(run, reply);

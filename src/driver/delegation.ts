@@ -1,100 +1,144 @@
 import type { PendingApproval, TurnEvent } from '../agent/events.ts';
 import type { Turn } from '../agent/turn.ts';
-import type { CallFact } from '../conversation/journal.ts';
+import { deferred } from '../deferred.ts';
+import { totalTokens } from '../messages/draft.ts';
 import type { JsonObject } from '../messages/json.ts';
-import type { UsageByModel } from '../messages/meter.ts';
+import { Meter } from '../messages/meter.ts';
 import type { Decision } from '../tools/gate.ts';
-import type { CallScope } from './call-scope.ts';
+import type { Caller, CallScope } from './call-scope.ts';
+import type { Calls } from './calls.ts';
 import { approvalOf, awaitsHost } from './round.ts';
-import type { Round } from './round.ts';
-
-/** What a delegation needs of its round's calls. */
-interface Delegator {
-  readonly round: Round;
-  note(fact: CallFact): Promise<boolean>;
-  /** Says that the call only waits for the host, or with null that it is at work again. */
-  setWaiting(id: string, waiting: { canPark: boolean } | null): void;
-}
+import type { TurnRun } from './turn.ts';
 
 /**
- * A sub-agent's call, as its parent's round has it. The child's calls that wait for the host are relayed: each is
- * journaled in the parent's round too, so that it can be listed and decided there while nobody is running the child.
+ * The link between a sub-agent's turn and the call that it answers. The child's calls that wait for the host are
+ * relayed: each is journaled in the parent's round too, so that it can be listed and decided while nobody is running
+ * the child. The child's journal is the truth, and the copies are brought into line with it whenever the child starts.
  */
-export class Delegation {
+export class Delegation implements Caller {
   readonly scope: CallScope;
-  /** What the child used, which is journaled with the call's result. */
-  spent: UsageByModel | undefined;
-  onPark: ((graceMs: number) => void) | undefined;
-  readonly #calls: Delegator;
+  /** What the child has used, which is journaled with the call's result. */
+  readonly meter = new Meter();
+  child: TurnRun | undefined;
+  readonly #attached = deferred<TurnRun>();
+  readonly #calls: Calls;
   readonly #id: string;
-  /** By the id that the host sees, what passes a decision on to the child. */
-  readonly #deciders = new Map<string, (decision: Decision) => void>();
+  #graceMs: number | undefined;
+  #onPark: ((graceMs: number) => void) | undefined;
 
-  constructor(scope: CallScope, calls: Delegator, id: string) {
+  constructor(scope: CallScope, calls: Calls, id: string) {
     this.scope = scope;
     this.#calls = calls;
     this.#id = id;
+    this.meter.countIn(scope.meter);
   }
 
-  /** Once the call is aborted: whether for good, as opposed to being left for whoever resumes the parent. */
-  get isStopped(): boolean {
-    return this.scope.haltedBecause === undefined || this.scope.haltedBecause === 'stopped';
+  get outOfTokens(): boolean {
+    const { meter, settings, caller } = this.scope;
+    return totalTokens(meter.total) >= (settings.policy.limits.tokens ?? Infinity) || caller?.outOfTokens === true;
   }
 
-  announce(turn: Turn): void {
-    this.scope.events.emit({ type: 'child', callId: this.#id, turn });
+  async holds(): Promise<boolean> {
+    const { conversation, caller } = this.scope;
+    // Only a write can tell, so this one changes nothing.
+    return !(await Promise.all([conversation?.write({}), caller?.holds()])).includes(false);
   }
 
-  report(event: TurnEvent & { type: 'usage' }): void {
-    this.scope.events.emit({ ...event, parent: this.#id });
+  /** Records whose the child's conversation is, so that it is deleted with the parent's. */
+  async adopt(child: string): Promise<void> {
+    const { conversation } = this.scope;
+    if (!conversation) return;
+    const audit = [{ verdict: 'delegated', position: conversation.context.length, conversation: child } as const];
+    if (!(await conversation.write({ audit }))) throw conversation.lost?.error;
   }
 
-  relay(approval: PendingApproval, decide: (decision: Decision) => void): void {
-    const { name, input, external, private: isPrivate } = approval;
-    const id = `${this.#id}.${approval.callId}`;
-    const calls = this.#calls;
-    const known = calls.round.records.get(id);
-    if (known?.decision && known.external === external) return decide(known.decision);
-    if (this.scope.attempt.cancelled) return;
-    this.#deciders.set(id, decide);
-    const call = { type: 'tool_use', id, name, input: input as JsonObject } as const;
-    void calls.note({ type: 'call', id, call, parent: this.#id, private: isPrivate, relayed: true });
-    void calls.note({ type: 'asked', id, shown: JSON.stringify(input), external }).then((journaled) => {
-      const record = calls.round.record(id);
-      if (journaled && awaitsHost(record) && !this.scope.attempt.cancelled) this.scope.ask(approvalOf(record));
-    });
+  /** Joins the child's turn to the parent's, just before it starts. */
+  attach(child: TurnRun, turn: Turn): void {
+    const { events } = this.scope;
+    this.child = child;
+    child.caller = this;
+    child.meter.countIn(this.meter);
+    child.events.on('usage', (usage: TurnEvent & { type: 'usage' }) => events.emit({ ...usage, parent: this.#id }));
+    child.events.on('approval', (approval: PendingApproval) => this.#relay(approval));
+    child.events.on('waiting', () => void this.#reportWait(child));
+    this.#catchUp(child);
+    this.#attached.resolve(child);
+    events.emit({ type: 'child', callId: this.#id, turn });
   }
 
-  /** The host has decided a relayed call. If the child has yet to ask again, it is told when it does. */
-  decided(id: string, decision: Decision): void {
-    const decide = this.#deciders.get(id);
-    if (!this.#deciders.delete(id)) return;
-    this.#calls.setWaiting(this.#id, null);
-    decide?.(decision);
+  /** Passes on a decision that the parent has journaled. A child that has yet to start is told when it does. */
+  pass(id: string, decision: Decision): void {
+    this.child?.open?.decide(this.#childsId(id), decision);
   }
 
-  /** One of the child's calls no longer waits, or with no id, none does. */
-  withdraw(callId?: string): void {
-    const only = callId && `${this.#id}.${callId}`;
-    for (const id of this.#deciders.keys()) {
-      if ((only && id !== only) || this.scope.attempt.cancelled) continue;
-      this.#deciders.delete(id);
-      void this.#calls.note({ type: 'settled', id, outcome: { content: '' } });
-      this.#calls.setWaiting(this.#id, null);
-    }
+  /** Only the child stores an answer, since its hook must see it first. Resolves to whether it has. */
+  async passAnswer(id: string, decision: Decision): Promise<boolean> {
+    const { open } = this.child ?? (await this.#attached.promise);
+    const callId = this.#childsId(id);
+    return !!open?.decide(callId, decision) && open.decisions.stored(callId);
   }
 
-  /** The parent's host hears of the wait only after each call in it. */
-  waits(canPark: boolean): void {
-    const open = this.#deciders.size;
-    void Promise.resolve(this.scope.flushed()).then(() => {
-      if (this.#deciders.size === open) this.#calls.setWaiting(this.#id, { canPark });
-    });
+  movedOn(callId: string): void {
+    this.#withdraw(`${this.#id}.${callId}`);
+    this.#calls.decisions.setWaiting(this.#id, null);
+  }
+
+  /** The child's turn has ended, so nothing of it waits any more. */
+  ended(): void {
+    for (const { call } of this.#calls.round.relayedBy(this.#id)) this.#withdraw(call.id);
   }
 
   /** The child is parked, so its call gets no result in this process. */
   parked(): Promise<never> {
-    this.#calls.setWaiting(this.#id, { canPark: true });
+    this.#calls.decisions.setWaiting(this.#id, 'parkable');
     return new Promise(() => {});
+  }
+
+  park(graceMs: number): void {
+    this.#graceMs = graceMs;
+    this.#onPark?.(graceMs);
+  }
+
+  whenParking(act: (graceMs: number) => void): void {
+    this.#onPark = act;
+    if (this.#graceMs !== undefined) act(this.#graceMs);
+  }
+
+  #childsId(id: string): string {
+    return id.slice(this.#id.length + 1);
+  }
+
+  #catchUp({ open }: TurnRun): void {
+    const waiting = open?.pendingApprovals() ?? [];
+    for (const { call, external, decision } of this.#calls.round.relayedBy(this.#id)) {
+      const stillWaits = waiting.some((each) => each.callId === this.#childsId(call.id) && each.external === external);
+      if (!stillWaits) this.#withdraw(call.id);
+      else if (decision) this.pass(call.id, decision);
+    }
+  }
+
+  #relay({ callId, name, input, external }: PendingApproval): void {
+    const [calls, parent] = [this.#calls, this.#id];
+    // The child's own listeners hear first, and may have decided.
+    if (!calls.isOpen(parent) || !this.child?.open?.decisions.isPending(callId)) return;
+    const id = `${parent}.${callId}`;
+    const call = { type: 'tool_use', id, name, input: input as JsonObject } as const;
+    void calls.note({ type: 'call', id, call, parent, relayed: true });
+    void calls.note({ type: 'asked', id, shown: JSON.stringify(input), external }).then((journaled) => {
+      if (journaled && calls.decisions.isPending(id)) this.scope.ask(approvalOf(calls.round.record(id)));
+    });
+  }
+
+  #withdraw(id: string): void {
+    const record = this.#calls.round.records.get(id);
+    if (record && awaitsHost(record) && this.#calls.isOpen(this.#id))
+      void this.#calls.note({ type: 'settled', id, outcome: { content: '' } });
+  }
+
+  /** The parent's host hears of the wait only after each call in it, by when it may be over. */
+  async #reportWait(child: TurnRun): Promise<void> {
+    await this.scope.conversation?.flushed();
+    const { wait } = child;
+    if (wait) this.#calls.decisions.setWaiting(this.#id, wait.canPark ? 'parkable' : 'held');
   }
 }

@@ -8,6 +8,7 @@ import type { Settings } from '../agent/settings.ts';
 import { Stopwatch } from '../clock.ts';
 import type { ToolCall } from '../messages/blocks.ts';
 import { Meter } from '../messages/meter.ts';
+import { memoryStore } from '../stores/memory.ts';
 import type { CallResult } from '../tools/tool.ts';
 import { Calls } from './calls.ts';
 import type { CallScope } from './call-scope.ts';
@@ -45,11 +46,10 @@ export function hostCall(
       data,
       toolbox: settings.toolbox,
       meter: new Meter(),
-      flushed: () => undefined,
-      adopt: async () => true,
       outlast() {},
       queue: undefined,
-      settings,
+      // Nothing would name a sub-agent's conversation, or ever delete it.
+      settings: { ...settings, store: memoryStore() },
       events,
       attempt,
       savedResult,

@@ -87,16 +87,20 @@ export class Requests {
   *replay({ attempt, toRun }: CommandOf<'replay'>): Task {
     const { settings } = this.#turn;
     const { offered } = openCalls(this.#turn).round.response;
-    let allowed = offered;
+    let { toolbox } = this.offer;
     try {
-      if (offered && toRun && settings.hooks.beforeRequest) yield* this.#askHook();
+      if (offered && toRun && settings.hooks.beforeRequest) {
+        yield* this.#askHook();
+        const byName = new Map([...toolbox.byName, ...this.offer.toolbox.byName]);
+        toolbox = { ...this.offer.toolbox, byName, allowed: new Set(offered) };
+      } else if (offered) toolbox = allowingOnly(toolbox, offered);
     } catch (thrown) {
       settings.logger.error(
         `[turnwright] hooks.beforeRequest failed, so no call of the resumed round runs: ${messageOf(thrown)}`,
       );
-      allowed = [];
+      toolbox = allowingOnly(toolbox, []);
     }
-    if (allowed) this.offer = { ...this.offer, toolbox: allowingOnly(this.offer.toolbox, allowed) };
+    this.offer = { ...this.offer, toolbox };
     yield* this.#report(attempt);
   }
 

@@ -98,6 +98,8 @@ export function compact(queue: TurnQueue, signal: AbortSignal): Promise<boolean>
 
 /** Sub-agents' conversations go first, since only their parent names them. */
 export async function deleteWithChildren(store: SharedStore, conversation: string): Promise<void> {
+  // Its owner could otherwise start another between the reading and the deleting.
+  if ((await store.peek(conversation)).journal.length > 0) await store.claim(conversation);
   const children = (await store.audit(conversation)).flatMap((record) =>
     record.verdict === 'delegated' ? record.conversation : [],
   );

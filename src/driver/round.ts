@@ -18,6 +18,7 @@ import type { SpokenRound } from '../speech/route.ts';
 import type { Decision } from '../tools/gate.ts';
 import { errored, refused } from '../tools/outcome.ts';
 import type { Outcome } from '../tools/outcome.ts';
+import { DELEGATION } from '../tools/tool.ts';
 import { isPrivateCall } from '../tools/toolbox.ts';
 import type { Toolbox } from '../tools/toolbox.ts';
 
@@ -81,6 +82,16 @@ export class Round {
     return record;
   }
 
+  /** The ids of the call that made this one, of the call that made that, and so on. */
+  callersOf(id: string): string[] {
+    const { parent } = this.record(id);
+    return parent === undefined ? [] : [parent, ...this.callersOf(parent)];
+  }
+
+  relayedBy(id: string): CallRecord[] {
+    return [...this.records.values()].filter(({ relayed, parent }) => relayed && parent === id);
+  }
+
   /** What the machine may know of a call. */
   facts(id: string, toolbox: Toolbox): CallFacts {
     const { call, parent, shown, decision, started, outcome } = this.record(id);
@@ -95,6 +106,7 @@ export class Round {
     if (parent !== undefined) facts.parent = parent;
     if (outcome || started) facts.journaled = outcome ? 'settled' : 'started';
     else if (shown !== undefined) facts.journaled = decision?.approved === false ? 'denied' : 'asked';
+    if (started && tool && DELEGATION in tool && this.relayedBy(id).some(awaitsHost)) facts.relaying = true;
     return facts;
   }
 
@@ -177,11 +189,11 @@ export class Round {
 
   accounts(): CallAccount[] {
     const own = [...this.records.values()].filter(({ relayed }) => !relayed);
-    return own.map(({ call, parent, started, external, outcome }) => ({
+    return own.map(({ call, parent, started, external, decision, outcome = decision?.answer }) => ({
       call,
       parent,
       // The host may be running a call that it has been handed.
-      started: started || (external === true && !outcome),
+      started: started || (external === true && decision?.approved !== false),
       result: outcome && !outcome.unknown ? resultOf(call, outcome) : undefined,
     }));
   }
@@ -235,6 +247,7 @@ export function substitute(
   { call: { name }, started, left, external, decision, outcome }: CallRecord,
   as: Substitute,
 ): Outcome {
+  if (decision?.answer) return decision.answer;
   switch (as) {
     case 'journaled':
     case 'unknown':
@@ -242,9 +255,10 @@ export function substitute(
     case 'abandoned':
       return external ? errored(interruptedText(name)) : refused(abandonedRefusal(name));
     case 'denied':
-      return refused(deniedRefusal(name, decision?.reason));
+      // A call that is asked about as it starts again can't be told that nothing was done.
+      return started ? errored(interruptedText(name)) : refused(deniedRefusal(name, decision?.reason));
     case 'interrupted':
-      return started || external ? errored(interruptedText(name)) : refused(turnOverRefusal(name));
+      return started || (external && !decision) ? errored(interruptedText(name)) : refused(turnOverRefusal(name));
     case 'too_late':
       return refused(tooLateRefusal(name));
   }

@@ -33,6 +33,7 @@ import { CONTINUE_NOTICE, outputNotice } from '../messages/texts/notices.ts';
 import { BusyError } from '../stores/store.ts';
 import type { CompiledSchema } from '../tools/schema.ts';
 import { keepingLast } from '../tools/spill.ts';
+import type { Caller } from './call-scope.ts';
 import { Calls } from './calls.ts';
 import { awaited, Cancellation } from './cancellation.ts';
 import type { Task } from './cancellation.ts';
@@ -86,6 +87,7 @@ export class TurnRun implements TurnState {
   readonly wrappers: Wrapper[] = [];
   queue: Settings | undefined;
   place: Place | undefined;
+  caller: Caller | undefined;
   position: number;
   open: Calls | undefined;
   haltedBecause: CommandOf<'halt'>['because'] | undefined;
@@ -190,11 +192,8 @@ export class TurnRun implements TurnState {
     // A recovered round is told of as it is replayed.
     if (!open || open.attempt === 0) return [];
     const events = roundEvents(open.round, position, poster.shown(position));
-    const { context } = this.driver.snapshot;
-    const waits = this.driver.snapshot.matches('waiting_for_tools') && guards.onlyAwaitsHost({ context });
-    return waits
-      ? [...events, { type: 'waiting', approvals: open.pendingApprovals(), canPark: canBeLeft(context.round.calls) }]
-      : events;
+    const { wait } = this;
+    return wait ? [...events, wait] : events;
   }
 
   start(place: Place | undefined): void {
@@ -225,21 +224,25 @@ export class TurnRun implements TurnState {
   }
 
   note(fact: CallFact): Promise<boolean> {
-    return this.conversation.note(fact);
+    const { caller } = this;
+    const noted = this.conversation.note(fact);
+    if (fact.type === 'decided' || fact.type === 'settled') caller?.movedOn(fact.id);
+    if (!caller || fact.type !== 'started') return noted;
+    // Whoever takes a parent over doesn't claim its children, so only the parent's fence can stop this call.
+    return Promise.all([noted, caller.holds()]).then((each) => !each.includes(false));
   }
 
   get toolbox(): Toolbox {
     return this.requests.offer.toolbox;
   }
 
-  flushed(): Promise<unknown> | undefined {
-    return this.conversation.flushed();
-  }
-
-  adopt(conversation: string): Promise<boolean> {
-    return this.conversation.write({
-      audit: [{ verdict: 'delegated', position: this.conversation.context.length, conversation }],
-    });
+  /** Set while nothing goes on until the host has decided. */
+  get wait(): (TurnEvent & { type: 'waiting' }) | undefined {
+    const { snapshot } = this.driver;
+    const waits = snapshot.matches('waiting_for_tools') && guards.onlyAwaitsHost(snapshot);
+    const approvals = (waits && this.open?.pendingApprovals()) || [];
+    if (approvals.length === 0) return undefined;
+    return { type: 'waiting', approvals, canPark: canBeLeft(snapshot.context.round.calls) };
   }
 
   outlast(work: Promise<unknown>): void {
@@ -304,7 +307,7 @@ export class TurnRun implements TurnState {
       case 'ask':
         return openCalls(this).ask(command.id);
       case 'announceWait':
-        return this.#announceWait(command);
+        return this.#announceWait();
       case 'giveGrace':
         openCalls(this).giveGrace(command.ms);
         return this.attempt.onCancel(this.settings.clock.after(command.ms, () => this.send({ type: 'grace.elapsed' })));
@@ -386,10 +389,10 @@ export class TurnRun implements TurnState {
     yield this.send(event);
   }
 
-  #announceWait({ canPark }: CommandOf<'announceWait'>): void {
-    // A listener may have decided a call just now.
-    if (!guards.onlyAwaitsHost(this.driver.snapshot)) return;
-    this.events.emit({ type: 'waiting', approvals: openCalls(this).pendingApprovals(), canPark });
+  /** Unless a listener has decided a call just now. */
+  #announceWait(): void {
+    const { wait } = this;
+    if (wait) this.events.emit(wait);
   }
 
   #route({ suppress }: CommandOf<'route'>): void {
@@ -439,13 +442,9 @@ export class TurnRun implements TurnState {
     const { state, length } = this.conversation.context;
     const { stopRequested } = this.driver.snapshot.context;
     if (stopRequested) this.tally.wakeInSeconds = undefined;
-    const {
-      speech: _speech,
-      output: _output,
-      dropped: _dropped,
-      ...result
-    } = this.#resultOf(outputOf(this.driver.snapshot.context));
-    const lastTurn = { id: this.id, end: length + notices.length, result: packed(result) };
+    const outcome = outputOf(this.driver.snapshot.context);
+    const { speech: _speech, output: _output, dropped: _dropped, ...result } = this.#resultOf(outcome);
+    const lastTurn = { id: this.id, end: length + notices.length, answered: outcome.answered, result: packed(result) };
     const clear = stopRequested ? [...TURN_SCOPES, WAKE_SCOPE] : TURN_SCOPES;
     yield* append(this, [notices, place.steers('silent')], { clear, state: { ...state, lastTurn } });
   }

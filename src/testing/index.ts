@@ -17,7 +17,7 @@ export type { Objection } from './stepper/objections.ts';
 export type { GivenOutcome, PausePoint, When, WriteFailure } from './stepper/step-options.ts';
 export { ImpossibleStepError } from './stepper/steps.ts';
 export type { Step } from './stepper/steps.ts';
-export type { Moment, Observation, StateName } from './stepper/trace.ts';
+export type { HookName, Moment, Observation, StateName } from './stepper/trace.ts';
 export { InvariantError, invariants, promises } from './invariants/check.ts';
 export type { Evidence, Invariant, Invariants } from './invariants/evidence.ts';
 export { ExplorationError, explore } from './explorer/explore.ts';

@@ -1,6 +1,6 @@
 /** The one gate. Every call meets it before it runs, whoever made it. */
 import type { ToolCall } from '../messages/blocks.ts';
-import { copyJson, isJsonObject, showJson } from '../messages/json.ts';
+import { copyJson, showJson } from '../messages/json.ts';
 import { copyData } from '../messages/data.ts';
 import { messageOf } from '../messages/quote.ts';
 import * as texts from '../messages/texts/refusals.ts';
@@ -41,21 +41,26 @@ export type BeforeCall = (call: {
 /** The host's part in judging one call. */
 export interface Judging {
   data: unknown;
-  rule?: (input: unknown) => unknown;
+  rule?: (input: unknown) => Promise<Ruling>;
 }
 
 /** A call that may run, with exactly this input, once any approval is given. */
 export interface Pass {
-  refusal?: undefined;
   tool: Tool;
   input: unknown;
-  /** Set if the call must wait for approval: the JSON of the input to show. */
-  shown?: string;
-  /** What it waits for is the host's answer. */
-  external?: true;
 }
 
-export type Verdict = Pass | { refusal: string };
+export type Verdict =
+  | { refusal: string }
+  | {
+      refusal?: undefined;
+      /** Absent for a call that the host has been handed. */
+      pass?: Pass;
+      /** Set if the call must wait for the host: the JSON of the input to show. */
+      shown?: string;
+      /** What it waits for is the host's answer. */
+      external?: true;
+    };
 
 /** Never rejects. */
 export async function judge(
@@ -65,6 +70,9 @@ export async function judge(
   judging: Judging,
 ): Promise<Verdict> {
   const { name } = call;
+  // The host may have run a call that it was handed, so whatever has changed since, only the host can refuse it.
+  if (external && !decision) return { shown, external };
+  if (external) return decision?.approved ? {} : { refusal: texts.deniedRefusal(name, decision?.reason) };
   if (toolbox.allowed?.has(name) === false) return { refusal: texts.notPermittedRefusal(name) };
 
   const tool = toolbox.byName.get(name);
@@ -77,7 +85,7 @@ export async function judge(
   if (marked) return { refusal: marked };
 
   try {
-    return await judgeInput(tool, call, { shown, external, decision }, judging);
+    return await judgeInput(tool, call, { shown, decision }, judging);
   } catch (error) {
     return { refusal: texts.checkFailedRefusal(name, messageOf(error)) };
   }
@@ -86,7 +94,7 @@ export async function judge(
 async function judgeInput(
   tool: CheckedTool,
   call: ToolCall,
-  { shown, external, decision }: Approval,
+  { shown, decision }: Approval,
   { data, rule }: Judging,
 ): Promise<Verdict> {
   const { definition, schema } = tool;
@@ -112,30 +120,21 @@ async function judgeInput(
     if (own.problems) throw new Error('its schema gave two answers for one input');
     return own.value;
   };
-  const ruling = rule && asRuling(await rule(await ownInput()));
+  const ruling = rule && (await rule(await ownInput()));
   if (typeof ruling === 'object') return { refusal: texts.ruleRefusal(name, ruling.deny) };
 
   const { needsApproval = false } = definition;
   const pass = { tool: definition, input };
-  if (!decision && !external) {
+  if (!decision) {
     let asks = shown !== undefined || ruling === 'ask';
     if (!asks && !ruling)
       asks =
         typeof needsApproval === 'function'
           ? await needsApproval(await ownInput(), { data: copyData(data) })
           : needsApproval;
-    if (asks) return { ...pass, shown: shownInput(input, written) };
+    if (asks) return { pass, shown: shownInput(input, written) };
   }
-  return definition.external && !decision?.answer
-    ? { ...pass, shown: shownInput(input, written), external: true }
-    : pass;
-}
-
-/** Anything else may be a mistaken way of saying no, so it refuses the call. */
-function asRuling(given: unknown): Ruling {
-  if (given === undefined || given === 'allow' || given === 'ask') return given;
-  if (isJsonObject(given) && typeof given.deny === 'string') return { deny: given.deny };
-  throw new TypeError("hooks.beforeCall must return 'allow', 'ask', { deny: reason } or undefined");
+  return definition.external ? { shown: shownInput(input, written), external: true } : { pass };
 }
 
 /** A validated input as a person is shown it. If the schema made something that can't be shown, they see its source. */

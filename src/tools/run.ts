@@ -20,16 +20,18 @@ export interface RunOptions extends Omit<ToolContext, 'signal' | 'untimed'> {
   report: (outcome: Outcome, output?: unknown) => void;
   /** Called before the tool is, which may stop the turn as its first act. */
   track: (running: RunningCall) => void;
+  /** Whether the tool will answer its signal at once, with its own account of the timeout. */
+  reportsTimeout: () => boolean;
 }
 
 /** Runs a call that the gate has passed. Whatever the tool does, this never rejects. */
 export async function runTool({ tool, input }: Pass, options: RunOptions): Promise<void> {
-  const { name, clock, report, track, ...context } = options;
+  const { name, clock, report, track, reportsTimeout, ...context } = options;
   const { timeoutMs } = tool;
   const controller = new AbortController();
   const stopwatch = timeoutMs === undefined ? undefined : new Stopwatch(clock);
   const cancelTimeout = stopwatch?.at(timeoutMs ?? 0, () => {
-    report(errored(timedOutText(name, timeoutMs ?? 0)));
+    if (!reportsTimeout()) report(errored(timedOutText(name, timeoutMs ?? 0)));
     controller.abort(new DOMException(`${name} timed out`, 'TimeoutError'));
   });
   track({

@@ -80,5 +80,5 @@ export function runByHost(): never {
   throw new Error('An external tool is run by the host');
 }
 
-/** The key under which a sub-agent's tool is marked, and under which its context leads to the parent's turn. */
+/** The key under which a sub-agent's tool holds its agent's options, and under which its context leads to the parent's turn. */
 export const DELEGATION = Symbol.for('turnwright.delegation');

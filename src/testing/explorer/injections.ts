@@ -6,13 +6,25 @@ import { bytesOf, thingsIn } from '../stepper/objections.ts';
 import type { Objection } from '../stepper/objections.ts';
 import type { When } from '../stepper/step-options.ts';
 import type { Step } from '../stepper/steps.ts';
+import { HOOKS } from '../stepper/trace.ts';
 import type { Moment } from '../stepper/trace.ts';
 
-export const FAULTS = ['stop', 'crash', 'failedWrite', 'lateResult', 'cutOff', 'rejection', 'outage', 'host'] as const;
+export const FAULTS = [
+  'stop',
+  'crash',
+  'failedWrite',
+  'lateResult',
+  'cutOff',
+  'rejection',
+  'outage',
+  'hook',
+  'host',
+] as const;
 
 /**
  * A `rejection` is of every request that holds one thing, and an `outage` of every request for a while.
- * `host` is whatever else a host may do at any time: steer, send, close, or take the conversation elsewhere.
+ * A `hook` throws, or hangs until a stop, a crash or a deploy.
+ * `host` is whatever else a host may do at any time: steer, send, close, park, or take the conversation elsewhere.
  */
 export type Fault = (typeof FAULTS)[number];
 
@@ -121,12 +133,25 @@ const disturbances: Record<Fault, (played: PlayedStep, index: number) => Disturb
 
   outage: ({ requests }) => (requests.length > 0 ? [{ before: [['reject']], after: [['accept']] }] : []),
 
+  hook: ({ moments }) =>
+    each(moments).flatMap(({ at, nth }): Disturbance[] => {
+      const hook = HOOKS.find((name) => name === at);
+      if (!hook) return [];
+      const which = nth ? { nth } : undefined;
+      const ends: Step[][] = [[['stop']], [['crash'], ['resume']], [['park'], ['advance', 1000], ['resume']]];
+      return [
+        { before: [['failHook', hook, which]] },
+        ...ends.map((end): Disturbance => ({ before: [['pauseAt', hook, which]], after: [...end, ['release']] })),
+      ];
+    }),
+
   host(played, index) {
     const send: Step = ['send', `Sent at step ${index}.`];
     const resumed = (close: Disturbance): Disturbance => ({ ...close, after: [...(close.after ?? []), ['resume']] });
     return [
       ...anywhere(played, (when) => ['steer', `Steered at step ${index}.`, when]),
       ...anywhere(played, (when) => ['close', when]).map(resumed),
+      { after: [['park'], ['advance', 1000], ['resume']] },
       { after: [send] },
       { after: [send, ['stopQueued']] },
       { after: [['takeOver']] },

@@ -1,6 +1,7 @@
 import { messageOf } from '../../messages/quote.ts';
 import { everyTurnEnds, hopelessRepairsAreHarmless, noMessageLost, nothingHappensTwice } from './durability.ts';
 import type { Evidence, Invariants } from './evidence.ts';
+import { resultsAreReviewed, subAgentsKeepPromises } from './hosts.ts';
 import {
   everyCallAccountedFor,
   privateWordsStayPrivate,
@@ -20,13 +21,15 @@ export const promises = {
   stopTakesEffect,
 } satisfies Invariants;
 
-/** What is checked by default: the promises, and four rules of durability. */
+/** What is checked by default: the promises, four rules of durability, and two of hooks and sub-agents. */
 export const invariants = {
   everyTurnEnds,
   ...promises,
   nothingHappensTwice,
   noMessageLost,
   hopelessRepairsAreHarmless,
+  resultsAreReviewed,
+  subAgentsKeepPromises,
 } satisfies Invariants;
 
 /** What `stepper.verify` rejects with. */

@@ -10,6 +10,8 @@ export interface Evidence {
   wrapped: boolean;
   trace: readonly Observation[];
   history: readonly Message[];
+  /** The same for each sub-agent's call, at any depth. */
+  children: readonly Evidence[];
 }
 
 /** Throws, saying what went wrong, unless it held. An `expect` will do. */
@@ -38,6 +40,11 @@ export function mayBeLost(evidence: Evidence, index: number, text: string): bool
   const failed = seen(evidence, 'crash', 'writeFailed').some((failure) => failure.index > index);
   const landed = seen(evidence, 'written').filter((written) => written.index > index);
   return failed && !landed.some(({ write }) => JSON.stringify(write).includes(quoted));
+}
+
+/** The host knows a sub-agent's call by an id that has those of its callers before it. */
+export function isSameCall(shownToHost: string, id: string): boolean {
+  return shownToHost === id || shownToHost.endsWith(`.${id}`);
 }
 
 export function ensure(condition: unknown, otherwise: string): asserts condition {

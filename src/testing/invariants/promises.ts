@@ -5,7 +5,7 @@ import { copyJson, wellFormed } from '../../messages/json.ts';
 import type { Message, ResponseMessage } from '../../messages/messages.ts';
 import { quote } from '../../messages/quote.ts';
 import { envelopesOf, PREFIXES } from '../../speech/envelopes.ts';
-import { ensure, mayBeLost, seen, toolNamed } from './evidence.ts';
+import { ensure, isSameCall, mayBeLost, seen, toolNamed } from './evidence.ts';
 import type { Evidence, Seen } from './evidence.ts';
 import { writtenResponses } from './written.ts';
 import type { WrittenCall, WrittenResponse } from './written.ts';
@@ -79,14 +79,18 @@ function isSameJson(written: unknown, kept: unknown): boolean {
 
 /** 3. Whatever happened, the provider accepts the next request. */
 export function validRequests(evidence: Evidence): void {
+  noRequestRefused(evidence);
   const requests = seen(evidence, 'request');
-  for (const [index, { request }] of requests.entries()) {
-    ensure(!request.rejected, `request ${index + 1} was refused: ${request.rejected}`);
-  }
   const lastSend = seen(evidence, 'send').at(-1)?.index ?? -1;
   ensure((requests.at(-1)?.index ?? -1) > lastSend, 'the last message led to no request');
   const answer = seen(evidence, 'delivery', 'rejection').at(-1);
   ensure(answer?.type !== 'rejection', 'the provider still rejects the conversation');
+}
+
+export function noRequestRefused(evidence: Evidence): void {
+  for (const [index, { request }] of seen(evidence, 'request').entries()) {
+    ensure(!request.rejected, `request ${index + 1} was refused: ${request.rejected}`);
+  }
 }
 
 /** 4. The agent is told what became of every call it made: ran, refused, never started or unknown. */
@@ -96,7 +100,7 @@ export function everyCallAccountedFor(evidence: Evidence): void {
     for (const call of response.calls) {
       const what = `${call.name} (${call.id})`;
       const told = accountOf(evidence.history, call, response.ended);
-      if (ran.has(call.id)) {
+      if (ran.has(call.id) || hostMayHaveRun(evidence, call)) {
         ensure(told, `${what} started, and the agent was never told`);
         ensure(told !== 'not started', `${what} started, but the agent was told that it didn't`);
       } else if (told) {
@@ -108,12 +112,20 @@ export function everyCallAccountedFor(evidence: Evidence): void {
   resultsAreTheTools(evidence);
 }
 
+/** It was handed the call, and didn't say no. */
+function hostMayHaveRun(evidence: Evidence, { id }: WrittenCall): boolean {
+  const handed = seen(evidence, 'event').some(
+    ({ event }) => event.type === 'approval' && event.external && event.callId === id,
+  );
+  return handed && !seen(evidence, 'deny').some(({ callId }) => isSameCall(callId, id));
+}
+
 /** A receipt may be added to a result, and one that is past the inline cap is cut. */
 function resultsAreTheTools(evidence: Evidence): void {
-  const returned = seen(evidence, 'returned');
+  const returned = evidence.agent.hooks?.afterCall ? seen(evidence, 'reviewed') : seen(evidence, 'returned', 'answer');
   for (const { kind, content } of evidence.history) {
     for (const { toolUseId, toolName, content: result, isError } of kind === 'results' ? content : []) {
-      const own = returned.filter(({ callId }) => callId === toolUseId).map(({ text }) => text.toWellFormed());
+      const own = returned.filter(({ callId }) => isSameCall(callId, toolUseId)).map(({ text }) => text.toWellFormed());
       const told = textOf(result);
       const [, page] = /^(.+)\n\[Characters up to \d+ of /s.exec(told) ?? [];
       const isTold = (text: string): boolean => told.includes(text) || (!!page && text.startsWith(page));

@@ -31,7 +31,7 @@ export function heldStore(edge: Edge): Store {
         await ask(async () => {
           await rig.store.write(conversation, given);
           // This is true even of a process that died meanwhile.
-          if (!attempt.landed) rig.observe({ type: 'written', write: attempt.write }, edge.turn?.id);
+          if (!attempt.landed) rig.observe({ type: 'written', write: attempt.write }, edge.turn?.id, edge.child);
           attempt.landed = true;
         });
       }

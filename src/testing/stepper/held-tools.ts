@@ -4,9 +4,11 @@ import { copyJson, isJsonObject } from '../../messages/json.ts';
 import { outcomeOf, toolResult } from '../../tools/outcome.ts';
 import { compileSchema } from '../../tools/schema.ts';
 import type { CompiledSchema } from '../../tools/schema.ts';
+import { DELEGATION } from '../../tools/tool.ts';
 import type { Schema, Tool, ToolContext } from '../../tools/tool.ts';
 import type { Tools } from '../../tools/toolbox.ts';
 import type { Edge } from './edge.ts';
+import type { SteppedAgent } from './process.ts';
 import type { GivenOutcome } from './step-options.ts';
 
 /** A call that the engine has started, and that waits for `settle` before the host's tool is entered. */
@@ -53,14 +55,24 @@ export class HeldTools {
   async #run(name: string, tool: Tool, input: unknown, context: ToolContext): Promise<unknown> {
     const { callId, signal } = context;
     const call = { callId, name, input, signal };
-    const settled = new Promise<GivenOutcome | undefined>((settle) => this.waiting.set(call, settle));
+    const child = (tool as { [DELEGATION]?: SteppedAgent })[DELEGATION];
+    // A sub-agent starts at once, since its own requests and calls are held.
+    const settled = child
+      ? undefined
+      : new Promise<GivenOutcome | undefined>((settle) => this.waiting.set(call, settle));
     this.running.set(call, this.#edge.turn?.id);
     this.#edge.see({ type: 'run', callId, name, input, given: this.#given.get(input) ?? copyJson(input) });
     try {
-      const outcome = await settled;
+      const outcome = settled && (await settled);
       this.waiting.delete(call);
       if (outcome && 'throws' in outcome) throw new Error(outcome.throws);
-      const value = outcome ? toolResult(outcome.result, outcome) : await this.#runReal(tool, input, context);
+      let value: unknown;
+      if (child)
+        value = await this.#edge
+          .spawn(child, context.key)
+          .asTool({ description: tool.description })
+          .run(input as { task: string }, context);
+      else value = outcome ? toolResult(outcome.result, outcome) : await this.#runReal(tool, input, context);
       this.#edge.see({ type: 'returned', callId, text: textOf(outcomeOf(value).content) });
       return value;
     } finally {

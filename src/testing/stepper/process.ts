@@ -11,9 +11,11 @@ import type { Turn } from '../../agent/turn.ts';
 import type { Clock } from '../../clock.ts';
 import { summarize } from '../../conversation/strategies.ts';
 import type { Model } from '../../models/model.ts';
+import type { Store } from '../../stores/store.ts';
 import type { Answer, ScriptedRequest } from '../scripted-wire.ts';
 import type { ScriptedBlock } from '../stand-in/script.ts';
 import type { Edge } from './edge.ts';
+import { heldHooks } from './held-hooks.ts';
 import { heldStore } from './held-store.ts';
 import { HeldTools } from './held-tools.ts';
 import { isBlanket, objectsTo, REJECTION } from './objections.ts';
@@ -30,10 +32,13 @@ export interface OpenRequest {
   written?: ScriptedBlock[];
 }
 
-/** One life of the host: a real agent, with every way out of it leading to the rig. */
+/** One life of the host, or of a sub-agent's call in it: a real agent, with every way out of it leading to the rig. */
 export class Process implements Edge {
   readonly rig: Rig;
   readonly agent: Agent;
+  readonly child: string | undefined;
+  /** The host's agent and then its sub-agents, which all share this list. */
+  readonly family: Process[];
   readonly tools: HeldTools = new HeldTools(this);
   /** Turns that were sent and have not begun. */
   readonly queued: Turn[] = [];
@@ -45,10 +50,30 @@ export class Process implements Edge {
   #request: OpenRequest | undefined;
   readonly #machines = new Map<unknown, StateName>();
   readonly #timers = new Set<() => void>();
+  readonly #store: Store;
+  readonly #wrapModel: (model: Model) => Model;
 
-  constructor(rig: Rig, options: SteppedAgent, wrapModel = (model: Model): Model => model) {
+  constructor(
+    rig: Rig,
+    options: SteppedAgent,
+    wrapModel = (model: Model): Model => model,
+    nested?: { family: Process[]; conversation: string },
+  ) {
     this.rig = rig;
-    const model = (id: string): Model => wrapModel(rig.model(id, (request, answer) => this.#asked(request, answer)));
+    this.child = nested?.conversation;
+    this.family = nested?.family ?? [];
+    this.family.push(this);
+    this.#store = heldStore(this);
+    this.#wrapModel = wrapModel;
+    const models = new Map<string, Model>();
+    const model = (id: string): Model => {
+      const made = models.get(id) ?? wrapModel(rig.model(id, (request, answer) => this.#asked(request, answer)));
+      models.set(id, made);
+      return made;
+    };
+    // A sub-agent writes through its parent's store, and each write is seen by the one whose conversation it is.
+    const write: Store['write'] = (conversation, given) =>
+      (this.family.findLast(({ child }) => child === conversation) ?? this).#store.write(conversation, given);
     const log = (line: string): void => {
       if (this.status !== 'crashed') rig.logs.push(line);
     };
@@ -59,7 +84,8 @@ export class Process implements Edge {
       model: model(options.model?.id ?? 'scripted'),
       fallbacks: options.fallbacks?.map(({ id }) => model(id)),
       tools: [options.tools ?? {}].flat().map((tools) => this.tools.wrap(tools)),
-      store: heldStore(this),
+      hooks: options.hooks && heldHooks(this, options.hooks, this.tools, model),
+      store: { ...this.#store, write },
       clock: this.#clock(),
       logger: { warn: log, error: log },
       inspect: (event) => {
@@ -68,7 +94,7 @@ export class Process implements Edge {
         inspector.next?.(event);
       },
     });
-    this.agent.on('turn', (turn) => this.#began(turn, options.speech?.channels !== undefined));
+    this.agent.on('turn', (turn) => this.#began(turn, !!nested || options.speech?.channels !== undefined));
   }
 
   /** The turn that has begun and has no result yet. */
@@ -91,7 +117,14 @@ export class Process implements Edge {
   }
 
   see(sighting: Sighting, turn = this.turn): void {
-    if (this.status !== 'crashed') this.rig.observe(sighting, turn?.id);
+    if (this.status !== 'crashed') this.rig.observe(sighting, turn?.id, this.child);
+  }
+
+  spawn(options: SteppedAgent, conversation: string): Agent {
+    this.rig.children.set(conversation, options);
+    const child = new Process(this.rig, options, this.#wrapModel, { family: this.family, conversation });
+    if (this.status === 'crashed') child.status = 'crashed';
+    return child.agent;
   }
 
   async alive(): Promise<void> {
@@ -108,8 +141,10 @@ export class Process implements Edge {
 
   crash(): void {
     this.see({ type: 'crash' });
-    this.status = 'crashed';
-    for (const cancel of this.#timers) cancel();
+    for (const each of this.family) {
+      each.status = 'crashed';
+      for (const cancel of each.#timers) cancel();
+    }
   }
 
   /** Records what the turn still has under way now that a step has ended. */
@@ -120,13 +155,13 @@ export class Process implements Edge {
     this.see({ type: 'rest', state: turn && (stateName(turn.getSnapshot().value) as StateName), live });
   }
 
-  #began(turn: Turn, hasChannels: boolean): void {
+  #began(turn: Turn, postsElsewhere: boolean): void {
     const sent = this.queued.includes(turn);
     if (sent) this.queued.splice(this.queued.indexOf(turn), 1);
     this.#unfinished.push(turn);
     this.see({ type: 'turn', sent }, turn);
     turn.on('*', (event) => {
-      if (event.type === 'speech' && !hasChannels)
+      if (event.type === 'speech' && !postsElsewhere)
         this.see({ type: 'post', text: event.text, channel: event.channel }, turn);
       this.see({ type: 'event', event }, turn);
     });

@@ -1,11 +1,13 @@
 import { setImmediate as nextTask } from 'node:timers/promises';
 import type { Store } from '../../stores/store.ts';
+import type { Tools } from '../../tools/toolbox.ts';
 import { manualClock } from '../manual-clock.ts';
 import { scriptedWire } from '../scripted-wire.ts';
 import type { Objection } from './objections.ts';
+import type { SteppedAgent } from './process.ts';
 import type { PausePoint } from './step-options.ts';
 import { momentOf } from './trace.ts';
-import type { Moment, Observation, Sighting } from './trace.ts';
+import type { HookName, Moment, Observation, Sighting } from './trace.ts';
 
 /** Things that each wait for the nth time that their key comes up. */
 class Countdowns<Key, Value> {
@@ -40,6 +42,11 @@ export class Rig {
   readonly triggers = new Countdowns<Moment, () => void>();
   readonly pauses = new Countdowns<PausePoint, PausePoint>();
   readonly failures = new Countdowns<'write', { times: number; landed: boolean }>();
+  readonly failingHooks = new Countdowns<HookName, true>();
+  /** The options of each sub-agent that was called, by its conversation. */
+  readonly children = new Map<string, SteppedAgent>();
+  /** The tools that hooks have brought, by the sub-agent's conversation if it was a sub-agent's hook. */
+  readonly brought = new Map<string | undefined, Tools>();
   objections: Objection[] = [];
   held: { point: PausePoint; release: () => void }[] = [];
   readonly #jobs = new Set<{ awaitedSteps: number }>();
@@ -49,8 +56,8 @@ export class Rig {
     this.store = store;
   }
 
-  observe(sighting: Sighting, turn: string | undefined): void {
-    this.trace.push(Object.assign(sighting, { index: this.trace.length, turn }));
+  observe(sighting: Sighting, turn: string | undefined, child?: string): void {
+    this.trace.push(Object.assign(sighting, { index: this.trace.length, turn }, child && { child }));
     for (const act of this.triggers.due(momentOf(sighting))) act();
   }
 

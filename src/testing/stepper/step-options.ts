@@ -4,7 +4,7 @@ import { turnMachine } from '../../../machines/turn.ts';
 import { isJsonObject } from '../../messages/json.ts';
 import type { ScriptedResponse } from '../stand-in/script.ts';
 import type { ResultOptions } from '../../tools/outcome.ts';
-import { MOMENTS_BESIDE_STATES } from './trace.ts';
+import { HOOKS, MOMENTS_BESIDE_STATES } from './trace.ts';
 import type { Moment } from './trace.ts';
 
 /** Puts a step off until the `nth` time (default 1) from now that a moment comes. It is then taken from inside it. */
@@ -13,9 +13,17 @@ export interface When {
   nth?: number;
 }
 
-const PAUSE_POINTS = ['preparing', 'boundary.ready', 'boundary.committing', 'dropped', 'write', 'post'] as const;
+const PAUSE_POINTS = [
+  'preparing',
+  'boundary.ready',
+  'boundary.committing',
+  'dropped',
+  'write',
+  'post',
+  ...HOOKS,
+] as const;
 
-/** A state that waits for the store, or any write, or a post. */
+/** A state that waits for the store, or any write, a post or a hook. */
 export type PausePoint = (typeof PAUSE_POINTS)[number];
 
 /** The write is the first after the moment `at`, or else the `nth` from now, counting one that is held. */
@@ -34,6 +42,7 @@ const nth = z.int().positive().default(1);
 
 export const whenOptions = z.strictObject({ at: z.enum([...states, ...MOMENTS_BESIDE_STATES]).optional(), nth });
 export const pauseOptions = z.strictObject({ point: z.enum(PAUSE_POINTS), nth });
+export const hookOptions = z.strictObject({ hook: z.enum(HOOKS), nth });
 export const failureOptions = whenOptions.extend({
   times: z.int().positive().optional(),
   landed: z.boolean().default(false),

@@ -10,26 +10,36 @@ import type { TurnResult } from '../../agent/result.ts';
 import type { Turn } from '../../agent/turn.ts';
 import type { Model } from '../../models/model.ts';
 import { functionOption, objectWith, parseOptions } from '../../options.ts';
+import { textOf } from '../../messages/blocks.ts';
 import { copyJson } from '../../messages/json.ts';
 import type { Message } from '../../messages/messages.ts';
 import { memoryStore } from '../../stores/memory.ts';
 import type { Store } from '../../stores/store.ts';
+import { outcomeOf } from '../../tools/outcome.ts';
 import { compileSchema } from '../../tools/schema.ts';
 import { check, invariants as allInvariants } from '../invariants/check.ts';
 import type { Invariants } from '../invariants/evidence.ts';
 import type { ScriptedRequest } from '../scripted-wire.ts';
 import type { ScriptedResponse } from '../stand-in/script.ts';
+import { evidenceOf } from './evidence-of.ts';
 import type { StartedCall } from './held-tools.ts';
 import { isBlanket, objectionOptions } from './objections.ts';
 import type { Objection } from './objections.ts';
 import { Process } from './process.ts';
 import type { SteppedAgent } from './process.ts';
 import { Rig } from './rig.ts';
-import { failureOptions, outcomeOptions, pauseOptions, scriptOptions, whenOptions } from './step-options.ts';
+import {
+  failureOptions,
+  hookOptions,
+  outcomeOptions,
+  pauseOptions,
+  scriptOptions,
+  whenOptions,
+} from './step-options.ts';
 import type { GivenOutcome, PausePoint, When, WriteFailure } from './step-options.ts';
 import { ImpossibleStepError, printStep, take } from './steps.ts';
 import type { Step } from './steps.ts';
-import type { Moment, Observation, StateName } from './trace.ts';
+import type { HookName, Moment, Observation, StateName } from './trace.ts';
 
 /** What `createStepper` takes beside the agent's options. */
 export interface StepperOptions {
@@ -106,7 +116,7 @@ export class Stepper {
 
   /** The calls that `settle` can settle, oldest first. Those that were stopped or timed out are among them. */
   get calls(): StartedCall[] {
-    return this.#processes.flatMap(({ status, tools }) => (status === 'crashed' ? [] : [...tools.waiting.keys()]));
+    return this.#living.flatMap(({ tools }) => [...tools.waiting.keys()]);
   }
 
   get approvals(): PendingApproval[] {
@@ -137,12 +147,12 @@ export class Stepper {
 
   /** The steps that depend on where things stand, and can be taken now. */
   possible(): string[] {
-    const { request, running, status } = this.#process;
+    const { running, status } = this.#process;
     const named = (step: string, calls: { name: string }[]): string[] => calls.map(({ name }) => `${step}('${name}')`);
     return [
-      request ? ['respond()', 'respondInPart()'] : [],
+      this.#asking ? ['respond()', 'respondInPart()'] : [],
       named('settle', this.calls),
-      named('approve', this.approvals),
+      this.approvals.map(({ name, external }) => `${external ? 'answer' : 'approve'}('${name}')`),
       named('deny', this.approvals),
       this.#rig.held.length > 0 ? ['release()'] : [],
       this.#rig.clock.timers().length > 0 ? ['advance()'] : [],
@@ -209,16 +219,40 @@ export class Stepper {
 
   /** `call` is a call's id, or a tool's name for its oldest call. */
   approve(call: string): Promise<void> {
-    return this.#step(['approve', call], () => void this.turn?.approve(this.#awaitingApproval(call)));
+    return this.#step(['approve', call], () => {
+      const approvals = this.approvals.filter(({ external }) => !external);
+      this.turn?.approve(this.#waiting(approvals, call, 'approval'));
+    });
   }
 
   deny(call: string, reason?: string): Promise<void> {
-    return this.#step(['deny', call, reason], () => void this.turn?.deny(this.#awaitingApproval(call), reason));
+    return this.#step(['deny', call, reason], () => {
+      const callId = this.#waiting(this.approvals, call, 'approval');
+      this.#process.see({ type: 'deny', callId });
+      this.turn?.deny(callId, reason);
+    });
+  }
+
+  /** Gives the call of an external tool its result. */
+  answer(call: string, content: unknown): Promise<void> {
+    return this.#step(['answer', call, content], () => {
+      const handed = this.approvals.filter(({ external }) => external);
+      const callId = this.#waiting(handed, call, 'an answer');
+      this.#process.see({ type: 'answer', callId, text: textOf(outcomeOf(content).content) });
+      this.turn?.answer(callId, content);
+    });
+  }
+
+  /** Arranges for a hook, the agent's or a sub-agent's, to throw the `nth` time (default 1) that it is called. */
+  failHook(hook: HookName, options?: { nth?: number }): Promise<void> {
+    return this.#step(['failHook', hook, options], () => {
+      this.#rig.failingHooks.add(hook, parseOptions('stepper.failHook', hookOptions, { hook, ...options }).nth, true);
+    });
   }
 
   // The model and the tools
 
-  /** Answers the open request with a response or a failure, or with the rest of one that came in part. */
+  /** Answers the open request, or the first sub-agent's that has one, with a response or a failure, or with the rest of one that came in part. */
   respond(script: ScriptedResponse): Promise<void> {
     return this.#step(['respond', script], () => this.#deliver(script));
   }
@@ -247,7 +281,7 @@ export class Stepper {
     return this.#step(['settle', call, outcome], () => {
       parseOptions('stepper.settle', outcomeOptions, outcome);
       const started = this.#need(pick(this.calls, call), `no call "${call}" has started`);
-      for (const { tools } of this.#processes) tools.waiting.get(started)?.(outcome);
+      for (const { tools } of this.#living) tools.waiting.get(started)?.(outcome);
     });
   }
 
@@ -306,9 +340,9 @@ export class Stepper {
 
   /** Lets every turn end, sends one more message, and throws an `InvariantError` unless each invariant has held. */
   async verify(invariants: Invariants = allInvariants): Promise<void> {
-    const { triggers, pauses, failures } = this.#rig;
+    const { triggers, pauses, failures, failingHooks } = this.#rig;
     const taken = this.steps.length;
-    for (const arranged of [triggers, pauses, failures]) arranged.clear();
+    for (const arranged of [triggers, pauses, failures, failingHooks]) arranged.clear();
     if (this.#rig.objections.some(isBlanket)) await this.accept();
     await this.#finish();
     // A process hears that its conversation was taken only when it next writes, which costs it that turn.
@@ -316,8 +350,7 @@ export class Stepper {
     await this.send('What happened?');
     await this.#finish();
     this.steps.length = taken;
-    const wrapped = this.#wrapModel !== undefined;
-    await check(invariants, { agent: this.#agent, wrapped, trace: this.trace, history: await this.history() });
+    await check(invariants, await evidenceOf(this.#rig, this.#agent, this.#wrapModel !== undefined));
   }
 
   /** It runs none of the host's tools, and approves nothing. */
@@ -333,7 +366,7 @@ export class Stepper {
     if (this.#rig.held.length > 0) return ['release'];
     if (call) return ['settle', call.callId, { result: 'ok' }];
     if (approval) return ['deny', approval.callId];
-    if (this.#process.request) return ['respond', { blocks: [`Done (${this.requests.length}).`] }];
+    if (this.#asking) return ['respond', { blocks: [`Done (${this.requests.length}).`] }];
     const waits = this.#processes.some(({ status, running, queued }) => status !== 'crashed' && (running ?? queued[0]));
     return waits && this.#rig.clock.timers().length > 0 ? ['advance'] : undefined;
   }
@@ -345,7 +378,7 @@ export class Stepper {
       await act();
       this.steps.push(step);
       await this.#rig.rest();
-      this.#process.rested();
+      for (const each of this.#process.family) each.rested();
     } catch (error) {
       if (!(error instanceof ImpossibleStepError)) throw error;
       const where = this.state ? `The turn is in ${this.state}. ` : '';
@@ -386,19 +419,28 @@ export class Stepper {
     return value;
   }
 
-  #awaitingApproval(call: string): string {
-    return this.#need(pick(this.approvals, call), `no call "${call}" awaits approval`).callId;
+  #waiting(among: PendingApproval[], call: string, what: string): string {
+    return this.#need(pick(among, call), `no call "${call}" awaits ${what}`).callId;
+  }
+
+  get #living(): Process[] {
+    return this.#processes.flatMap(({ status, family }) => (status === 'crashed' ? [] : family));
+  }
+
+  get #asking(): Process | undefined {
+    return this.#process.family.find(({ request }) => request);
   }
 
   #deliver(given: ScriptedResponse): void {
     parseOptions('stepper.respond', scriptOptions, given);
-    const open = this.#need(this.#process.request, 'no request is open');
+    const process = this.#asking ?? this.#process;
+    const open = this.#need(process.request, 'no request is open');
     this.#need(!(given.status && open.written), 'the response has begun, so its status has been sent');
     const blocks = (given.blocks ?? []).map((block) =>
       typeof block === 'object' && 'call' in block ? { ...block, id: block.id ?? `call_${++this.#callIds}` } : block,
     );
     const script = { ...given, blocks: (open.written = [...(open.written ?? []), ...blocks]) };
-    this.#process.see({ type: 'delivery', request: open.request, script, state: this.#process.state });
+    process.see({ type: 'delivery', request: open.request, script, state: process.state });
     open.answer(script);
   }
 

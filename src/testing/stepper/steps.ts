@@ -4,6 +4,7 @@ import type { SendOptions } from '../../agent/options.ts';
 import type { ScriptedResponse } from '../stand-in/script.ts';
 import type { Objection } from './objections.ts';
 import type { GivenOutcome, PausePoint, When, WriteFailure } from './step-options.ts';
+import type { HookName } from './trace.ts';
 
 /** One call of a stepper's method, as data: its name, then its arguments. */
 export type Step =
@@ -13,6 +14,8 @@ export type Step =
   | ['respond' | 'respondInPart', ScriptedResponse]
   | ['settle', string, GivenOutcome?]
   | ['approve', string]
+  | ['answer', string, unknown]
+  | ['failHook', HookName, { nth?: number }?]
   | ['deny', string, string?]
   | ['pauseAt', PausePoint, { nth?: number }?]
   | ['failWrite', WriteFailure?]

@@ -31,6 +31,13 @@ export type Sighting =
   | { type: 'run'; callId: string; name: string; input: unknown; given: unknown }
   /** A tool returned, in time or not. `text` is the text of its result. */
   | { type: 'returned'; callId: string; text: string }
+  /** A hook is about to be called. */
+  | { type: HookName }
+  /** `afterCall` has returned or thrown. `text` is the text of the result that it left. */
+  | { type: 'reviewed'; callId: string; text: string }
+  /** The host answered or denied a call. `callId` is the one that it was shown. */
+  | { type: 'answer'; callId: string; text: string }
+  | { type: 'deny'; callId: string }
   /** `channels.publish` was called, or where there are no channels, a `speech` event came. */
   | { type: 'post'; text: string; channel: string | undefined }
   /** The engine began a write. Its retries are not listed. */
@@ -39,10 +46,14 @@ export type Sighting =
   /** A step has ended. `live` names the turn's open request and each tool whose signal has not aborted. */
   | { type: 'rest'; state: StateName | undefined; live: string[] };
 
-/** One entry of a stepper's trace, with its place there and the id of the turn that it belongs to. */
-export type Observation = Sighting & { index: number; turn: string | undefined };
+/** One entry of a stepper's trace, with its place there, its turn's id and, if it is a sub-agent's, its conversation. */
+export type Observation = Sighting & { index: number; turn: string | undefined; child?: string };
 
-const EDGES = ['request', 'run', 'post', 'write', 'written'] as const satisfies Sighting['type'][];
+export const HOOKS = ['beforeRequest', 'beforeCall', 'afterCall'] as const;
+
+export type HookName = (typeof HOOKS)[number];
+
+const EDGES = ['request', 'run', 'post', 'write', 'written', ...HOOKS] as const satisfies Sighting['type'][];
 const EVENTS = [
   'text',
   'thinking',
