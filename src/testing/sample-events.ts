@@ -20,7 +20,7 @@ const REJECTIONS: Pick<EventOf<'request.failed'>, 'failure' | 'remedies'>[] = [
 
 function responses({ attempt }: TurnContext): TurnMachineEvent[] {
   const answer: EventOf<'response.ended'> = { type: 'response.ended', attempt, stop: 'clean', calls: [], tokens: 0 };
-  const last = [answer, fatal(attempt)];
+  const last = [answer, fatal(attempt), { type: 'request.declined', attempt } as const];
   // Only the first request can lead to another, which is what keeps the graph finite.
   if (attempt > 1) return last;
   return [
@@ -40,20 +40,27 @@ function fatal(attempt: number): EventOf<'request.failed'> {
   return { type: 'request.failed', attempt, failure: 'fatal', tokens: 0 };
 }
 
-function aboutCall({ id, status, marker }: CallState, { attempt, commands }: TurnContext): TurnMachineEvent[] {
-  const news = (...types: `call.${'asked' | 'passed' | 'approved' | 'denied'}`[]): TurnMachineEvent[] =>
+function aboutCall({ id, status, marker, waiting }: CallState, { attempt, commands }: TurnContext): TurnMachineEvent[] {
+  const news = (...types: `call.${'asked' | 'passed' | 'cleared' | 'approved' | 'denied'}`[]): TurnMachineEvent[] =>
     types.map((type) => ({ type, attempt, id }));
   const settled = { type: 'call.settled', attempt, id } as const;
-  if (status === 'awaiting_approval') return news('call.approved', 'call.denied');
-  if (status !== 'judging') return (['finished', 'failed'] as const).map((status) => ({ ...settled, status }));
+  if (status === 'awaiting_approval') return news('call.approved', 'call.cleared', 'call.denied');
+  if (status !== 'judging') {
+    const delegated = { type: 'call.delegated', attempt, id, waiting: waiting ? null : 'parkable' } as const;
+    return [...(['finished', 'failed'] as const).map((status) => ({ ...settled, status })), delegated];
+  }
   const isDoomed = marker !== undefined || commands.some(({ type }) => type === 'settle');
   return isDoomed ? [{ ...settled, status: 'refused' }] : news('call.passed', 'call.asked');
+}
+
+function aboutCalls(context: TurnContext): TurnMachineEvent[] {
+  return context.round.calls.filter(isOpen).flatMap((call) => aboutCall(call, context));
 }
 
 const FROM_DRIVER: Partial<Record<StateName, (context: TurnContext) => TurnMachineEvent[]>> = {
   preparing: () => [{ type: 'prepared', contextTokens: 0 }],
   streaming: responses,
-  waiting_for_tools: (context) => context.round.calls.filter(isOpen).flatMap((call) => aboutCall(call, context)),
+  waiting_for_tools: aboutCalls,
   'boundary.ready': () => [{ type: 'round.built', timeMs: 0, repeated: false }],
   'boundary.committing': () =>
     [true, false].map((sessionContinues) => ({ type: 'round.committed', contextTokens: 0, sessionContinues })),
@@ -66,7 +73,7 @@ const FROM_DRIVER: Partial<Record<StateName, (context: TurnContext) => TurnMachi
       tokens: 0,
       remedies: ['summarizeAll'],
     })),
-  parking: () => [{ type: 'grace.elapsed' }],
+  parking: (context) => [...aboutCalls(context), { type: 'grace.elapsed' }],
   backoff: () => [{ type: 'backoff.elapsed' }],
   dropped: () => [{ type: 'round.dropped' }],
   finalizing: () => [{ type: 'finalized' }],

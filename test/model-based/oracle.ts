@@ -101,19 +101,30 @@ export class Oracle {
   park() {
     if (this.#state === 'dropped' || ENDS.includes(this.#state)) return;
     if (this.#state === 'boundary.committing') this.#turn.parks = true;
-    else if (this.#openCalls().some(({ status }) => status === 'running')) this.#enter('parking');
-    else {
+    else if (this.#openCalls().some(({ status }) => status === 'running')) {
+      // A sub-agent that runs no tool parks at once.
+      for (const call of this.#openCalls()) if (call.name === 'child') call.status = 'asks';
+      if (this.#enter('parking')) this.#goOn();
+    } else {
       if (this.#round) this.#round.unposted = [];
       this.#end('stopped', 'parked');
     }
   }
 
   approve(name) {
-    this.#start(this.#find(name, 'asks'));
+    const call = this.#find(name, 'asks');
+    if (call.tool.external) this.#goOn();
+    else this.#start(call);
+  }
+
+  answer(name) {
+    this.#settled(this.#find(name, 'asks'), 'ok');
   }
 
   deny(name) {
-    this.#settled(this.#find(name, 'asks'), 'denied');
+    const child = this.#find('child', 'asks');
+    if (child) child.status = 'running';
+    else this.#settled(this.#find(name, 'asks'), 'denied');
   }
 
   crash() {
@@ -140,6 +151,9 @@ export class Oracle {
 
   respond(script) {
     if (this.#state === 'diagnosing') return this.#probed(!script.status);
+    // It answers a sub-agent, which then either asks for an approval or is done.
+    if (this.#state === 'waiting_for_tools')
+      return this.#settled(this.#find('child', 'running'), script.blocks[0].call ? 'asks' : 'ok');
     if (script.status || script.error) return this.#requestFailed(script);
     const turn = this.#turn;
     if (this.#state === 'restarting') {
@@ -237,7 +251,9 @@ export class Oracle {
 
   #request() {
     this.#turn.mustShorten = false;
-    if (this.#enter('streaming')) this.seen.requests.push([this.#model(), ...this.#turn.without].join(' without '));
+    if (!this.#enter('streaming')) return;
+    if (this.#agent.hooks?.beforeRequest({ round: this.#turn.rounds }).stop) this.#end('completed', 'hook_ended');
+    else this.seen.requests.push([this.#model(), ...this.#turn.without].join(' without '));
   }
 
   #model() {

@@ -16,6 +16,7 @@ export interface Edge {
   see(sighting: Sighting): void;
   /** A sub-agent with these options, as much in the stepper's hands as its parent. */
   spawn(options: SteppedAgent, conversation: string): Agent;
+  onCrash(release: () => unknown): void;
   /** Never resolves after a crash. */
   alive(): Promise<void>;
 }

@@ -49,7 +49,8 @@ export class Process implements Edge {
   #latest: Turn | undefined;
   #request: OpenRequest | undefined;
   readonly #machines = new Map<unknown, StateName>();
-  readonly #timers = new Set<() => void>();
+  /** Its timers, watches and places in line. */
+  readonly #held: (() => unknown)[] = [];
   readonly #store: Store;
   readonly #wrapModel: (model: Model) => Model;
 
@@ -143,8 +144,12 @@ export class Process implements Edge {
     this.see({ type: 'crash' });
     for (const each of this.family) {
       each.status = 'crashed';
-      for (const cancel of each.#timers) cancel();
+      for (const release of each.#held.splice(0)) release();
     }
+  }
+
+  onCrash(release: () => unknown): void {
+    this.#held.push(release);
   }
 
   /** Records what the turn still has under way now that a step has ended. */
@@ -203,7 +208,7 @@ export class Process implements Edge {
       after: (ms, callback) => {
         if (this.status === 'crashed') return () => {};
         const cancel = clock.after(ms, callback);
-        this.#timers.add(cancel);
+        this.onCrash(cancel);
         return cancel;
       },
     };

@@ -21,7 +21,7 @@ export type Step =
   | ['failWrite', WriteFailure?]
   | ['reject', Objection?]
   | ['advance', number?]
-  | ['accept' | 'resume' | 'release' | 'stopQueued'];
+  | ['accept' | 'resume' | 'restart' | 'release' | 'stopQueued'];
 
 /** The step can't be taken as things stand. It has changed nothing. */
 export class ImpossibleStepError extends Error {
