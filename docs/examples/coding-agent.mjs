@@ -5,10 +5,11 @@ import { createRequire } from 'node:module';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
-import { createAgent } from 'turnwright';
+import { createAgent, tool } from 'turnwright';
 import { anthropic } from 'turnwright/anthropic';
 import { connectMcp } from 'turnwright/mcp';
 import { startStandIn } from 'turnwright/testing';
+import { z } from 'zod';
 
 const SERVER = createRequire(import.meta.url).resolve('@modelcontextprotocol/server-filesystem/dist/index.js');
 
@@ -19,9 +20,28 @@ const printable = (text) => text.replace(/[^\P{C}\n\t]/gu, (each) => `\\u{${each
 export async function doTask(task, { model, folder, ask, print, signal }) {
   const mcp = await connectMcp(
     { files: { command: process.execPath, args: [SERVER, folder] } },
-    { needsApproval: ({ hints }) => !hints.readOnlyHint }, // this server is trusted to say which tools only read
+    { needsApproval: false },
   );
-  const agent = createAgent({ model, tools: mcp.tools, system: `You work on the code in ${folder}.` });
+  const pick = (wanted) => Object.fromEntries(Object.entries(mcp.tools).filter(([name]) => wanted(name)));
+  const reads = (name) => /^files__(read|list|search)_/.test(name);
+  const system = `You work on the code in ${folder}.`;
+
+  // The sub-agent reads as much as it likes, and only its answer enters this agent's context.
+  const explorer = createAgent({ model, system, tools: pick(reads) });
+  const explore = explorer.asTool({ description: 'Have a question about the code answered.' });
+  // Each request offers only the file tools that a search has found.
+  const found = new Set();
+  const find_tools = tool({
+    description: 'Find file tools by a word of their name, such as "write". You can then call them.',
+    input: z.object({ word: z.string() }),
+    run: ({ word }) => Object.keys(mcp.tools).filter((name) => name.includes(word) && found.add(name)),
+  });
+  const hooks = {
+    beforeRequest: () => ({ tools: [{ explore, find_tools }, pick((name) => found.has(name))] }),
+    beforeCall: ({ name }) => (name.startsWith('files__') && !reads(name) ? 'ask' : 'allow'),
+  };
+
+  const agent = createAgent({ model, system, hooks });
   const turn = agent.send(task, { signal });
   turn.on('speech', ({ text }) => print(printable(text)));
   turn.on('tool:completed', ({ name }) => print(`  ${name}: done`));
@@ -48,7 +68,10 @@ if (process.argv[1] === import.meta.filename) {
   const folder = mkdtempSync(join(tmpdir(), 'coding-agent-'));
   const api = await startStandIn();
   api.play(
-    { blocks: ['Let me look.', { call: 'files__list_directory', input: { path: folder } }] },
+    { blocks: ['Let me look.', { call: 'explore', input: { task: 'Is there a README?' } }] },
+    { blocks: [{ call: 'files__list_directory', input: { path: folder } }] },
+    { blocks: ['There is none.'] },
+    { blocks: [{ call: 'find_tools', input: { word: 'write' } }] },
     { blocks: [{ call: 'files__write_file', input: { path: join(folder, 'README.md'), content: '# Hello\n' } }] },
   );
   // For a real model, leave out apiKey and baseURL, and set ANTHROPIC_API_KEY.

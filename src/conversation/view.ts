@@ -49,7 +49,11 @@ export class View {
     this.#images = new ImageAllowance(limits);
     this.#before = [provider, preamble, system, this.tools, edits.compaction?.from ?? 0];
     this.#replay = new Replay({ provider, prefix: () => this.prefix });
-    if (this.toolsLeftOut.size > 0) this.#replay.add(notice(toolsLeftOutNotice(this.toolsLeftOut.size)));
+    if (this.toolsLeftOut.size > 0) {
+      // A hook may offer the same tools with and without those that are left out.
+      this.#before.push(this.toolsLeftOut.size);
+      this.#replay.add(notice(toolsLeftOutNotice(this.toolsLeftOut.size)));
+    }
     this.add(messages);
   }
 

@@ -5,6 +5,8 @@ import type { Settings } from '../agent/settings.ts';
 import type { Emitter } from '../callbacks.ts';
 import type { Conversation } from '../conversation/conversation.ts';
 import type { PendingMessage } from '../conversation/inbox.ts';
+import type { Usage } from '../messages/draft.ts';
+import type { Model } from '../models/model.ts';
 import type { Checked, CompiledSchema } from '../tools/schema.ts';
 import type { CallScope } from './call-scope.ts';
 import type { Calls } from './calls.ts';
@@ -59,4 +61,17 @@ export interface TurnState extends CallScope {
 export function openCalls({ open }: TurnState): Calls {
   if (!open) throw new Error('No round is open');
   return open;
+}
+
+/** Counts one request's tokens. */
+export function charge(
+  { meter, events, queue }: TurnState,
+  { provider, id: model }: Model,
+  usage: Usage,
+  purpose: 'turn' | 'summary' | 'diagnosis',
+): void {
+  // A request that a stop cut short can be heard from after the turn's end.
+  if (!queue) return;
+  meter.add(model, usage);
+  events.emit({ type: 'usage', provider, model, usage, purpose });
 }

@@ -16,35 +16,32 @@ import type { Work, Wrapper } from '../agent/turn.ts';
 import { Emitter, guarded } from '../callbacks.ts';
 import { Stopwatch } from '../clock.ts';
 import type { Conversation } from '../conversation/conversation.ts';
-import { record, TURN_SCOPES, WAKE_SCOPE } from '../conversation/journal.ts';
+import { record } from '../conversation/journal.ts';
 import type { CallFact, UnfinishedTurn, WakeFact } from '../conversation/journal.ts';
 import { isSuperseded } from '../conversation/write-queue.ts';
 import { deferred } from '../deferred.ts';
-import { firstUnread } from '../messages/cut.ts';
-import { copyData } from '../messages/data.ts';
-import { totalTokens } from '../messages/draft.ts';
-import { wellFormed } from '../messages/json.ts';
-import { notice } from '../messages/messages.ts';
 import type { Message } from '../messages/messages.ts';
 import { Meter } from '../messages/meter.ts';
 import type { Toolbox } from '../tools/toolbox.ts';
 import { label, messageOf } from '../messages/quote.ts';
-import { CONTINUE_NOTICE, outputNotice } from '../messages/texts/notices.ts';
 import { BusyError } from '../stores/store.ts';
 import type { CompiledSchema } from '../tools/schema.ts';
 import { keepingLast } from '../tools/spill.ts';
+import { diagnose, restart, wait, withholdMessage } from './between-requests.ts';
 import type { Caller } from './call-scope.ts';
 import { Calls } from './calls.ts';
 import { awaited, Cancellation } from './cancellation.ts';
 import type { Task } from './cancellation.ts';
-import { roundEvents } from './catch-up.ts';
-import { packed } from './packed.ts';
-import { append, build, commit, drop, giveUpRound } from './commit.ts';
+import { build, commit, drop, giveUpRound } from './commit.ts';
 import { apartFromSender } from './deadlock.ts';
 import { Driver } from './driver.ts';
 import { Requests } from './model.ts';
+import { openEvents } from './open-events.ts';
 import { Poster } from './posts.ts';
+import { discard, keep, replay, route } from './response.ts';
 import { Round } from './round.ts';
+import { lastWrite, resultOf } from './turn-end.ts';
+import { firstWrite, recoveryOf } from './turn-start.ts';
 import { openCalls } from './turn-state.ts';
 import type { Place, TurnState } from './turn-state.ts';
 
@@ -126,24 +123,14 @@ export class TurnRun implements TurnState {
     this.savedResult = keepingLast(settings.savedResult);
     this.events = setup.events ?? new Emitter(settings.logger);
     this.stopwatch = new Stopwatch(settings.clock);
-    const counted = open ?? progress;
-    this.meter.addAll(counted && (counted.byModel ?? { [settings.model.id]: counted.usage }));
-    for (const fact of open?.facts ?? []) if (fact.type === 'settled') this.meter.addAll(fact.spent);
-    const { rounds = 0, spent, ending, providerStop } = progress ?? {};
+    const recovery = unfinished && recoveryOf(unfinished, this, windingUp);
+    const { rounds = 0, providerStop } = progress ?? {};
     this.tally = { rounds, providerStop, wakeInSeconds: setup.wake?.seconds };
     this.requests = new Requests(this);
     this.poster = new Poster(this, this.channel, unfinished?.ledger);
     if (windingUp) this.poster.halt();
     this.open = open && new Calls(this, new Round(open.response, open.facts));
 
-    const recovery = unfinished && {
-      rounds,
-      tokens: totalTokens(this.meter.total),
-      spent,
-      ending,
-      openRound: !!open,
-      windingUp,
-    };
     const input: TurnInput = { policy: settings.policy, recovery };
     this.driver = new Driver(settings.machine, {
       input,
@@ -170,30 +157,8 @@ export class TurnRun implements TurnState {
     return this.#interrupts.has('close') || this.#interrupts.has('park');
   }
 
-  /** What a listener would have heard of the round that is open. */
   openEvents(): TurnEvent[] {
-    const { open, requests, poster, settings } = this;
-    const position = this.conversation.context.length;
-    const { arriving } = requests;
-    if (arriving !== undefined) {
-      const request = {
-        type: 'request',
-        provider: settings.model.provider,
-        model: settings.model.id,
-        attempt: 0,
-      } as const;
-      const shown = poster.shown(position);
-      return [
-        request,
-        ...(arriving ? [{ type: 'text', text: arriving } as const] : []),
-        ...(shown ? [{ type: 'speech:delta', text: shown } as const] : []),
-      ];
-    }
-    // A recovered round is told of as it is replayed.
-    if (!open || open.attempt === 0) return [];
-    const events = roundEvents(open.round, position, poster.shown(position));
-    const { wait } = this;
-    return wait ? [...events, wait] : events;
+    return openEvents(this);
   }
 
   start(place: Place | undefined): void {
@@ -291,13 +256,13 @@ export class TurnRun implements TurnState {
         this.attempt = new Cancellation(this.#onError);
         return yield* requests.request(command);
       case 'replay':
-        return yield* requests.replay(command);
+        return yield* replay(this, command);
       case 'keep':
-        return requests.keep(command);
+        return keep(this, command);
       case 'discard':
-        return requests.discard();
+        return discard(this);
       case 'route':
-        return this.#route(command);
+        return route(this, command);
       case 'judge':
         return yield* openCalls(this).judge(command);
       case 'run':
@@ -322,13 +287,13 @@ export class TurnRun implements TurnState {
       case 'undoRepair':
         return void requests.repairs.take(undefined);
       case 'diagnose':
-        return yield* requests.diagnose(command);
+        return yield* diagnose(this, command);
       case 'withholdMessage':
-        return requests.withholdMessage(command);
+        return withholdMessage(this, command);
       case 'restart':
-        return yield* requests.restart(command);
+        return yield* restart(this, command);
       case 'wait':
-        return requests.wait(command);
+        return wait(this, command);
       case 'halt':
         return this.#halt(command.because);
       case 'drop':
@@ -353,30 +318,13 @@ export class TurnRun implements TurnState {
       conversation.onLost = this.#onError;
       if (conversation.lost) throw conversation.lost.error;
       this.#inJournal = true;
-      const { unfinished, retry, notices = [] } = this.#setup;
+      const { unfinished } = this.#setup;
       const stop = this.driver.snapshot.context.stopRequested ? [record({ type: 'stop', turn: this.id })] : [];
       if (unfinished) {
         if (stop.length > 0) void conversation.write({ journal: stop });
         if (unfinished.stopped) this.send({ type: 'stop' });
         this.poster.resume();
-      } else {
-        const { id, channel, data } = this;
-        const { messages, from, length } = conversation.context;
-        const output = this.output?.json;
-        const position = length;
-        // A retry is the turn of whatever is still unanswered.
-        this.position = retry ? from + firstUnread(messages) : length;
-        if (retry && length + input.length === 0) throw new Error('agent.retry: the conversation is empty');
-        const journal = [
-          record({ type: 'turn', id, channel, position, output, data, nested: this.settings.depth > 0 || undefined }),
-          ...stop,
-        ];
-        // A request can't end with the model's own words.
-        const prompted =
-          retry && input.length === 0 && messages.at(-1)?.kind === 'response' ? [notice(CONTINUE_NOTICE)] : notices;
-        const opening = output ? [notice(outputNotice(output))] : prompted;
-        yield* append(this, [[], input, opening], { clear: [...TURN_SCOPES, WAKE_SCOPE], journal });
-      }
+      } else yield* firstWrite(this, this.#setup, input, stop);
       this.attempt.run(this.#sending({ type: 'prepared', ...this.requests.measure() }));
     } catch (error) {
       this.fault(error);
@@ -391,16 +339,8 @@ export class TurnRun implements TurnState {
 
   /** Unless a listener has decided a call just now. */
   #announceWait(): void {
-    const { wait } = this;
-    if (wait) this.events.emit(wait);
-  }
-
-  #route({ suppress }: CommandOf<'route'>): void {
-    const { round } = openCalls(this);
-    // A structured answer is data for the host, right or wrong, and not speech.
-    const isAnswer = this.output !== undefined && round.calls.length === 0;
-    if (suppress) this.poster.takeBack();
-    this.poster.route(round, { position: this.conversation.context.length, suppress: suppress || isAnswer });
+    const event = this.wait;
+    if (event) this.events.emit(event);
   }
 
   #halt(because: CommandOf<'halt'>['because']): void {
@@ -430,23 +370,12 @@ export class TurnRun implements TurnState {
       this.#inJournal = false;
       const { place } = this;
       if (place && park) yield this.open ? conversation.note({ type: 'left' }) : conversation.flushed();
-      else if (place && !this.lost) yield* this.#lastWrite(withReceipt ? wellFormed(poster.notices()) : [], place);
+      else if (place && !this.lost) yield* lastWrite(this, place, withReceipt);
     } catch (error) {
       // Whatever goes wrong, the result resolves and the queue goes on.
       this.fault(error);
     }
     this.send({ type: 'finalized' });
-  }
-
-  *#lastWrite(notices: Message[], place: Place): Task {
-    const { state, length } = this.conversation.context;
-    const { stopRequested } = this.driver.snapshot.context;
-    if (stopRequested) this.tally.wakeInSeconds = undefined;
-    const outcome = outputOf(this.driver.snapshot.context);
-    const { speech: _speech, dropped: _dropped, ...result } = this.#resultOf(outcome);
-    const lastTurn = { id: this.id, end: length + notices.length, answered: outcome.answered, result: packed(result) };
-    const clear = stopRequested ? [...TURN_SCOPES, WAKE_SCOPE] : TURN_SCOPES;
-    yield* append(this, [notices, place.steers('silent')], { clear, state: { ...state, lastTurn } });
   }
 
   *#endWithoutMachine(): Task {
@@ -456,7 +385,7 @@ export class TurnRun implements TurnState {
 
   #finish(): void {
     const { place, lost, settings } = this;
-    const result = this.#resultOf(this.outcome);
+    const result = resultOf(this, this.outcome, this.#speech);
     if (lost && result.status !== 'failed' && !(lost.error instanceof BusyError))
       settings.logger.error(`[turnwright] a turn's end could not be stored: ${messageOf(lost.error)}`);
     if (this.conversation.onLost === this.#onError) this.conversation.onLost = undefined;
@@ -469,32 +398,4 @@ export class TurnRun implements TurnState {
     if (leaving) void leaving.then(() => this.#result.resolve(result));
     else this.#result.resolve(result);
   }
-
-  #resultOf({ status, stopReason, limit, answered }: TurnOutput): TurnResult {
-    const { total: usage, byModel: usageByModel } = this.meter;
-    const { rounds, providerStop, refusalCategory, answer, dropped } = this.tally;
-    const { delivery } = this.poster.ledger;
-    const speech = status === 'failed' ? '' : this.#speech;
-    const result: TurnResult = copyData({
-      status,
-      stopReason,
-      providerStop,
-      speech,
-      delivery,
-      usage,
-      usageByModel,
-      rounds,
-    });
-    if (answered && answer && !answer.problems) result.output = answer.value;
-    if (limit) result.limit = limit;
-    if (stopReason === 'refusal' && refusalCategory) result.refusalCategory = refusalCategory;
-    if (dropped) result.dropped = dropped;
-    if (this.lost && (status === 'failed' || this.stopped)) result.error = asError(this.lost.error);
-    else if (status === 'failed') result.error = this.requests.failure();
-    return result;
-  }
-}
-
-function asError(thrown: unknown): Error {
-  return thrown instanceof Error ? thrown : new Error(messageOf(thrown));
 }

@@ -12,12 +12,15 @@ function newFolder() {
   return folder;
 }
 
-/** Runs a task whose one round lists the folder and writes two files. */
+/** Runs a task that finds the file tools, and then in one round lists the folder and writes two files. */
 async function writeTwo({ answer, signal, words = 'On it.', content = 'new' }) {
   const [folder, shown] = [newFolder(), []];
   const write = (name) => ({ call: 'files__write_file', input: { path: join(folder, name), content } });
   const list = { call: 'files__list_directory', input: { path: folder } };
-  const model = scriptedModel([{ blocks: [words, list, write('a.txt'), write('b.txt')] }]);
+  const model = scriptedModel([
+    { blocks: [{ call: 'find_tools', input: { word: 'files' } }] },
+    { blocks: [words, list, write('a.txt'), write('b.txt')] },
+  ]);
   const print = (line) => shown.push(line);
   const ask = async (question) => (print(question), answer(question));
   const result = await doTask('Go.', { model, folder, ask, print, signal });
@@ -29,6 +32,24 @@ test('the coding agent example reads without asking, and writes only what was al
   expect(shown).toContain('  files__list_directory: done');
   expect(questions).toHaveLength(2);
   expect(files).toEqual(['b.txt']);
+});
+
+test('it offers a file tool only once it is found, and its sub-agent can only read', async () => {
+  const [folder, calls] = [newFolder(), (call, input) => ({ blocks: [{ call, input }] })];
+  const write = calls('files__write_file', { path: join(folder, 'a.txt'), content: '' });
+  const explore = calls('explore', { task: 'Look.' });
+  const model = scriptedModel([
+    write,
+    explore,
+    write,
+    { blocks: ['Nothing.'] },
+    calls('find_tools', { word: 'write' }),
+  ]);
+  await doTask('Go.', { model, folder, ask: async () => 'y', print() {} });
+  const offered = model.requests.map(({ tools }) => tools.map(({ name }) => name));
+  expect(offered.map((names) => names.includes('files__write_file'))).toEqual([...Array(5).fill(false), true]);
+  expect(offered[2]).toContain('files__read_file');
+  expect(readdirSync(folder)).toEqual([]);
 });
 
 test('after a stop it asks nothing more, and a late yes writes nothing', async () => {

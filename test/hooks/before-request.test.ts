@@ -105,6 +105,15 @@ describe('signed thinking and the cache', () => {
   });
 });
 
+it('keeps thinking valid when a tool that the provider rejected stops being offered', async () => {
+  const act = logging([]);
+  const hooks = { beforeRequest: byRound({ tools: { act, odd: logging([]) } }, { tools: { act } }) };
+  const rejection = { status: 400, body: 'tools.1: no good' };
+  const { turn, api } = await setUp([rejection, thinks('one', { call: 'act', input: {} })], { hooks });
+  expect((await turn()).of('repaired')).toHaveLength(1);
+  expect(api.requests.map(({ rejected }) => rejected)).toEqual([undefined, undefined, undefined]);
+});
+
 describe('a call is judged against its own request', () => {
   it.each([
     ['tools', { tools: { act: logging([]) } }],
