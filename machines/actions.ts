@@ -80,11 +80,11 @@ function advance(context: TurnContext, id: string, status: CallState['status'], 
     issue({ type: 'run', id: call.id });
     calls[calls.indexOf(call)] = { ...call, status: 'running' };
   }
-  return { ...context.round, calls };
+  return { ...context.round, calls, waits: false };
 }
 
 function withCall({ round }: TurnContext, call: CallFacts): RoundState {
-  return { ...round, calls: [...round.calls, { ...call, status: 'judging' }] };
+  return { ...round, waits: false, calls: [...round.calls, { ...call, status: 'judging' }] };
 }
 
 function spentAfter({ spent }: TurnContext, round: RoundState, built: EventOf<'round.built'>): Spent {
@@ -169,7 +169,7 @@ const onTransition = {
     return { round: advance(context, id, 'judging', issue) };
   }),
   noteWaiting: on('call.delegated', ({ round }, { id, waiting }) => ({
-    round: { ...round, calls: round.calls.map((call) => (call.id === id ? { ...call, waiting } : call)) },
+    round: { ...round, waits: false, calls: round.calls.map((call) => (call.id === id ? { ...call, waiting } : call)) },
   })),
   queueCall: on('call.passed', (context, { id }, issue) => ({ round: advance(context, id, 'queued', issue) })),
   denyCall: on('call.denied', (context, { id }, issue) => {
@@ -276,7 +276,10 @@ const onEntry = {
   diagnose({ model, repair }, _event, issue) {
     issue({ type: 'diagnose', model, onTop: !!repair?.onTop, blameTools: !!repair && !isAboutSize(repair.cause) });
   },
-  announceWait: (_context, _event, issue) => issue({ type: 'announceWait' }),
+  announceWait({ round }, _event, issue) {
+    issue({ type: 'announceWait' });
+    return { round: { ...round, waits: true } };
+  },
   dropWithNotice({ stopRequested, ending }, _event, issue) {
     const notice = stopRequested ? 'interrupted' : ending?.reason === 'refusal' ? 'refused' : 'failed';
     issue({ type: 'drop', notice });

@@ -112,6 +112,8 @@ export interface RoundState {
   /** It has words, and no call so far makes them private. */
   speaks: boolean;
   routed: boolean;
+  /** Nothing goes on until the host has decided. */
+  waits: boolean;
   toolEnded: boolean;
   /** Its commit has been ordered. */
   committing: boolean;
@@ -129,6 +131,7 @@ export const NO_ROUND: RoundState = {
   worthTelling: false,
   speaks: false,
   routed: false,
+  waits: false,
   toolEnded: false,
   committing: false,
   mistake: null,

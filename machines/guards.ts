@@ -91,8 +91,7 @@ export const guards = {
     !round.calls.some(
       (call) => isOpen(call) && (call.parent !== undefined || policy.wordsWaitFor.some((role) => role === call.role)),
     ),
-  onlyAwaitsHost: ({ context: { round } }: { context: TurnContext }) =>
-    round.calls.some(awaitsHost) && working(round.calls).length === 0,
+  onlyAwaitsHost: ({ context: { round } }) => round.calls.some(awaitsHost) && working(round.calls).length === 0,
   onlyAwaitsApproval: ({ context: { round } }) => canBeLeft(round.calls) && working(round.calls).every(isBackToWait),
   /** Leaving aside a call that has just settled, or whose sub-agent has just parked. */
   noToolIsAtWork({ context: { round }, event }) {

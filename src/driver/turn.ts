@@ -7,7 +7,6 @@ import type { TurnInput } from '../../machines/context.ts';
 import { outputOf } from '../../machines/endings.ts';
 import type { TurnOutput } from '../../machines/endings.ts';
 import type { EventOf, TurnMachineEvent } from '../../machines/events.ts';
-import { guards } from '../../machines/guards.ts';
 import type { TurnSnapshot } from '../../machines/turn.ts';
 import type { PendingApproval, TurnEvent } from '../agent/events.ts';
 import type { TurnResult } from '../agent/result.ts';
@@ -204,7 +203,7 @@ export class TurnRun implements TurnState {
   /** Set while nothing goes on until the host has decided. */
   get wait(): (TurnEvent & { type: 'waiting' }) | undefined {
     const { snapshot } = this.driver;
-    const waits = snapshot.matches('waiting_for_tools') && guards.onlyAwaitsHost(snapshot);
+    const waits = snapshot.matches('waiting_for_tools') && snapshot.context.round.waits;
     const approvals = (waits && this.open?.pendingApprovals()) || [];
     if (approvals.length === 0) return undefined;
     return { type: 'waiting', approvals, canPark: canBeLeft(snapshot.context.round.calls) };

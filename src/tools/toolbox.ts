@@ -27,7 +27,7 @@ export interface Toolbox {
 }
 
 const LEGAL_NAME = /^[a-zA-Z0-9_-]{1,128}$/;
-const NO_ARGUMENTS: Schema = { type: 'object', properties: {}, additionalProperties: false };
+export const NO_ARGUMENTS: Schema = { type: 'object', properties: {}, additionalProperties: false };
 
 export const schemaOption = z.custom<Schema>(
   (value) => Object(value) === value && !Array.isArray(value),

@@ -46,7 +46,9 @@ async function record(path) {
   };
   try {
     const { trace } = await play(path, spiedOn, inspect);
-    const roundWrites = trace.filter(({ type, write }) => type === 'write' && write.messages?.[0]?.kind === 'response');
+    const roundWrites = trace.filter(
+      ({ type, write, child }) => type === 'write' && !child && write.messages?.[0]?.kind === 'response',
+    );
     return { ...run, roundWrites: roundWrites.length };
   } catch (error) {
     return { ...run, error };

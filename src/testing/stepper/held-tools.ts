@@ -6,6 +6,7 @@ import { compileSchema } from '../../tools/schema.ts';
 import type { CompiledSchema } from '../../tools/schema.ts';
 import { DELEGATION } from '../../tools/tool.ts';
 import type { Schema, Tool, ToolContext } from '../../tools/tool.ts';
+import { NO_ARGUMENTS } from '../../tools/toolbox.ts';
 import type { Tools } from '../../tools/toolbox.ts';
 import type { Edge } from './edge.ts';
 import type { SteppedAgent } from './process.ts';
@@ -40,10 +41,10 @@ export class HeldTools {
   }
 
   #held(name: string, tool: Tool): Tool {
-    const { needsApproval, input } = tool;
+    const { needsApproval, input = NO_ARGUMENTS } = tool;
     return {
       ...tool,
-      input: input && this.watched(input),
+      input: this.watched(input),
       needsApproval:
         typeof needsApproval === 'function'
           ? (...args) => this.#edge.rig.job(() => needsApproval(...args))
