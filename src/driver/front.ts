@@ -37,6 +37,7 @@ export class Front {
     return {
       origin: this.run?.origin ?? null,
       ifBusy: this.#job.ifBusy ?? null,
+      followUps: this.#job.followUps,
       takeOverWaits: this.#jobs.holdsTakeOver,
       messages: stored ? 'stored' : first?.journaled ? 'journaled' : 'unwritten',
       ownership: conversation.ownership,
@@ -81,7 +82,7 @@ export class Front {
     if (!this.run) return;
     if (silence) for (const pending of this.#messages) this.#queue.inbox.silence(pending);
     const ready = this.#ready;
-    void Promise.all(this.#messages.map(({ writing }) => writing)).then(() => ready.resolve(undefined));
+    void Promise.all(this.#messages.map(async ({ writing }) => writing)).then(() => ready.resolve(undefined));
     this.run = undefined;
     this.#ready = deferred();
     void this.#runWithoutTurn();

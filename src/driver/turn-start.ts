@@ -16,7 +16,7 @@ import type { TurnSetup } from './turn.ts';
 /** Stores the input and journals the turn, with its `stop` if one has come already. */
 export function* firstWrite(
   turn: TurnState,
-  { retry, notices = [] }: TurnSetup,
+  { retry, followUps, notices = [] }: TurnSetup,
   input: PendingMessage[],
   stop: JournalRecord[],
 ): Task {
@@ -28,7 +28,16 @@ export function* firstWrite(
   turn.position = retry ? from + firstUnread(messages) : length;
   if (retry && length + input.length === 0) throw new Error('agent.retry: the conversation is empty');
   const journal = [
-    record({ type: 'turn', id, channel, position, output, data, nested: turn.settings.depth > 0 || undefined }),
+    record({
+      type: 'turn',
+      id,
+      followUps,
+      channel,
+      position,
+      output,
+      data,
+      nested: turn.settings.depth > 0 || undefined,
+    }),
     ...stop,
   ];
   // A request can't end with the model's own words.

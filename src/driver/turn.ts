@@ -16,7 +16,7 @@ import { Emitter, guarded } from '../callbacks.ts';
 import { Stopwatch } from '../clock.ts';
 import type { Conversation } from '../conversation/conversation.ts';
 import { record } from '../conversation/journal.ts';
-import type { CallFact, UnfinishedTurn, WakeFact } from '../conversation/journal.ts';
+import type { CallFact, TurnFact, UnfinishedTurn, WakeFact } from '../conversation/journal.ts';
 import { isSuperseded } from '../conversation/write-queue.ts';
 import { deferred } from '../deferred.ts';
 import type { Message } from '../messages/messages.ts';
@@ -48,6 +48,7 @@ export interface TurnSetup {
   id?: string;
   /** For a follow-up: the id of the turn that it follows from. */
   origin?: string;
+  followUps?: TurnFact['followUps'];
   channel?: string;
   output?: CompiledSchema;
   data?: unknown;
