@@ -4,12 +4,13 @@ import type { Issue, Step } from '../step.ts';
 import type { FollowUp } from './commands.ts';
 import { NO_FOLLOW_UPS } from './context.ts';
 import type { QueueContext } from './context.ts';
-import type { QueueEvent, QueueEventOf } from './events.ts';
+import type { JobFacts, QueueEvent, QueueEventOf } from './events.ts';
 
 type QueueStep = Step<QueueContext, QueueEvent>;
 
 const FIRST_REWRITE_MS = 500;
 const LONGEST_REWRITE_MS = 30_000;
+const WAKE_AGAIN_SECONDS = 1;
 
 function on<Type extends QueueEvent['type']>(_type: Type, step: Step<QueueContext, QueueEventOf<Type>>): QueueStep {
   return step as QueueStep;
@@ -20,9 +21,9 @@ function cancelWake({ wake }: QueueContext, issue: Issue<QueueContext>): Partial
   return { wake: null };
 }
 
-function leaveLine(closing: QueueContext['closing'], issue: Issue<QueueContext>): void {
-  issue({ type: 'detachTurn', silence: closing !== 'park' });
-  issue({ type: 'leaveWaiting', park: closing === 'park' });
+function setWake(seconds: number | undefined, issue: Issue<QueueContext>): Partial<QueueContext> {
+  issue({ type: 'setWake', seconds: seconds ?? 0 });
+  return { wake: 'set' };
 }
 
 function close(
@@ -36,17 +37,21 @@ function close(
 }
 
 /** A turn that begins takes the place of any wake-up. */
-function begin(context: QueueContext, origin: string | null, issue: Issue<QueueContext>): Partial<QueueContext> {
+function begin(
+  context: QueueContext,
+  { origin, followUps }: JobFacts,
+  issue: Issue<QueueContext>,
+): Partial<QueueContext> {
   if (origin === null) return {};
   const change = cancelWake(context, issue);
   if (origin === context.origin) return change;
   if (context.origin !== null) issue({ type: 'forget', origin: context.origin });
-  return { ...change, origin, followUps: NO_FOLLOW_UPS };
+  return { ...change, origin, followUps: followUps ?? NO_FOLLOW_UPS };
 }
 
 function beginWith(type: 'windUp' | 'run' | 'refuse'): QueueStep {
-  return on('checked', (context, { origin }, issue) => {
-    const change = begin(context, origin, issue);
+  return on('checked', (context, job, issue) => {
+    const change = begin(context, job, issue);
     issue({ type });
     return change;
   });
@@ -62,9 +67,9 @@ function followUp(kind: FollowUp): QueueStep {
 
 const onTransition = {
   proceed() {},
-  claim: on('checked', (context, { origin, ifBusy }, issue) => {
-    const change = begin(context, origin, issue);
-    issue({ type: 'claim', ifBusy: ifBusy ?? 'wait' });
+  claim: on('checked', (context, job, issue) => {
+    const change = begin(context, job, issue);
+    issue({ type: 'claim', ifBusy: job.ifBusy ?? 'wait' });
     return change;
   }),
   claimAgain: (_context, _event, issue) => issue({ type: 'claim', ifBusy: 'wait' }),
@@ -77,23 +82,37 @@ const onTransition = {
     issue({ type: 'stopTurn', origin });
     issue({ type: 'detachTurn', silence: true });
   }),
-  leaveLine: ({ closing }, _event, issue) => leaveLine(closing, issue),
-  closeInLine: on('close', (context, event, issue) => {
-    const change = close(context, event, issue);
-    leaveLine(event.park ? 'park' : 'stop', issue);
-    return change;
-  }),
+  abandon: (_context, _event, issue) => issue({ type: 'abandon' }),
+  leaveUnbegun(_context, _event, issue) {
+    issue({ type: 'detachTurn', silence: false });
+    issue({ type: 'abandon' });
+  },
   refuseInLine: (_context, _event, issue) => issue({ type: 'refuse' }),
-  resume: (_context, _event, issue) => issue({ type: 'recover', wakeOnly: false }),
-  wakeUp(_context, _event, issue) {
-    issue({ type: 'cancelWake' });
-    issue({ type: 'recover', wakeOnly: true });
-    return { wake: null };
+  claimLeftovers: (_context, _event, issue) => issue({ type: 'claimLeftovers' }),
+  findNothing(context, _event, issue) {
+    issue({ type: 'answerResume', found: false });
+    return context.wake === 'due' ? cancelWake(context, issue) : {};
   },
-  setWake(_context, event, issue) {
-    issue({ type: 'setWake', seconds: ('wakeInSeconds' in event && event.wakeInSeconds) || 0 });
-    return { wake: 'set' };
+  adopt(context, _event, issue) {
+    issue({ type: 'adopt' });
+    issue({ type: 'answerResume', found: true });
+    return cancelWake(context, issue);
   },
+  wakeUp(context, _event, issue) {
+    issue({ type: 'adoptWake', due: true });
+    issue({ type: 'answerResume', found: true });
+    return cancelWake(context, issue);
+  },
+  adoptWake: on('found', (_context, { wake }, issue) => {
+    issue({ type: 'adoptWake', due: false });
+    issue({ type: 'answerResume', found: false });
+    return setWake(wake?.inSeconds, issue);
+  }),
+  wakeLater(_context, _event, issue) {
+    issue({ type: 'answerResume', found: false });
+    return setWake(WAKE_AGAIN_SECONDS, issue);
+  },
+  setWake: on('turn.ended', (_context, { wakeInSeconds }, issue) => setWake(wakeInSeconds, issue)),
   noteWakeIsDue: () => ({ wake: 'due' }),
   eraseWake: on('turn.ended', (_context, { origin }, issue) => issue({ type: 'eraseWake', origin })),
   windUp: beginWith('windUp'),
@@ -113,6 +132,12 @@ const onTransition = {
 } satisfies Record<string, QueueStep>;
 
 const onEntry = {
+  look: (_context, _event, issue) => issue({ type: 'look' }),
+  leaveLine({ closing }, _event, issue) {
+    issue({ type: 'detachTurn', silence: closing !== 'park' });
+    issue({ type: 'leaveWaiting', park: closing === 'park' });
+    issue({ type: 'claim', ifBusy: 'wait' });
+  },
   take: ({ closing }, _event, issue) => issue({ type: 'take', closing: closing === 'stop' }),
   rest: (_context, _event, issue) => issue({ type: 'rest' }),
   forget({ origin }, _event, issue) {

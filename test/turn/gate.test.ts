@@ -44,7 +44,7 @@ describe.each(REFUSALS)('%s gets the same refusal, traced once,', (_, name, text
       allowedTools: ['move', 'strict', 'guarded', ...Object.keys(tools)],
       ...more,
     });
-  const traced = (events) => events.filter((event) => event.type.startsWith('tool:') && event.name === name);
+  const traced = (events) => events.filter((event) => /^tool:(?!input)/.test(event.type) && event.name === name);
 
   test('from the model', async () => {
     const host = await start([{ blocks: [call] }]);
