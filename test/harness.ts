@@ -74,12 +74,12 @@ export async function setUp(scripts, { via = viaAnthropic, tools = {}, ...option
     logged,
     send,
     /** Sends a message and waits for the turn's end. */
-    async turn(input = 'Go.', sendOptions = {}) {
+    async turn(this: void, input = 'Go.', sendOptions = {}) {
       const turn = send(input, sendOptions);
       return { ...turn, ...(await turn.result) };
     },
     /** Sends one more message, checks that every request so far was accepted, and returns the last one's body. */
-    async followUp(from = agent) {
+    async followUp(this: void, from = agent) {
       const result = await from.send('What happened?').result;
       expect(api.requests.flatMap(({ rejected }) => rejected ?? [])).toEqual([]);
       expect(result).toMatchObject({ status: 'completed', stopReason: 'end_turn' });

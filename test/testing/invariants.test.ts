@@ -1,6 +1,6 @@
-import { memoryStore } from 'turnwright';
+import { createAgent, memoryStore } from 'turnwright';
 import { turnMachine } from 'turnwright/machines';
-import { createStepper, invariants, promises } from 'turnwright/testing';
+import { createStepper, invariants, promises, scriptedModel } from 'turnwright/testing';
 import { describe, expect, it } from 'vitest';
 import { intercepted } from '../harness.ts';
 import { call, channels, IN_GENERAL, tools } from './agents.ts';
@@ -162,8 +162,31 @@ const BREAKAGES = {
       [['stop'], ['reject'], ['send', 'Again.']],
     ],
   ],
+  resultsAreReviewed: [['without passing afterCall', () => ({ agent: { hooks: hookThatIsSkipped() } }), round]],
+  subAgentsKeepPromises: [
+    [
+      'in a sub-agent, move ran with',
+      () => ({ agent: { tools: { helper: helper(withGuard('cutOffWithCalls', false).agent) } } }),
+      [respond(call('helper', { task: 'Go.' })), ['respond', { blocks: [call('move')], stop: 'max_tokens' }]],
+    ],
+    [
+      'in a sub-agent, move (call_2) ran twice',
+      () => forgetting(['started']),
+      [respond(call('helper', { task: 'Go.' })), round[0], ['crash'], ['resume']],
+    ],
+  ],
   everyTurnEnds: [['left in waiting_for_tools', () => withGuard('lastCallSettled', false), round]],
 };
+
+function helper(options = {}) {
+  return createAgent({ model: scriptedModel(), tools, ...options }).asTool({ description: 'Help.' });
+}
+
+/** The evidence shows this hook, but the stepper's copy of the options, and so the engine, lacks it. */
+function hookThatIsSkipped() {
+  let reads = 0;
+  return Object.defineProperty({}, 'afterCall', { get: () => (++reads > 1 ? () => {} : undefined) });
+}
 
 function resending(times) {
   return {
@@ -172,7 +195,10 @@ function resending(times) {
 }
 
 async function played(steps, { agent = {}, options = {} } = {}) {
-  const stepper = createStepper({ tools, speech: { channels, routing: 'hybrid' }, ...agent }, options);
+  const stepper = createStepper(
+    { tools: { ...tools, helper: helper() }, speech: { channels, routing: 'hybrid' }, ...agent },
+    options,
+  );
   await stepper.send('Go.', IN_GENERAL);
   for (const [name, ...args] of steps) await stepper[name](...args);
   return stepper;

@@ -55,8 +55,15 @@ export function fromMembrane(membrane: Membrane, options: MembraneOptions): Mode
   const adapter: Model = {
     provider: `membrane-${toolMode}`,
     id: model,
-    // In XML mode a tool's schema is only text.
-    limits: limits && toolMode === 'xml' ? { ...limits, toolProblem: undefined } : limits,
+    limits: {
+      ...limits,
+      // In XML mode a tool's schema is only text.
+      ...(toolMode === 'xml' && { toolProblem: undefined }),
+      // membrane has no field for a choice, and doesn't say whose dialect `providerParams` would need.
+      takesChoice: () => false,
+      // Its formatters throw for a document, or drop it without a word.
+      pdfBytes: 0,
+    },
     open({ name, system, tools, messages, stopSequences }) {
       const mode = toolMode === 'xml' ? xmlMode(name, tools, thinking?.enabled ?? false, habit) : nativeMode(name);
       const request: MembraneRequest = {
@@ -70,7 +77,11 @@ export function fromMembrane(membrane: Membrane, options: MembraneOptions): Mode
       if (system?.trim()) request.system = system;
       if (stopSequences) request.stopSequences = [...stopSequences];
       if (tools.length > 0) {
-        request.tools = tools.map((tool) => ({ ...tool, inputSchema: { ...tool.inputSchema, type: 'object' } }));
+        request.tools = tools.map((tool) => ({
+          name: tool.name,
+          description: tool.description,
+          inputSchema: { ...tool.inputSchema, type: 'object' },
+        }));
       }
       return new MembraneSession(membrane, request, mode);
     },
