@@ -130,7 +130,11 @@ export class Calls {
     const live = this.live.get(id);
     if (!live) return;
     if (record.outcome) return this.#report(record, record.outcome);
-    yield* this.#settle(record, substitute(record, as));
+    let outcome = substitute(record, as);
+    const tool = this.#scope.toolbox.byName.get(record.call.name)?.definition;
+    if (as === 'unknown' && tool && DELEGATION in tool)
+      outcome = yield* awaited(this.delegationOf(id).abandoned(outcome));
+    yield* this.#settle(record, outcome);
     live.running?.abort();
   }
 

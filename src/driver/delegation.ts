@@ -1,13 +1,16 @@
 import type { PendingApproval, TurnEvent } from '../agent/events.ts';
 import type { Turn } from '../agent/turn.ts';
+import { readJournal } from '../conversation/journal.ts';
 import { deferred } from '../deferred.ts';
 import { totalTokens } from '../messages/draft.ts';
 import type { JsonObject } from '../messages/json.ts';
 import { Meter } from '../messages/meter.ts';
+import { abandonedText } from '../messages/texts/sub-agents.ts';
 import type { Decision } from '../tools/gate.ts';
+import type { Outcome } from '../tools/outcome.ts';
 import type { Caller, CallScope } from './call-scope.ts';
 import type { Calls } from './calls.ts';
-import { approvalOf, awaitsHost } from './round.ts';
+import { approvalOf, awaitsHost, Round } from './round.ts';
 import type { TurnRun } from './turn.ts';
 
 /**
@@ -92,6 +95,16 @@ export class Delegation implements Caller {
   parked(): Promise<never> {
     this.#calls.decisions.setWaiting(this.#id, 'parkable');
     return new Promise(() => {});
+  }
+
+  /** The result of a call whose child another process left, and nobody will resume. */
+  async abandoned(plain: Outcome): Promise<Outcome> {
+    const { store } = this.scope.settings;
+    const conversation = `${this.scope.id}:${this.#id}`;
+    // The journal goes first, so that a round which is committed meanwhile is in the history.
+    const open = readJournal((await store.peek(conversation)).journal).unfinished?.open;
+    const unstored = open ? new Round(open.response, open.facts).accounts() : [];
+    return { ...plain, content: abandonedText(await store.history(conversation), unstored) };
   }
 
   park(graceMs: number): void {

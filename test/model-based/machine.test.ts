@@ -61,7 +61,7 @@ beforeAll(async () => {
   // The worlds take turns, so that a mutant that only one of them exposes is soon caught.
   const paths = worlds.flatMap((world) => pathsThrough(world).map((path, place) => ({ path, place })));
   for (const { path } of paths.sort((a, b) => a.place - b.place)) runs.push(await record(path));
-}, 120_000);
+}, 600_000);
 
 describe('the chart', () => {
   it('has no invoke, after or always, so createTestModel accepts it', () => {

@@ -102,12 +102,15 @@ describe("a sub-agent's approval", () => {
     expect(JSON.stringify(childApi.requests.at(-1).body)).toMatch(/0 \*\*\*.*1 \*\*\*|1 \*\*\*.*0 \*\*\*/);
   });
 
-  it("is given up by a new message, and the child is nobody else's to resume", async () => {
+  it("is given up by a new message, which names the calls that ran, and the child is nobody else's to resume", async () => {
     const { recover, results, runs, store, reopen } = await parked();
     await recover('send');
     const conversation = (await namesIn(store)).find((name) => name !== 'main');
     expect(await reopen({ conversation }).resume()).toBeUndefined();
-    expect([runs.length, (await results())[0].content]).toEqual([1, expect.stringContaining('may have taken effect')]);
+    expect([runs.length, (await results())[0].content]).toEqual([
+      1,
+      expect.stringMatching(/may have taken effect.\n- deploy: started.$/),
+    ]);
   });
 });
 

@@ -23,13 +23,7 @@ export function noAnswerText(
   const shown = new Set(
     [...shownRounds(history, () => false).values()].flatMap(({ calls }) => calls.map(({ name }) => `- ${label(name)}`)),
   );
-  const effects = [
-    ...effectsOf(history).map((line) => {
-      const [head = line, rest] = line.split(/ (?:\(called by one of your tools\) )?with arguments /, 2);
-      return rest === undefined || shown.has(head) ? line : `${head}: started.`;
-    }),
-    ...unstored.flatMap(({ call, started }) => (started ? `- ${label(call.name)}: started.` : [])),
-  ];
+  const effects = effectsIn(history, unstored, shown);
   // An answer that ends inside a block of calls is cut, whatever the provider calls it.
   const ending = stopReason === 'end_turn' ? 'an unfinished call' : limit ? `${stopReason} (${limit})` : stopReason;
   const calls =
@@ -38,4 +32,26 @@ export function noAnswerText(
       : 'None of its calls started.';
   const cause = error ? `, ${quote(error.message, 500)}` : '';
   return [`The sub-agent gave no answer: it ended with ${ending}${cause}. ${calls}`, ...effects].join('\n');
+}
+
+/** It names the calls and quotes nothing, since no hook sees this result. */
+export function abandonedText(history: readonly Message[], unstored: readonly CallAccount[]): string {
+  const effects = effectsIn(history, unstored, new Set());
+  const calls = effects.length > 0 ? 'These calls of its may have taken effect.' : 'None of its calls started.';
+  return [`The sub-agent gave no answer: it was left unfinished. ${calls}`, ...effects].join('\n');
+}
+
+/** A line for each call that started. Only those whose line begins in one of the `shown` ways keep their details. */
+function effectsIn(
+  history: readonly Message[],
+  unstored: readonly CallAccount[],
+  shown: ReadonlySet<string>,
+): string[] {
+  return [
+    ...effectsOf(history).map((line) => {
+      const [head = line, rest] = line.split(/ (?:\(called by one of your tools\) )?with arguments /, 2);
+      return rest === undefined || shown.has(head) ? line : `${head}: started.`;
+    }),
+    ...unstored.flatMap(({ call, started }) => (started ? `- ${label(call.name)}: started.` : [])),
+  ];
 }
