@@ -76,7 +76,7 @@ export function tool<const Given extends Schema = JsonObject>(
   return definition.external ? { ...definition, run: definition.run ?? runByHost } : definition;
 }
 
-export function runByHost(): never {
+function runByHost(): never {
   throw new Error('An external tool is run by the host');
 }
 

@@ -39,7 +39,8 @@ async function time(name, options, results) {
 
 const quiet = { beforeRequest() {}, beforeCall() {}, afterCall() {} };
 const busy = { ...quiet, beforeRequest: ({ round }) => ({ system: `Round ${round}.`, tools }) };
-for (const rounds of [20, 200, 800]) {
+// The first three lines only warm the compiler up.
+for (const rounds of [800, 200, 800]) {
   await time(`${rounds} rounds, no hooks`, { model: stepping(rounds), tools }, rounds);
   await time(`${rounds} rounds, three hooks`, { model: stepping(rounds), tools, hooks: quiet }, rounds);
   await time(`${rounds} rounds, a new system prompt in each`, { model: stepping(rounds), hooks: busy }, rounds);

@@ -1,5 +1,5 @@
 import { spawnSync } from 'node:child_process';
-import { readFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { expect, it } from 'vitest';
 import { resultsOf } from '../harness.ts';
 import { newPath, open } from '../stores/fixtures.ts';
@@ -19,13 +19,20 @@ it.each(pairs)(
   'repeats no call when killed at write %i before an approval, and at write %i after it',
   async (before, after) => {
     const path = newPath();
+    writeFileSync(`${path}.log`, '');
     expect(live(path, 'send', before)).toBe('SIGKILL');
     expect(live(path, 'resume').stopReason).toBe('parked');
     expect(live(path, 'approve', after)).toBe('SIGKILL');
     expect(live(path, 'approve')).toMatchObject({ speech: 'Shipped.', usage: { inputTokens: 50 } });
-    expect(resultsOf(await open(path).history('main'))).toMatchObject([{ content: 'Paid.' }]);
-    const effects = readFileSync(`${path}.log`, 'utf8').trim().split('\n');
-    expect(effects).toEqual([...new Set(effects)]);
+    const store = open(path);
+    expect(resultsOf(await store.history('main'))).toMatchObject([{ content: 'Paid.' }]);
+    const { name } = (await store.conversations()).find(({ name }) => name !== 'main');
+    const results = resultsOf(await store.history(name));
+    const effects = readFileSync(`${path}.log`, 'utf8').split('\n');
+    expect(results.map(({ toolName }) => toolName)).toEqual(['deploy', 'pay']);
+    // A kill can come between a call's start in the journal and its effect, and the call is then unknown.
+    for (const { toolName, isError } of results)
+      expect(isError ? [0, 1] : [1]).toContain(effects.filter((effect) => effect === toolName).length);
   },
   60_000,
 );

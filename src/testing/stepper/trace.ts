@@ -51,6 +51,7 @@ export type Observation = Sighting & { index: number; turn: string | undefined; 
 
 export const HOOKS = ['beforeRequest', 'beforeCall', 'afterCall'] as const;
 
+/** One of the three hooks. */
 export type HookName = (typeof HOOKS)[number];
 
 const EDGES = ['request', 'run', 'post', 'write', 'written', ...HOOKS] as const satisfies Sighting['type'][];
