@@ -26,8 +26,8 @@ it.each(pairs)(
     expect(live(path, 'approve')).toMatchObject({ speech: 'Shipped.', usage: { inputTokens: 50 } });
     const store = open(path);
     expect(resultsOf(await store.history('main'))).toMatchObject([{ content: 'Paid.' }]);
-    const { name } = (await store.conversations()).find(({ name }) => name !== 'main');
-    const results = resultsOf(await store.history(name));
+    const { conversation } = (await store.conversations()).find((each) => each.conversation !== 'main');
+    const results = resultsOf(await store.history(conversation));
     const effects = readFileSync(`${path}.log`, 'utf8').split('\n');
     expect(results.map(({ toolName }) => toolName)).toEqual(['deploy', 'pay']);
     // A kill can come between a call's start in the journal and its effect, and the call is then unknown.

@@ -6,7 +6,7 @@ import { latch, next } from '../harness.ts';
 import { call, delegate, family, says } from './family.ts';
 
 const deployThenPay = [says(call('deploy')), says(call('pay')), says('Paid.')];
-const namesIn = async (store) => (await store.conversations()).map(({ name }) => name);
+const namesIn = async (store) => (await store.conversations()).map(({ conversation }) => conversation);
 
 /** A child's tool that runs until it is let go. */
 function slowTool() {
