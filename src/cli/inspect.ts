@@ -1,4 +1,5 @@
 import { parseArgs } from 'node:util';
+import { readTrace } from '../inspect/follow.ts';
 import { viewTrace } from '../inspect/viewer.ts';
 import type { Viewer, ViewerOptions } from '../inspect/viewer.ts';
 import { paint, printable } from './terminal.ts';
@@ -8,17 +9,23 @@ const USAGE = `Usage: turnwright inspect <trace file> [options]
 Serves a file that recordTrace() wrote in the viewer, and follows it as it grows, until Ctrl+C.
 
   --port <number>     The port on 127.0.0.1 (default: any that is free)
-  --keep-mb <number>  How much of the trace to hold; older turns are left out (default: 32, at most 256)`;
+  --keep-mb <number>  How much of the trace to hold; older turns are left out (default: 32, at most 256)
+  --test <turn>       Serve nothing, and print a vitest file that replays one turn. Name it by the start
+                      of its id, or by its place in the file, such as 1 or last`;
 
 export async function run(args: string[]): Promise<void> {
   const { values, positionals } = parseArgs({
     args,
     allowPositionals: true,
-    options: { help: { type: 'boolean', short: 'h' }, port: { type: 'string' }, 'keep-mb': { type: 'string' } },
+    options: { help: { type: 'boolean', short: 'h' }, port: { type: 'string' }, 'keep-mb': { type: 'string' }, test: { type: 'string' } },
   });
   if (values.help) return console.log(USAGE);
   const [path] = positionals;
   if (!path || positionals.length > 1) throw new Error(`inspect takes one trace file\n\n${USAGE}`);
+  if (values.test !== undefined) {
+    const { testOf } = await import('../inspect/replay/index.ts');
+    return void process.stdout.write(await testOf(await readTrace(path), values.test));
+  }
   const log = (line: string): void => console.error(printable(line));
   announce(await viewTrace(path, { ...viewerFlags(values), logger: { warn: log, error: log } }));
 }

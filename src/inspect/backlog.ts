@@ -1,57 +1,93 @@
+import type { Now } from './activity.ts';
 import type { TraceRecord } from './trace.ts';
 
-/** What a page gets each time that it asks. Records are numbered from 0 in the order that they came. */
+/** What a page gets each time that it asks. */
 export interface Batch {
-  /** The oldest record that is still held. */
-  first: number;
-  /** Whether older ones were let go to make room. */
-  trimmed: boolean;
-  /** The number of `records[0]`. */
-  from: number;
+  /** Records are numbered from 0 in the order that they came. This is the number to ask for next. */
+  next: number;
   /** Whether more are waiting. */
   more: boolean;
   /** A request that has `seen` this is held until something changes. */
   revision: number;
+  /** How many times turns have been let go. A page that knows of fewer is told which are still `held`. */
+  sweeps: number;
+  held?: string[];
+  /** Whether any were let go to make room. */
+  trimmed: boolean;
+  /** The viewer's clock, which the page's may not agree with. */
+  at: number;
   problem?: string;
+  /** Absent when the viewer shows a file. */
+  now?: Now;
   records: TraceRecord[];
 }
 
-const BATCH_CHARACTERS = 2 ** 20;
+interface HeldTurn {
+  id: string;
+  size: number;
+  ended: boolean;
+  /** Its calls that wait for the host. */
+  asked: Set<string>;
+}
 
-/** The latest lines of a trace, up to a size. Pages pull from it, so a slow one costs no memory. */
+const BATCH_CHARACTERS = 2 ** 20;
+/** A sweep reads all that is held, so it makes this share of the limit free. */
+const SWEPT = 0.1;
+
+/** The latest turns of a trace, up to a size. Pages pull from it, so a slow one costs no memory. */
 export class Backlog {
   /** Counts changes. */
   revision = 0;
   readonly #limit: number;
-  readonly #lines = new Map<number, string>();
+  readonly #activity: (() => Now) | undefined;
+  readonly #turns = new Map<string, HeldTurn>();
   readonly #waiting = new Set<() => void>();
-  #first = 0;
+  #lines: { number: number; turn: string; json: string }[] = [];
+  #next = 0;
   #size = 0;
+  #sweepAt: number;
+  #sweeps = 0;
   #trimmed = false;
   #problem: string | undefined;
+  #now: string | undefined;
 
-  constructor(limit: number) {
-    this.#limit = limit;
+  constructor(limit: number, activity?: () => Now) {
+    this.#limit = this.#sweepAt = limit;
+    this.#activity = activity;
   }
 
-  get #next(): number {
-    return this.#first + this.#lines.size;
+  holds(turn: string): boolean {
+    return this.#turns.has(turn);
   }
 
-  lines(): string[] {
-    return [...this.#lines.values()];
+  records(): TraceRecord[] {
+    return this.#lines.map(({ json }) => JSON.parse(json) as TraceRecord);
   }
 
-  push(line: string): void {
-    this.#lines.set(this.#next, line);
-    this.#size += line.length;
-    this.#trimmed ||= this.#size > this.#limit;
-    this.#trim(this.#limit);
+  push(record: TraceRecord): void {
+    if (record.type === 'turn' && !this.holds(record.turn))
+      this.#turns.set(record.turn, { id: record.id, size: 0, ended: false, asked: new Set() });
+    const turn = this.#turns.get(record.turn);
+    if (!turn) return;
+    if (record.type === 'end') turn.ended = true;
+    if (record.type === 'step' && record.call !== undefined)
+      turn.asked[record.event === 'call.asked' ? 'add' : 'delete'](record.call);
+    const json = JSON.stringify(record);
+    this.#lines.push({ number: this.#next++, turn: record.turn, json });
+    turn.size += json.length;
+    this.#size += json.length;
+    if (this.#size > this.#sweepAt) this.#sweep();
+    this.#wake();
   }
 
   clear(): void {
+    this.#turns.clear();
+    this.#lines = [];
+    this.#size = 0;
+    this.#sweepAt = this.#limit;
+    this.#sweeps++;
     this.#trimmed = false;
-    this.#trim(0);
+    this.#wake();
   }
 
   /** Tells pages why no more will come, or that nothing is wrong. Returns whether that is news. */
@@ -62,6 +98,14 @@ export class Backlog {
     return true;
   }
 
+  /** Reads the agents' activity, and counts it as a change if it is one. */
+  look(): void {
+    const now = this.#activity && JSON.stringify(this.#activity());
+    if (now === this.#now) return;
+    this.#now = now;
+    this.#wake();
+  }
+
   /** Calls back once, at the next change. Returns a function that cancels. */
   onChange(callback: () => void): () => void {
     this.#waiting.add(callback);
@@ -69,32 +113,51 @@ export class Backlog {
   }
 
   /** A `Batch`, as JSON. */
-  batch(wanted: number): string {
-    const from = Math.min(Math.max(wanted, this.#first), this.#next);
-    const lines: string[] = [];
-    for (
-      let size = 0, line;
-      size < BATCH_CHARACTERS && (line = this.#lines.get(from + lines.length));
-      size += line.length
-    )
-      lines.push(line);
+  batch(from: number, sweepsKnown: number): string {
+    const records: string[] = [];
+    let index = this.#lines.findLastIndex(({ number }) => number < from) + 1;
+    for (let size = 0, line; size < BATCH_CHARACTERS && (line = this.#lines[index]); index++) {
+      records.push(line.json);
+      size += line.json.length;
+    }
     const head: Omit<Batch, 'records'> = {
-      first: this.#first,
-      trimmed: this.#trimmed,
-      from,
-      more: from + lines.length < this.#next,
+      next: this.#lines[index]?.number ?? this.#next,
+      more: index < this.#lines.length,
       revision: this.revision,
+      sweeps: this.#sweeps,
+      held: sweepsKnown === this.#sweeps ? undefined : [...this.#turns.keys()],
+      trimmed: this.#trimmed,
+      at: Date.now(),
       problem: this.#problem,
+      now: this.#activity?.(),
     };
-    return `${JSON.stringify(head).slice(0, -1)},"records":[${lines.join()}]}`;
+    return `${JSON.stringify(head).slice(0, -1)},"records":[${records.join()}]}`;
   }
 
-  #trim(limit: number): void {
-    while (this.#size > limit) {
-      this.#size -= this.#lines.get(this.#first)?.length ?? 0;
-      this.#lines.delete(this.#first++);
-    }
-    this.#wake();
+  /** Lets the oldest ended turns go. A running one goes only to keep to the limit, and one that waits for the host never. */
+  #sweep(): void {
+    const turns = [...this.#turns];
+    // A turn that a later one has resumed will never end by itself.
+    const latest = new Map(turns.map(([, turn]) => [turn.id, turn]));
+    const isOver = (turn: HeldTurn): boolean => turn.ended || latest.get(turn.id) !== turn;
+    const over = turns.filter(([, turn]) => isOver(turn));
+    const running = turns.filter(([, turn]) => !isOver(turn) && turn.asked.size === 0);
+    const letGo = (candidates: typeof turns, downTo: number): void => {
+      for (const [key, { size }] of candidates) {
+        if (this.#size <= downTo) return;
+        this.#turns.delete(key);
+        this.#size -= size;
+        this.#trimmed = true;
+      }
+    };
+    letGo(over, this.#limit * (1 - SWEPT));
+    letGo(
+      running.sort(([, a], [, b]) => b.size - a.size),
+      this.#limit,
+    );
+    this.#lines = this.#lines.filter(({ turn }) => this.holds(turn));
+    this.#sweepAt = Math.max(this.#limit, this.#size + this.#limit * SWEPT);
+    this.#sweeps++;
   }
 
   #wake(): void {

@@ -3,6 +3,7 @@ import type { FileHandle } from 'node:fs/promises';
 import { messageOf } from '../messages/quote.ts';
 import type { Backlog } from './backlog.ts';
 import { TraceParser } from './trace-parser.ts';
+import type { TraceRecord } from './trace.ts';
 
 const POLL_MS = 200;
 const CHUNK_BYTES = 2 ** 16;
@@ -38,14 +39,23 @@ interface Reading {
   error?: unknown;
 }
 
+/** Every record of a trace file, as it is now. */
+export async function readTrace(path: string): Promise<TraceRecord[]> {
+  const records: TraceRecord[] = [];
+  await new TraceFile(path, { push: (record) => records.push(record), clear() {} }).catchUp();
+  return records;
+}
+
+type Destination = Pick<Backlog, 'push' | 'clear'>;
+
 class TraceFile {
   readonly #path: string;
-  readonly #backlog: Backlog;
+  readonly #destination: Destination;
   #reading: Reading | undefined;
 
-  constructor(path: string, backlog: Backlog) {
+  constructor(path: string, destination: Destination) {
     this.#path = path;
-    this.#backlog = backlog;
+    this.#destination = destination;
   }
 
   async catchUp(): Promise<void> {
@@ -67,8 +77,8 @@ class TraceFile {
       buffer.subarray(0, (await handle.read(buffer, 0, length, position)).bytesRead);
     const opening = (await bytesAt(0, OPENING_BYTES)).toString('latin1');
     if (this.#reading?.inode !== inode || this.#reading.opening !== opening || size < this.#reading.offset) {
-      this.#backlog.clear();
-      const parser = new TraceParser((record) => this.#backlog.push(JSON.stringify(record)));
+      this.#destination.clear();
+      const parser = new TraceParser((record) => this.#destination.push(record));
       this.#reading = { parser, inode, opening, offset: 0 };
     }
     const reading = this.#reading;

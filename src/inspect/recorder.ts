@@ -6,6 +6,7 @@ import type { Logger } from '../callbacks.ts';
 import { objectWith, parseOptions } from '../options.ts';
 import { messageOf } from '../messages/quote.ts';
 import { headerLine, TRACE_TYPE } from './trace.ts';
+import type { TraceRecord } from './trace.ts';
 import { parseAgents, Watcher } from './watcher.ts';
 import type { Agents } from './watcher.ts';
 
@@ -13,6 +14,8 @@ import type { Agents } from './watcher.ts';
 export interface RecorderOptions {
   /** Told if a write fails. Default `console`. */
   logger?: Logger;
+  /** Whether the file holds the system prompt. Default false. */
+  system?: boolean;
 }
 
 /** A trace file that is being written. */
@@ -28,12 +31,14 @@ const FLUSH_CHARACTERS = 2 ** 16;
 
 const recorderArguments = z.strictObject({
   path: z.string().min(1),
+  system: z.boolean().default(false),
   logger: objectWith<Logger>('a logger', 'warn', 'error').optional(),
 });
 
 /** Appends a trace of the agents' turns to a file that only this user can read. It holds private words and results. */
 export function recordTrace(agents: Agents, path: string, options: RecorderOptions = {}): Recorder {
-  const logger = safeLogger(parseOptions('recordTrace', recorderArguments, { ...options, path }).logger ?? console);
+  const { system, logger: given = console } = parseOptions('recordTrace', recorderArguments, { ...options, path });
+  const logger = safeLogger(given);
   const first = parseAgents('recordTrace', agents);
   const file = openTrace(path);
   let waiting = '';
@@ -55,14 +60,15 @@ export function recordTrace(agents: Agents, path: string, options: RecorderOptio
     }
     waiting = '';
   };
-  const watcher = new Watcher('recorder.watch', (line) => {
-    waiting += `${line}\n`;
+  const write = (record: TraceRecord): void => {
+    waiting += `${JSON.stringify(record)}\n`;
     if (waiting.length >= FLUSH_CHARACTERS) flush();
     else if (!timer) {
       timer = setTimeout(flush, FLUSH_MS);
       process.on('exit', flush);
     }
-  });
+  };
+  const watcher = new Watcher('recorder.watch', { write, system });
   const close = async (): Promise<void> => {
     // The caller may have heard of a turn's end just before we do.
     await nextTask();

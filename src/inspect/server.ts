@@ -13,6 +13,8 @@ import { headerLine } from './trace.ts';
 export interface About {
   /** The name of the trace file. Absent when the viewer watches agents. */
   file?: string;
+  /** The first line of a trace that the page saves. */
+  header: string;
 }
 
 export interface Server {
@@ -23,6 +25,8 @@ export interface Server {
 const LOOPBACK = '127.0.0.1';
 /** A request for records that don't exist yet is held open for this long. */
 const HOLD_MS = 20_000;
+/** Meanwhile the agents' activity is looked at this often, so that a delta costs a turn next to nothing. */
+const LOOK_MS = 80;
 
 const HEADERS = {
   'content-security-policy': [
@@ -47,7 +51,7 @@ const HEADERS = {
 /** Serves the page and a backlog on loopback. The token is the first part of every path: a cookie would reach other ports. */
 export async function serve(backlog: Backlog, port: number, file?: string): Promise<Server> {
   const token = randomBytes(18).toString('base64url');
-  const about: About = { file };
+  const about: About = { file, header: headerLine() };
   const resources = (await pageFiles()).set('about', json(JSON.stringify(about)));
 
   const server = createServer((request, response) => {
@@ -56,8 +60,8 @@ export async function serve(backlog: Backlog, port: number, file?: string): Prom
     if (refusal) return answer(response, 403, plain(refusal));
     if (request.method !== 'GET') return answer(response, 405, plain('The viewer only answers GET.'));
     if (name === 'records') return sendRecords(response, backlog, new URLSearchParams(query));
-    const resource =
-      name === 'trace.jsonl' ? plain([headerLine(), ...backlog.lines(), ''].join('\n')) : resources.get(name);
+    if (name === 'test') return void sendTest(response, backlog, new URLSearchParams(query));
+    const resource = resources.get(name);
     answer(response, resource ? 200 : 404, resource ?? plain('There is no such page.'));
   });
   await once(server.listen(port, LOOPBACK), 'listening').catch((error: unknown) => {
@@ -82,18 +86,30 @@ function refusalOf({ headers, socket }: IncomingMessage, given: string, token: s
 function sendRecords(response: ServerResponse, backlog: Backlog, query: URLSearchParams): void {
   const wanted = query.get('from') ?? '0';
   if (!/^\d{1,15}$/.test(wanted)) return answer(response, 400, plain('"from" must be a whole number.'));
-  const from = Number(wanted);
+  const [from, sweeps] = [Number(wanted), Number(query.get('sweeps'))];
   const send = (): void => {
-    if (!response.headersSent) answer(response, 200, json(backlog.batch(from)));
+    if (!response.headersSent) answer(response, 200, json(backlog.batch(from, sweeps)));
   };
+  backlog.look();
   if (query.get('seen') !== String(backlog.revision)) return send();
   const timer = setTimeout(send, HOLD_MS);
+  const looking = setInterval(() => backlog.look(), LOOK_MS);
   // Not at once: the change comes from the middle of a turn's step, and more will follow it.
   const cancel = backlog.onChange(() => setImmediate(send));
   response.on('close', () => {
     clearTimeout(timer);
+    clearInterval(looking);
     cancel();
   });
+}
+
+async function sendTest(response: ServerResponse, backlog: Backlog, query: URLSearchParams): Promise<void> {
+  try {
+    const { testOf } = await import('./replay/index.ts');
+    answer(response, 200, plain(await testOf(backlog.records(), query.get('turn') ?? '')));
+  } catch (error) {
+    answer(response, 422, plain(messageOf(error)));
+  }
 }
 
 const plain = (body: string): Resource => ({ type: 'text/plain', body });

@@ -42,6 +42,8 @@ export function stepOf(
     decides: decides || undefined,
     ends: next.status === 'done' ? (after.ending?.reason ?? 'unknown') : undefined,
     call: 'id' in event ? event.id : event.type === 'call.made' ? event.call.id : undefined,
+    outcome: event.type === 'response.ended' ? event.stop : event.type === 'request.failed' ? event.failure : undefined,
+    endsTurn: (event.type === 'call.settled' && event.endsTurn) || undefined,
     attempt: after.attempt,
     rounds: after.spent.rounds,
   };

@@ -1,5 +1,5 @@
 import { isJsonObject, parseJson } from '../messages/json.ts';
-import { LONGEST_LINE, TRACE_TYPE, TRACE_VERSION, traceFact, traceStamp } from './trace.ts';
+import { LONGEST_LINE, READABLE_VERSIONS, TRACE_TYPE, traceFact, traceStamp } from './trace.ts';
 import type { TraceRecord } from './trace.ts';
 
 const NOT_A_TRACE = 'it is not a trace, which is UTF-8 JSON Lines that open with a turnwright-trace header';
@@ -46,9 +46,9 @@ export class TraceParser {
 
   #take(value: unknown): void {
     if (isJsonObject(value) && value.type === TRACE_TYPE) {
-      if (value.version !== TRACE_VERSION)
+      if (!READABLE_VERSIONS.includes(value.version))
         throw new Error(
-          `line ${this.#line} opens a trace of another version, and this turnwright reads version ${TRACE_VERSION}`,
+          `line ${this.#line} opens a trace of another version, and this turnwright reads versions ${READABLE_VERSIONS.join(' and ')}`,
         );
       this.#opened = true;
       this.#torn = undefined;

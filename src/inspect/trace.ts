@@ -1,22 +1,57 @@
 /** The trace format: JSON Lines. Each recording opens with a header, and every other record belongs to one turn. */
 import { z } from 'zod';
+import { clip } from '../messages/quote.ts';
 
 export const TRACE_TYPE = 'turnwright-trace';
-export const TRACE_VERSION = 1;
+export const TRACE_VERSION = 2;
+/** Version 2 only added records and fields. */
+export const READABLE_VERSIONS: readonly unknown[] = [1, TRACE_VERSION];
 
 /** Longer texts are cut, which keeps every line far below `LONGEST_LINE`. */
 export const LONGEST_TEXT = 8000;
 export const LONGEST_LINE = 2 ** 20;
+/** Far more than any context window holds. */
+const MOST_PARTS = 2 ** 22;
 
 export function headerLine(): string {
   return JSON.stringify({ type: TRACE_TYPE, version: TRACE_VERSION, at: Date.now() });
 }
 
+export function bounded(text: string): string {
+  const start = clip(text, LONGEST_TEXT);
+  return start === text ? text : `${start} [cut by the recorder: ${text.length} characters in all]`;
+}
+
+export const wasCut = (text: string): boolean =>
+  text.length > LONGEST_TEXT && /… \[cut by the recorder: \d+ characters in all]$/.test(text);
+
 const text = z.string();
 const count = z.number().int().nonnegative();
 
 export const traceFact = z.discriminatedUnion('type', [
-  z.object({ type: z.literal('turn'), id: text, agent: text }),
+  z.object({
+    type: z.literal('turn'),
+    id: text,
+    agent: text,
+    conversation: text.optional(),
+    /** Tells one recorder from another, and so a process from the one that followed it. */
+    recording: text.optional(),
+    /** The message that it was queued with, which a turn that is stopped there never stores. */
+    input: text.optional(),
+    /** For a sub-agent's turn: the call that it answers, and that call's turn. */
+    parent: z.object({ turn: text, call: text }).optional(),
+    /** Those of the agent's settings that guards read, where they are not the defaults. */
+    policy: z
+      .object({
+        limits: z.record(text, z.number()),
+        concurrency: count,
+        retries: count,
+        fallbacks: count,
+        compacts: z.boolean(),
+      })
+      .partial()
+      .optional(),
+  }),
   z.object({
     type: z.literal('step'),
     event: text,
@@ -33,6 +68,10 @@ export const traceFact = z.discriminatedUnion('type', [
     /** The turn's `stopReason`, on the step that ends it. */
     ends: text.optional(),
     call: text.optional(),
+    /** How the response ended or the request failed, in the engine's words. */
+    outcome: text.optional(),
+    /** The call's result asked for the turn to end. */
+    endsTurn: z.boolean().optional(),
     attempt: count,
     rounds: count,
   }),
@@ -42,6 +81,44 @@ export const traceFact = z.discriminatedUnion('type', [
     text,
     participant: text.optional(),
     channel: text.optional(),
+  }),
+  /** A tool, the system prompt or a block of a message, which the next `request` is the first to hold. */
+  z.object({
+    type: z.literal('part'),
+    kind: z.enum(['tool', 'system', 'input', 'notice', 'words', 'thinking', 'call', 'result', 'error', 'other']),
+    /** Of the tool, or of whoever spoke. */
+    name: text.optional(),
+    /** Absent from a system prompt that was not to be kept. */
+    text: text.optional(),
+    schema: text.optional(),
+  }),
+  /** What is sent, as a change to what an earlier request sent. */
+  z.object({
+    type: z.literal('request'),
+    id: text,
+    provider: text,
+    model: text,
+    /** The id of that request. Without one, every part is new. */
+    base: text.optional(),
+    /** How many parts at the start are the same. */
+    same: count.max(MOST_PARTS),
+    /** What follows them: a count of new parts, or the start and length of a run of the earlier request's. */
+    rest: z.array(z.union([count, z.tuple([count, count.max(MOST_PARTS)])])),
+  }),
+  z.object({
+    type: z.literal('usage'),
+    model: text,
+    inputTokens: count,
+    outputTokens: count,
+    cacheReadTokens: count,
+    cacheWriteTokens: count,
+  }),
+  /** Something that changed what is sent or what runs, and the guard that chose it or acted on it. */
+  z.object({
+    type: z.literal('decision'),
+    kind: z.enum(['repair', 'compaction', 'hook']),
+    text,
+    guard: text.optional(),
   }),
   z.object({ type: z.literal('response'), model: text, stop: text, position: count.optional() }),
   z.object({ type: z.literal('thinking'), text }),
@@ -64,6 +141,8 @@ export const traceFact = z.discriminatedUnion('type', [
     verdict: z
       .enum(['asked', 'started', 'finished', 'failed', 'refused', 'never_started', 'interrupted', 'unknown', 'late'])
       .optional(),
+    /** It is the host's to answer, not to approve. */
+    external: z.boolean().optional(),
     result: text.optional(),
   }),
   z.object({ type: z.literal('retry'), error: text.optional() }),
@@ -78,3 +157,4 @@ export type FactOf<Type extends TraceFact['type']> = Extract<TraceFact, { type: 
 
 /** One line of a trace. */
 export type TraceRecord = TraceFact & z.output<typeof traceStamp>;
+export type RecordOf<Type extends TraceFact['type']> = Extract<TraceRecord, { type: Type }>;

@@ -1,44 +1,172 @@
-/** Turns what one turn shows its host into the lines of a trace. It holds nothing from before the open round. */
+/** Turns what one turn shows its host into the records of a trace. */
 import { randomUUID } from 'node:crypto';
+import { DEFAULT_POLICY } from '../../machines/context.ts';
+import type { TurnPolicy } from '../../machines/context.ts';
 import type { EventOf, TurnMachineEvent } from '../../machines/events.ts';
 import type { TurnSnapshot } from '../../machines/turn.ts';
 import type { TurnEvent } from '../agent/events.ts';
+import { sentBy } from '../agent/handle.ts';
 import type { Turn } from '../agent/turn.ts';
 import { segmentsOf } from '../messages/blocks.ts';
-import type { Content, ToolCall } from '../messages/blocks.ts';
+import type { ResponseBlock, ToolCall } from '../messages/blocks.ts';
 import { totalTokens } from '../messages/draft.ts';
-import { clip } from '../messages/quote.ts';
+import type { Activity } from './activity.ts';
+import { shown } from './parts.ts';
+import { RequestLog } from './request-log.ts';
+import type { RequestSink } from './request-log.ts';
 import { firstStep, stepOf } from './step.ts';
-import { LONGEST_TEXT } from './trace.ts';
-import type { FactOf, TraceFact } from './trace.ts';
+import { bounded } from './trace.ts';
+import type { FactOf, TraceFact, TraceRecord } from './trace.ts';
 
-type Write = (fact: TraceFact) => void;
+export interface Sink extends RequestSink {
+  write(this: void, record: TraceRecord): unknown;
+  activity?: Activity;
+}
 
-export function traceTurn(agent: string, turn: Turn, sink: (line: string) => void): void {
-  const stamp = `{"turn":"${randomUUID().slice(-12)}","at":`;
-  const write: Write = (fact) => sink(`${stamp}${Date.now()},${JSON.stringify(bounded(fact)).slice(1)}`);
-  let snapshot = turn.getSnapshot();
-  const errors = new Map<string, string>();
-  write({ type: 'turn', id: turn.id, agent });
-  write(firstStep(snapshot));
+type Opening = Omit<FactOf<'turn'>, 'type' | 'id' | 'policy'>;
 
-  turn.inspect((inspected) => {
-    if (inspected.type !== '@xstate.microstep') return;
-    const [taken] = inspected._transitions;
-    const [previous, event] = [snapshot, inspected.event as TurnMachineEvent];
-    snapshot = inspected.snapshot as TurnSnapshot;
-    if (event.type === 'call.settled' && onlyJournalKnows(event, previous))
-      write({ type: 'call', id: event.id, verdict: event.status });
-    if (taken) write(stepOf(previous, event, taken, snapshot, 'id' in event ? errors.get(event.id) : undefined));
-    if (event.type === 'round.built') errors.clear();
-  });
-  turn.on('*', (event) => {
-    if (event.type === 'tool:failed') errors.set(event.callId, event.error);
-    traceEvent(event, snapshot, write);
-  });
-  void turn.result.then(({ status, stopReason, usage, error }) =>
-    write({ type: 'end', status, stopReason, tokens: totalTokens(usage), error: error?.message }),
-  );
+export const newKey = (): string => randomUUID().slice(-12);
+
+export function traceTurn(turn: Turn, opening: Opening, sink: Sink, requests: RequestLog): void {
+  new Tracer(turn, opening, sink, requests).start();
+}
+
+class Tracer {
+  readonly #key = newKey();
+  readonly #turn: Turn;
+  readonly #opening: Opening;
+  readonly #sink: Sink;
+  readonly #requests: RequestLog;
+  /** Of the open round's calls: what the agent is told of those that failed, their arguments as they arrived, and those that its response held. */
+  readonly #errors = new Map<string, string>();
+  readonly #written = new Map<string, string>();
+  readonly #told = new Set<string>();
+  #snapshot: TurnSnapshot;
+  /** The guard that chose the latest remedy. Listeners hear of one only when it has worked. */
+  #remedy: string | undefined;
+
+  constructor(turn: Turn, opening: Opening, sink: Sink, requests: RequestLog) {
+    this.#turn = turn;
+    this.#opening = opening;
+    this.#sink = sink;
+    this.#requests = requests;
+    this.#snapshot = turn.getSnapshot();
+  }
+
+  start(): void {
+    const turn = this.#turn;
+    this.#write({ type: 'turn', id: turn.id, ...this.#opening, policy: ownPolicy(this.#snapshot.context.policy) });
+    this.#write(firstStep(this.#snapshot));
+    turn.inspect((inspected) => {
+      if (inspected.type !== '@xstate.microstep') return;
+      const [taken] = inspected._transitions;
+      const [previous, event] = [this.#snapshot, inspected.event as TurnMachineEvent];
+      const next = (this.#snapshot = inspected.snapshot as TurnSnapshot);
+      if (event.type === 'call.settled' && onlyJournalKnows(event, previous))
+        this.#write({ type: 'call', id: event.id, verdict: event.status });
+      if (!taken) return;
+      const step = stepOf(previous, event, taken, next, 'id' in event ? this.#errors.get(event.id) : undefined);
+      if (next.context.repair && next.context.repair !== previous.context.repair) this.#remedy = step.guard;
+      this.#write(step);
+    });
+    turn.on('*', (event) => {
+      this.#sink.activity?.hear(this.#key, event);
+      this.#hear(event);
+    });
+    void turn.result.then(({ status, stopReason, usage, error }) =>
+      this.#write({ type: 'end', status, stopReason, tokens: totalTokens(usage), error: error?.message }),
+    );
+  }
+
+  #write(fact: TraceFact): void {
+    const record: Record<string, unknown> = { turn: this.#key, at: Date.now(), ...fact };
+    for (const key in record) {
+      const value = record[key];
+      if (typeof value === 'string') record[key] = bounded(value);
+    }
+    this.#sink.write(record as TraceRecord);
+  }
+
+  #hear(event: TurnEvent): void {
+    switch (event.type) {
+      case 'stored':
+        for (const message of event.messages) {
+          if (message.kind !== 'input' && message.kind !== 'notice') continue;
+          const { participant, channel } = message.kind === 'input' ? message : {};
+          this.#write({ type: 'message', kind: message.kind, text: shown(message.content), participant, channel });
+        }
+        return;
+      case 'request':
+        return this.#request(event);
+      case 'tool:input':
+        return void this.#written.set(event.callId, (this.#written.get(event.callId) ?? '') + event.delta);
+      case 'response':
+        this.#write({ type: 'response', model: event.message.model, stop: event.providerStop, position: event.position });
+        return this.#blocks(event.message.content);
+      case 'speech':
+        return this.#write({ ...event, type: 'words', disposition: 'published' });
+      case 'thought':
+        return this.#write({ ...event, type: 'words' });
+      case 'retry':
+        return this.#write({ type: 'retry', error: event.error?.message });
+      case 'repaired': {
+        const text = `From now on the context is sent with ${event.remedies.join(' and ')}.`;
+        return this.#write({ type: 'decision', kind: 'repair', text, guard: this.#remedy });
+      }
+      case 'compacted': {
+        const text = `The context was shortened by ${event.remedies.join(' and ')}, and holds the history from position ${event.from} on.`;
+        return this.#write({ type: 'decision', kind: 'compaction', text, guard: this.#remedy });
+      }
+      case 'approval':
+        return this.#write({ ...nestedCallOf(event), verdict: 'asked', external: event.external });
+      case 'tool:started':
+        return this.#write({ ...nestedCallOf(event), verdict: 'started' });
+      case 'tool:completed':
+        return this.#write({ ...callOf(event), verdict: 'finished', result: shown(event.content) });
+      case 'tool:result_dropped':
+        return this.#write({ ...callOf(event), verdict: 'late', result: shown(event.content) });
+      case 'tool:failed': {
+        this.#errors.set(event.callId, event.error);
+        const [unstarted, started] = this.#snapshot.context.ending
+          ? (['never_started', 'interrupted'] as const)
+          : (['refused', 'failed'] as const);
+        const verdict = event.refused ? unstarted : started;
+        // The arguments of a call that no response of this turn told of would otherwise be missing.
+        const given = this.#told.has(event.callId) ? {} : this.#argumentsOf(event.callId, event);
+        return this.#write({ ...callOf(event), ...given, verdict, result: event.error });
+      }
+      default:
+    }
+  }
+
+  #request({ provider, model, attempt }: TurnEvent & { type: 'request' }): void {
+    this.#errors.clear();
+    this.#written.clear();
+    this.#told.clear();
+    const sent = sentBy(this.#turn);
+    const request = { id: `${this.#key}.${attempt}`, provider, model };
+    if (sent) for (const fact of this.#requests.factsOf(this.#key, request, sent)) this.#write(fact);
+  }
+
+  /** In the order that they were written. */
+  #blocks(blocks: readonly ResponseBlock[]): void {
+    let from = 0;
+    for (const [index, block] of [...blocks, undefined].entries()) {
+      if (block?.type === 'text') continue;
+      for (const text of segmentsOf(blocks.slice(from, index))) this.#write({ type: 'segment', text: text.trim() });
+      from = index + 1;
+      if (block?.type === 'thinking' && block.thinking) this.#write({ type: 'thinking', text: block.thinking });
+      if (block?.type !== 'tool_use') continue;
+      this.#told.add(block.id);
+      this.#write({ type: 'call', id: block.id, name: block.name, ...this.#argumentsOf(block.id, block) });
+    }
+  }
+
+  #argumentsOf(id: string, call: Pick<ToolCall, 'input' | 'unparseableInput' | 'inexact'>): Partial<FactOf<'call'>> {
+    if (call.unparseableInput !== undefined) return { input: call.unparseableInput, marked: true };
+    // Parsing has rounded a long number, and only the text that arrived has all its digits.
+    return { input: (call.inexact && this.#written.get(id)) || JSON.stringify(call.input) };
+  }
 }
 
 /** No tool event tells of a call that an earlier process settled, nor tells an unknown outcome from a failure. */
@@ -46,77 +174,20 @@ function onlyJournalKnows({ id, status }: EventOf<'call.settled'>, { context }: 
   return status === 'unknown' || context.round.calls.some((call) => call.id === id && call.journaled === 'settled');
 }
 
-function traceEvent(event: TurnEvent, { context }: TurnSnapshot, write: Write): void {
-  switch (event.type) {
-    case 'stored':
-      for (const message of event.messages) {
-        if (message.kind !== 'input' && message.kind !== 'notice') continue;
-        const { participant, channel } = message.kind === 'input' ? message : {};
-        write({ type: 'message', kind: message.kind, text: shown(message.content), participant, channel });
-      }
-      return;
-    case 'response': {
-      const { message, providerStop: stop, position } = event;
-      write({ type: 'response', model: message.model, stop, position });
-      for (const text of segmentsOf(message.content)) write({ type: 'segment', text: text.trim() });
-      for (const block of message.content) {
-        if (block.type === 'thinking' && block.thinking) write({ type: 'thinking', text: block.thinking });
-        if (block.type === 'tool_use') write({ type: 'call', id: block.id, name: block.name, ...argumentsOf(block) });
-      }
-      return;
-    }
-    case 'speech':
-      return write({ ...event, type: 'words', disposition: 'published' });
-    case 'thought':
-      return write({ ...event, type: 'words' });
-    case 'retry':
-      return write({ type: 'retry', error: event.error?.message });
-    case 'approval':
-      return write({ ...callOf(event), verdict: 'asked', input: event.parent && JSON.stringify(event.input) });
-    case 'tool:started':
-      // The model's own calls were written with their response.
-      return write({ ...callOf(event), verdict: 'started', input: event.parent && JSON.stringify(event.input) });
-    case 'tool:completed':
-      return write({ ...callOf(event), verdict: 'finished', result: shown(event.content) });
-    case 'tool:result_dropped':
-      return write({ ...callOf(event), verdict: 'late', result: shown(event.content) });
-    case 'tool:failed': {
-      const [unstarted, started] = context.ending
-        ? (['never_started', 'interrupted'] as const)
-        : (['refused', 'failed'] as const);
-      return write({
-        ...callOf(event),
-        ...argumentsOf(event),
-        verdict: event.refused ? unstarted : started,
-        result: event.error,
-      });
-    }
-    default:
-  }
-}
-
 function callOf({ callId: id, name, parent }: { callId: string; name: string; parent?: string }): FactOf<'call'> {
   return { type: 'call', id, name, parent };
 }
 
-function argumentsOf({
-  input,
-  unparseableInput,
-}: Pick<ToolCall, 'input' | 'unparseableInput'>): Partial<FactOf<'call'>> {
-  return unparseableInput === undefined ? { input: JSON.stringify(input) } : { input: unparseableInput, marked: true };
+/** The model's own calls had their input written with their response. */
+function nestedCallOf(event: Parameters<typeof callOf>[0] & { input: unknown }): FactOf<'call'> {
+  return { ...callOf(event), input: event.parent && JSON.stringify(event.input) };
 }
 
-function shown(content: string | readonly Content[]): string {
-  if (typeof content === 'string') return content;
-  return content.map((block) => (block.type === 'text' ? block.text : `[an image: ${block.mediaType}]`)).join('\n');
-}
-
-function bounded(fact: Record<string, unknown>): object {
-  for (const key in fact) {
-    const value = fact[key];
-    if (typeof value !== 'string' || value.length <= LONGEST_TEXT) continue;
-    const start = clip(value, LONGEST_TEXT);
-    if (start !== value) fact[key] = `${start} [cut by the recorder: ${value.length} characters in all]`;
-  }
-  return fact;
+function ownPolicy({ limits, concurrency, retries, fallbacks, compacts }: TurnPolicy): FactOf<'turn'>['policy'] {
+  const unlike = (given: object, usual: object): object | undefined => {
+    const own = Object.entries(given).filter(([key, value]) => value !== Reflect.get(usual, key));
+    return own.length > 0 ? Object.fromEntries(own) : undefined;
+  };
+  const ownLimits = unlike(limits, DEFAULT_POLICY.limits);
+  return unlike({ concurrency, retries, fallbacks, compacts, ...(ownLimits && { limits: ownLimits }) }, DEFAULT_POLICY);
 }

@@ -3,6 +3,7 @@ import { z } from 'zod';
 import { safeLogger } from '../callbacks.ts';
 import type { Logger } from '../callbacks.ts';
 import { objectWith, parseOptions } from '../options.ts';
+import { Activity } from './activity.ts';
 import { Backlog } from './backlog.ts';
 import { followFile } from './follow.ts';
 import { serve } from './server.ts';
@@ -13,7 +14,7 @@ import type { Agents } from './watcher.ts';
 export interface ViewerOptions {
   /** On 127.0.0.1. Default: any that is free. */
   port?: number;
-  /** How much of the trace is held, in megabytes. Past that the oldest turns are forgotten. Default 32. */
+  /** How much of the trace is held, in megabytes. Past that the oldest ended turns are forgotten. Default 32. */
   keepMb?: number;
 }
 
@@ -38,8 +39,14 @@ const viewerOptions = z.strictObject({
 /** Serves a page that follows the agents' turns, from the next one on. */
 export async function startViewer(agents: Agents = [], options: ViewerOptions = {}): Promise<LiveViewer> {
   const { port, keepMb } = parseOptions('startViewer', viewerOptions, options);
-  const backlog = new Backlog(keepMb * 1e6);
-  const watcher = new Watcher('viewer.watch', (line) => backlog.push(line));
+  const activity = new Activity();
+  const backlog = new Backlog(keepMb * 1e6, () => activity.now());
+  const watcher = new Watcher('viewer.watch', {
+    write: (record) => backlog.push(record),
+    holds: (turn) => backlog.holds(turn),
+    system: true,
+    activity,
+  });
   watcher.watch(parseAgents('startViewer', agents));
   const viewer = await serveUntil(() => watcher.stop(), backlog, port);
   return { ...viewer, watch: (more) => watcher.watch(more) };
