@@ -17,7 +17,12 @@ export async function run(args: string[]): Promise<void> {
   const { values, positionals } = parseArgs({
     args,
     allowPositionals: true,
-    options: { help: { type: 'boolean', short: 'h' }, port: { type: 'string' }, 'keep-mb': { type: 'string' }, test: { type: 'string' } },
+    options: {
+      help: { type: 'boolean', short: 'h' },
+      port: { type: 'string' },
+      'keep-mb': { type: 'string' },
+      test: { type: 'string' },
+    },
   });
   if (values.help) return console.log(USAGE);
   const [path] = positionals;

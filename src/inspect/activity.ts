@@ -6,31 +6,8 @@ import type { Agent } from '../agent/agent.ts';
 import type { TurnEvent } from '../agent/events.ts';
 import { clip } from '../messages/quote.ts';
 import { shown } from './parts.ts';
+import type { Arriving, Now, Queue } from './protocol.ts';
 import { LONGEST_TEXT } from './trace.ts';
-
-/** A block of a response that is still arriving. */
-export interface Arriving {
-  kind: 'text' | 'thinking' | 'tool:input';
-  call?: string;
-  name?: string;
-  text: string;
-}
-
-export interface Queue {
-  agent: string;
-  /** Of the queue chart. */
-  state: string;
-  /** The first few of `count`. */
-  waiting: { steer: boolean; text: string }[];
-  count: number;
-}
-
-export interface Now {
-  /** By turn. */
-  arriving: Record<string, Arriving[]>;
-  /** Of the agents that are not idle. */
-  queues: Queue[];
-}
 
 const MOST_BLOCKS = 20;
 const MOST_WAITING = 20;

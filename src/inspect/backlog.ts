@@ -1,26 +1,5 @@
-import type { Now } from './activity.ts';
-import type { TraceRecord } from './trace.ts';
-
-/** What a page gets each time that it asks. */
-export interface Batch {
-  /** Records are numbered from 0 in the order that they came. This is the number to ask for next. */
-  next: number;
-  /** Whether more are waiting. */
-  more: boolean;
-  /** A request that has `seen` this is held until something changes. */
-  revision: number;
-  /** How many times turns have been let go. A page that knows of fewer is told which are still `held`. */
-  sweeps: number;
-  held?: string[];
-  /** Whether any were let go to make room. */
-  trimmed: boolean;
-  /** The viewer's clock, which the page's may not agree with. */
-  at: number;
-  problem?: string;
-  /** Absent when the viewer shows a file. */
-  now?: Now;
-  records: TraceRecord[];
-}
+import type { Batch, Now } from './protocol.ts';
+import type { FactOf, TraceRecord } from './trace.ts';
 
 interface HeldTurn {
   id: string;
@@ -33,6 +12,11 @@ interface HeldTurn {
 const BATCH_CHARACTERS = 2 ** 20;
 /** A sweep reads all that is held, so it makes this share of the limit free. */
 const SWEPT = 0.1;
+
+function trackWaiting(asked: Set<string>, { event, call, to }: FactOf<'step'>): void {
+  if (to !== 'waiting_for_tools') asked.clear();
+  else if (call !== undefined) asked[event === 'call.asked' || event === 'call.delegated' ? 'add' : 'delete'](call);
+}
 
 /** The latest turns of a trace, up to a size. Pages pull from it, so a slow one costs no memory. */
 export class Backlog {
@@ -70,8 +54,7 @@ export class Backlog {
     const turn = this.#turns.get(record.turn);
     if (!turn) return;
     if (record.type === 'end') turn.ended = true;
-    if (record.type === 'step' && record.call !== undefined)
-      turn.asked[record.event === 'call.asked' ? 'add' : 'delete'](record.call);
+    if (record.type === 'step') trackWaiting(turn.asked, record);
     const json = JSON.stringify(record);
     this.#lines.push({ number: this.#next++, turn: record.turn, json });
     turn.size += json.length;

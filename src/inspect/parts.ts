@@ -13,7 +13,9 @@ export function partsOf(source: Source): Part[] {
   const type = 'part';
   if (typeof source === 'string') return [{ type, kind: 'system', text: source }];
   if (!('content' in source))
-    return [{ type, kind: 'tool', name: source.name, text: source.description, schema: JSON.stringify(source.inputSchema) }];
+    return [
+      { type, kind: 'tool', name: source.name, text: source.description, schema: JSON.stringify(source.inputSchema) },
+    ];
   return source.content.map((block) => ({ type, ...describe(block, source) }));
 }
 
@@ -38,6 +40,7 @@ function describe(block: Content | ResponseBlock | ToolResult, message: Message)
 /** Content as text, with a note in place of each image or file. */
 export function shown(content: string | readonly Content[]): string {
   if (typeof content === 'string') return content;
-  const noteOn = (type: string, mediaType: string): string => `[${type === 'image' ? 'an' : 'a'} ${type}: ${mediaType}]`;
+  const noteOn = (type: string, mediaType: string): string =>
+    `[${type === 'image' ? 'an' : 'a'} ${type}: ${mediaType}]`;
   return content.map((block) => (block.type === 'text' ? block.text : noteOn(block.type, block.mediaType))).join('\n');
 }

@@ -7,15 +7,8 @@ import { messageOf } from '../messages/quote.ts';
 import type { Backlog } from './backlog.ts';
 import { pageFiles } from './page-files.ts';
 import type { Resource } from './page-files.ts';
+import type { About } from './protocol.ts';
 import { headerLine } from './trace.ts';
-
-/** What a page asks for first. */
-export interface About {
-  /** The name of the trace file. Absent when the viewer watches agents. */
-  file?: string;
-  /** The first line of a trace that the page saves. */
-  header: string;
-}
 
 export interface Server {
   url: string;

@@ -44,6 +44,7 @@ export function stepOf(
     call: 'id' in event ? event.id : event.type === 'call.made' ? event.call.id : undefined,
     outcome: event.type === 'response.ended' ? event.stop : event.type === 'request.failed' ? event.failure : undefined,
     endsTurn: (event.type === 'call.settled' && event.endsTurn) || undefined,
+    role: event.type === 'call.settled' ? before.round.calls.find(({ id }) => id === event.id)?.role : undefined,
     attempt: after.attempt,
     rounds: after.spent.rounds,
   };

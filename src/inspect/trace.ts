@@ -36,10 +36,6 @@ export const traceFact = z.discriminatedUnion('type', [
     conversation: text.optional(),
     /** Tells one recorder from another, and so a process from the one that followed it. */
     recording: text.optional(),
-    /** The message that it was queued with, which a turn that is stopped there never stores. */
-    input: text.optional(),
-    /** For a sub-agent's turn: the call that it answers, and that call's turn. */
-    parent: z.object({ turn: text, call: text }).optional(),
     /** Those of the agent's settings that guards read, where they are not the defaults. */
     policy: z
       .object({
@@ -72,12 +68,15 @@ export const traceFact = z.discriminatedUnion('type', [
     outcome: text.optional(),
     /** The call's result asked for the turn to end. */
     endsTurn: z.boolean().optional(),
+    /** Of the tool whose call it settles. */
+    role: z.enum(['skip', 'think', 'send', 'script']).optional(),
     attempt: count,
     rounds: count,
   }),
   z.object({
     type: z.literal('message'),
-    kind: z.enum(['input', 'notice']),
+    /** A turn that ends while it is `queued` leaves its input for the queue to store. */
+    kind: z.enum(['input', 'notice', 'queued']),
     text,
     participant: text.optional(),
     channel: text.optional(),
@@ -108,12 +107,14 @@ export const traceFact = z.discriminatedUnion('type', [
   z.object({
     type: z.literal('usage'),
     model: text,
+    /** `turn`, or what a request beside the conversation was for. */
+    purpose: text,
     inputTokens: count,
     outputTokens: count,
     cacheReadTokens: count,
     cacheWriteTokens: count,
   }),
-  /** Something that changed what is sent or what runs, and the guard that chose it or acted on it. */
+  /** Something that changed what is sent or what runs, and the guard that chose it if one did. */
   z.object({
     type: z.literal('decision'),
     kind: z.enum(['repair', 'compaction', 'hook']),
@@ -145,6 +146,8 @@ export const traceFact = z.discriminatedUnion('type', [
     external: z.boolean().optional(),
     result: text.optional(),
   }),
+  /** A call is answered by a sub-agent, whose records have `child` as their turn. */
+  z.object({ type: z.literal('child'), call: text, child: text }),
   z.object({ type: z.literal('retry'), error: text.optional() }),
   z.object({ type: z.literal('end'), status: text, stopReason: text, tokens: count, error: text.optional() }),
 ]);

@@ -10,10 +10,11 @@ import type { Turn } from '../agent/turn.ts';
 import { segmentsOf } from '../messages/blocks.ts';
 import type { ResponseBlock, ToolCall } from '../messages/blocks.ts';
 import { totalTokens } from '../messages/draft.ts';
+import type { InputMessage, NoticeMessage } from '../messages/messages.ts';
+import { label } from '../messages/quote.ts';
 import type { Activity } from './activity.ts';
 import { shown } from './parts.ts';
-import { RequestLog } from './request-log.ts';
-import type { RequestSink } from './request-log.ts';
+import type { RequestLog, RequestSink } from './request-log.ts';
 import { firstStep, stepOf } from './step.ts';
 import { bounded } from './trace.ts';
 import type { FactOf, TraceFact, TraceRecord } from './trace.ts';
@@ -23,20 +24,23 @@ export interface Sink extends RequestSink {
   activity?: Activity;
 }
 
-type Opening = Omit<FactOf<'turn'>, 'type' | 'id' | 'policy'>;
+/** What the turns of one agent share. */
+export interface Origin {
+  about: Pick<FactOf<'turn'>, 'agent' | 'conversation' | 'recording'>;
+  sink: Sink;
+  requests: RequestLog;
+  /** The message that waits in the queue for a turn. */
+  queued(turn: Turn): InputMessage | undefined;
+  /** Has a sub-agent's turn traced, and gives its key. */
+  adopt(turn: Turn, name: string): string;
+}
 
 export const newKey = (): string => randomUUID().slice(-12);
 
-export function traceTurn(turn: Turn, opening: Opening, sink: Sink, requests: RequestLog): void {
-  new Tracer(turn, opening, sink, requests).start();
-}
-
-class Tracer {
-  readonly #key = newKey();
+export class Tracer {
+  readonly key = newKey();
   readonly #turn: Turn;
-  readonly #opening: Opening;
-  readonly #sink: Sink;
-  readonly #requests: RequestLog;
+  readonly #origin: Origin;
   /** Of the open round's calls: what the agent is told of those that failed, their arguments as they arrived, and those that its response held. */
   readonly #errors = new Map<string, string>();
   readonly #written = new Map<string, string>();
@@ -45,17 +49,17 @@ class Tracer {
   /** The guard that chose the latest remedy. Listeners hear of one only when it has worked. */
   #remedy: string | undefined;
 
-  constructor(turn: Turn, opening: Opening, sink: Sink, requests: RequestLog) {
+  #hasInput = false;
+
+  constructor(turn: Turn, origin: Origin) {
     this.#turn = turn;
-    this.#opening = opening;
-    this.#sink = sink;
-    this.#requests = requests;
+    this.#origin = origin;
     this.#snapshot = turn.getSnapshot();
   }
 
   start(): void {
     const turn = this.#turn;
-    this.#write({ type: 'turn', id: turn.id, ...this.#opening, policy: ownPolicy(this.#snapshot.context.policy) });
+    this.#write({ type: 'turn', id: turn.id, ...this.#origin.about, policy: ownPolicy(this.#snapshot.context.policy) });
     this.#write(firstStep(this.#snapshot));
     turn.inspect((inspected) => {
       if (inspected.type !== '@xstate.microstep') return;
@@ -65,12 +69,14 @@ class Tracer {
       if (event.type === 'call.settled' && onlyJournalKnows(event, previous))
         this.#write({ type: 'call', id: event.id, verdict: event.status });
       if (!taken) return;
+      if (previous.matches('preparing') && next.context.ending) this.#endedInQueue();
       const step = stepOf(previous, event, taken, next, 'id' in event ? this.#errors.get(event.id) : undefined);
-      if (next.context.repair && next.context.repair !== previous.context.repair) this.#remedy = step.guard;
+      if (step.guard && next.context.repair && next.context.repair !== previous.context.repair)
+        this.#remedy = step.guard;
       this.#write(step);
     });
     turn.on('*', (event) => {
-      this.#sink.activity?.hear(this.#key, event);
+      this.#origin.sink.activity?.hear(this.key, event);
       this.#hear(event);
     });
     void turn.result.then(({ status, stopReason, usage, error }) =>
@@ -79,29 +85,31 @@ class Tracer {
   }
 
   #write(fact: TraceFact): void {
-    const record: Record<string, unknown> = { turn: this.#key, at: Date.now(), ...fact };
+    const record: Record<string, unknown> = { turn: this.key, at: Date.now(), ...fact };
     for (const key in record) {
       const value = record[key];
       if (typeof value === 'string') record[key] = bounded(value);
     }
-    this.#sink.write(record as TraceRecord);
+    this.#origin.sink.write(record as TraceRecord);
   }
 
   #hear(event: TurnEvent): void {
     switch (event.type) {
       case 'stored':
-        for (const message of event.messages) {
-          if (message.kind !== 'input' && message.kind !== 'notice') continue;
-          const { participant, channel } = message.kind === 'input' ? message : {};
-          this.#write({ type: 'message', kind: message.kind, text: shown(message.content), participant, channel });
-        }
+        for (const message of event.messages)
+          if (message.kind === 'input' || message.kind === 'notice') this.#message(message.kind, message);
         return;
       case 'request':
         return this.#request(event);
       case 'tool:input':
         return void this.#written.set(event.callId, (this.#written.get(event.callId) ?? '') + event.delta);
       case 'response':
-        this.#write({ type: 'response', model: event.message.model, stop: event.providerStop, position: event.position });
+        this.#write({
+          type: 'response',
+          model: event.message.model,
+          stop: event.providerStop,
+          position: event.position,
+        });
         return this.#blocks(event.message.content);
       case 'speech':
         return this.#write({ ...event, type: 'words', disposition: 'published' });
@@ -117,7 +125,24 @@ class Tracer {
         const text = `The context was shortened by ${event.remedies.join(' and ')}, and holds the history from position ${event.from} on.`;
         return this.#write({ type: 'decision', kind: 'compaction', text, guard: this.#remedy });
       }
+      case 'hook': {
+        const text =
+          event.hook === 'beforeRequest'
+            ? `beforeRequest set ${event.changed.join(', ')}.`
+            : `beforeCall said “${event.decision}” of the call to ${this.#nameOf(event.callId)}.`;
+        return this.#write({ type: 'decision', kind: 'hook', text });
+      }
+      case 'usage':
+        // A sub-agent's requests are in its own records.
+        if (event.parent !== undefined) return;
+        return this.#write({ type: 'usage', model: event.model, purpose: event.purpose, ...event.usage });
+      case 'child': {
+        const child = this.#origin.adopt(event.turn, this.#nameOf(event.callId));
+        return this.#write({ type: 'child', call: event.callId, child });
+      }
       case 'approval':
+        // One that a sub-agent passes up is in its own records.
+        if (!this.#snapshot.context.round.calls.some(({ id }) => id === event.callId)) return;
         return this.#write({ ...nestedCallOf(event), verdict: 'asked', external: event.external });
       case 'tool:started':
         return this.#write({ ...nestedCallOf(event), verdict: 'started' });
@@ -139,13 +164,28 @@ class Tracer {
     }
   }
 
+  #message(kind: FactOf<'message'>['kind'], message: InputMessage | NoticeMessage): void {
+    const { participant, channel } = message.kind === 'input' ? message : {};
+    this.#hasInput ||= message.kind === 'input';
+    this.#write({ type: 'message', kind, text: shown(message.content), participant, channel });
+  }
+
+  #endedInQueue(): void {
+    const message = this.#hasInput ? undefined : this.#origin.queued(this.#turn);
+    if (message) this.#message('queued', message);
+  }
+
+  #nameOf(callId: string): string {
+    return label(this.#snapshot.context.round.calls.find(({ id }) => id === callId)?.name ?? callId);
+  }
+
   #request({ provider, model, attempt }: TurnEvent & { type: 'request' }): void {
     this.#errors.clear();
     this.#written.clear();
     this.#told.clear();
     const sent = sentBy(this.#turn);
-    const request = { id: `${this.#key}.${attempt}`, provider, model };
-    if (sent) for (const fact of this.#requests.factsOf(this.#key, request, sent)) this.#write(fact);
+    const request = { id: `${this.key}.${attempt}`, provider, model };
+    if (sent) for (const fact of this.#origin.requests.factsOf(this.key, request, sent)) this.#write(fact);
   }
 
   /** In the order that they were written. */

@@ -1,11 +1,11 @@
 import { z } from 'zod';
 import { partsOf, queuedIn } from '../agent/agent.ts';
 import type { Agent } from '../agent/agent.ts';
+import type { Turn } from '../agent/turn.ts';
 import { objectWith, parseOptions } from '../options.ts';
-import { shown } from './parts.ts';
 import { RequestLog } from './request-log.ts';
-import { newKey, traceTurn } from './tracer.ts';
-import type { Sink } from './tracer.ts';
+import { newKey, Tracer } from './tracer.ts';
+import type { Origin, Sink } from './tracer.ts';
 
 const agent = objectWith<Agent>('an agent', 'on', 'send');
 
@@ -21,6 +21,7 @@ export class Watcher {
   readonly #owner: string;
   readonly #sink: Sink;
   readonly #watched = new WeakSet<Agent>();
+  readonly #keys = new WeakMap<Turn, string>();
   readonly #recording = newKey();
   #stopped = false;
 
@@ -39,18 +40,31 @@ export class Watcher {
 
   #listenTo(agent: Agent): void {
     this.#watched.add(agent);
-    const sink = this.#sink;
-    const requests = new RequestLog(sink);
-    const about = { agent: agent.name, conversation: partsOf(agent)?.settings.conversation, recording: this.#recording };
-    const offTurn: () => void = agent.on('turn', (turn) => {
-      if (this.#stopped) return offTurn();
-      const queued = queuedIn(agent).find(({ id }) => id === turn.id);
-      traceTurn(turn, { ...about, input: queued && shown(queued.message.content) }, sink, requests);
-    });
-    const { activity } = sink;
+    const origin = this.#originOf(agent.name, agent);
+    const offTurn: () => void = agent.on('turn', (turn) => (this.#stopped ? offTurn() : this.#trace(turn, origin)));
+    const { activity } = this.#sink;
     if (!activity) return;
     const offQueue: () => void = agent.on('queue', (snapshot) =>
       this.#stopped ? offQueue() : activity.queueMoved(agent, snapshot),
     );
+  }
+
+  /** A sub-agent that isn't watched itself is known only by the name of its tool. */
+  #originOf(name: string, agent?: Agent): Origin {
+    const conversation = agent && partsOf(agent)?.settings.conversation;
+    return {
+      about: { agent: name, conversation, recording: this.#recording },
+      sink: this.#sink,
+      requests: new RequestLog(this.#sink),
+      queued: (turn) => agent && queuedIn(agent).find(({ id }) => id === turn.id)?.message,
+      adopt: (turn, tool) => this.#keys.get(turn) ?? this.#trace(turn, this.#originOf(tool)),
+    };
+  }
+
+  #trace(turn: Turn, origin: Origin): string {
+    const tracer = new Tracer(turn, origin);
+    this.#keys.set(turn, tracer.key);
+    tracer.start();
+    return tracer.key;
   }
 }

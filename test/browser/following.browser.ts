@@ -17,7 +17,7 @@ test('the lit state follows a running turn', async () => {
   response.open(ASKS);
   await expect.poll(() => text('.call')).toBe('ask approval asked input {}');
   expect(await marked('state', 'current')).toEqual(['waiting_for_tools']);
-  expect(await text('.turn .pill')).toBe('in waiting_for_tools');
+  expect(await text('.turn .pill')).toBe('needs approval');
   turn.approve(turn.approvals()[0].callId);
   await expect.poll(() => marked('state', 'current')).toEqual(['completed']);
 });
@@ -29,9 +29,9 @@ test('a reader who steps back is left there, until Follow is pressed', async () 
   await press('ArrowLeft');
   await world.turn('Second');
   await expect.poll(() => texts('.turn .pill')).toEqual(['completed', 'completed']);
-  expect([await text('#turn h2'), await text('#position')]).toEqual(['First', 'Step 4 of 5']);
+  expect([await text('#turn h2'), await text('#position')]).toEqual(['First', 'Step 5 of 6']);
   await click('#follow');
-  expect([await text('#turn h2'), await text('#position')]).toEqual(['Second', 'Step 5 of 5']);
+  expect([await text('#turn h2'), await text('#position')]).toEqual(['Second', 'Step 6 of 6']);
 });
 
 test('the turns of several agents are kept apart while they overlap', async () => {
@@ -42,7 +42,7 @@ test('the turns of several agents are kept apart while they overlap', async () =
   const turn = world.send('Slow');
   await next(turn, 'approval');
   await other.send('Quick').result;
-  await expect.poll(() => text('#turn h2')).toBe('Quick');
+  await expect.poll(() => text('.turn .pill')).toBe('needs approval | completed');
   turn.stop();
   await expect
     .poll(() => texts('.turn'))
@@ -54,7 +54,7 @@ test('the turns of several agents are kept apart while they overlap', async () =
 });
 
 test('the page forgets the turns that the viewer has let go, and keeps the rest once it closes', async () => {
-  const world = await watched([], {}, { keepMb: 0.006 });
+  const world = await watched([], {}, { keepMb: 0.012 });
   await world.turn('Oldest');
   const { text, press } = await world.open();
   for (let count = 0; count < 6; count++) await world.turn(`Turn ${count}`);

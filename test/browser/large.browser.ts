@@ -26,9 +26,10 @@ test.for(Object.keys(SHAPES))('10,000 events in %s cost a bounded amount of DOM 
   expect(await made()).toBeLessThan(4000);
   expect(await text('#turn-count')).toBe(String(count('turn')));
   const steps = count('step') / count('turn');
+  await press('End');
   expect(await text('#position')).toBe(`Step ${steps} of ${steps}`);
 
-  for (const key of ['ArrowLeft', 'Home', 'ArrowRight', 'ArrowRight', 'Shift+ArrowRight', 'ArrowUp', 'End']) {
+  for (const key of ['ArrowLeft', 'Home', 'ArrowRight', 'ArrowRight', 'Shift+ArrowRight', 'ArrowUp', 'End', 'r', 'r']) {
     await press(key);
     expect(await made(), key).toBeLessThan(600);
     expect(await page.locator('*').count(), key).toBeLessThan(1000);

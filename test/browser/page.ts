@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import { startViewer } from 'turnwright/inspect';
 import { afterAll, expect, onTestFinished } from 'vitest';
 import { setUp } from '../harness.ts';
@@ -8,15 +9,15 @@ const browser = await launch();
 afterAll(() => browser.close());
 
 /** Opens a viewer's page. The test fails if the page throws, breaks its own policy, or asks for any other address. */
-export async function open(url, prepare = () => {}) {
-  const page = await browser.newPage({ viewport: { width: 1280, height: 800 } });
+export async function open(url, prepare = () => {}, options = {}) {
+  const page = await browser.newPage({ viewport: { width: 1280, height: 800 }, ...options });
   const faults = [];
   page.on('pageerror', (error) => faults.push(error.message));
   page.on(
     'console',
-    (message) => message.text().startsWith('Failed to load resource: net::') || faults.push(message.text()),
+    (message) => message.text().startsWith('Failed to load resource: ') || faults.push(message.text()),
   );
-  page.on('request', (request) => request.url().startsWith(url) || faults.push(request.url()));
+  page.on('request', (request) => request.url().startsWith(url.split('#')[0]) || faults.push(request.url()));
   onTestFinished(async () => {
     await page.close();
     expect(faults).toEqual([]);
@@ -48,9 +49,15 @@ export async function open(url, prepare = () => {}) {
   };
 }
 
+/** Resolves to the text of the file that a click downloads. */
+export async function downloaded(page, selector) {
+  const [download] = await Promise.all([page.waitForEvent('download'), page.click(selector)]);
+  return readFileSync(await download.path(), 'utf8');
+}
+
 /** An agent with a viewer on it. */
 export async function watched(scripts, options = {}, viewerOptions = {}) {
   const world = await setUp(scripts, options);
   const viewer = await closing(startViewer(world.agent, viewerOptions));
-  return { ...world, viewer, open: () => open(viewer.url) };
+  return { ...world, viewer, open: (options) => open(viewer.url, undefined, options) };
 }

@@ -96,3 +96,10 @@ test('characters that would reorder or hide text are shown as escapes', async ()
   expect(shown).toContain('the call to "a\\u2067b" was refused');
   expect(shown).not.toMatch(/\p{Bidi_Control}/u);
 });
+
+test('a number too long to hold is shown as it was written', async () => {
+  const written = '{"steps":1234567890123456789,"path":"a path that makes the line long"}';
+  const world = await watched([{ blocks: [{ call: 'move', arguments: written }] }]);
+  await world.turn();
+  expect(await (await world.open()).text('.call')).toContain(`move refused input ${written}`);
+});

@@ -37,29 +37,29 @@ test('the page opens on the latest incident, with its state lit, its path drawn 
     'streaming → waiting_for_tools',
     'waiting_for_tools → boundary.ready',
   ]);
-  expect(await marked('state', 'ahead')).toEqual(['stopped']);
+  expect(await marked('state', 'ahead')).toEqual(['finalizing', 'stopped']);
   expect(await text('.card.notice')).toContain('[turn-interrupted]');
 });
 
 test('the keys move by step, round, turn and incident, and stop at the ends', async () => {
   const { press, where, marked } = await threeTurns();
   for (const [key, expected] of [
-    ['ArrowUp', 'Cut, Step 3 of 5'],
-    ['ArrowUp', 'Ordinary, Step 11 of 11'],
-    ['ArrowUp', 'Ordinary, Step 11 of 11'],
-    ['ArrowRight', 'Cut, Step 1 of 5'],
-    ['ArrowLeft', 'Ordinary, Step 11 of 11'],
-    ['Home', 'Ordinary, Step 1 of 11'],
-    ['ArrowLeft', 'Ordinary, Step 1 of 11'],
-    ['Shift+ArrowRight', 'Ordinary, Step 2 of 11'],
-    ['Shift+ArrowRight', 'Ordinary, Step 8 of 11'],
-    ['Shift+ArrowLeft', 'Ordinary, Step 2 of 11'],
-    ['n', 'Cut, Step 3 of 5'],
-    ['n', 'Stopped, Step 6 of 7'],
-    ['p', 'Cut, Step 3 of 5'],
-    ['ArrowDown', 'Stopped, Step 6 of 7'],
-    ['End', 'Stopped, Step 7 of 7'],
-    ['ArrowRight', 'Stopped, Step 7 of 7'],
+    ['ArrowUp', 'Cut, Step 3 of 6'],
+    ['ArrowUp', 'Ordinary, Step 12 of 12'],
+    ['ArrowUp', 'Ordinary, Step 12 of 12'],
+    ['ArrowRight', 'Cut, Step 1 of 6'],
+    ['ArrowLeft', 'Ordinary, Step 12 of 12'],
+    ['Home', 'Ordinary, Step 1 of 12'],
+    ['ArrowLeft', 'Ordinary, Step 1 of 12'],
+    ['Shift+ArrowRight', 'Ordinary, Step 2 of 12'],
+    ['Shift+ArrowRight', 'Ordinary, Step 8 of 12'],
+    ['Shift+ArrowLeft', 'Ordinary, Step 2 of 12'],
+    ['n', 'Cut, Step 3 of 6'],
+    ['n', 'Stopped, Step 6 of 8'],
+    ['p', 'Cut, Step 3 of 6'],
+    ['ArrowDown', 'Stopped, Step 6 of 8'],
+    ['End', 'Stopped, Step 8 of 8'],
+    ['ArrowRight', 'Stopped, Step 8 of 8'],
   ]) {
     await press(key);
     expect(await where(), key).toBe(expected);
@@ -75,12 +75,12 @@ test('turns, steps, rounds, the buttons and the slider answer the mouse', async 
   await click('.step:has-text("hasCalls")');
   expect(await marked('state', 'current')).toEqual(['waiting_for_tools']);
   await click('[aria-label="Next step"]');
-  expect(await where()).toBe('Ordinary, Step 4 of 11');
+  expect(await where()).toBe('Ordinary, Step 4 of 12');
   await click('.heading:has-text("Round 1")');
-  expect(await where()).toBe('Ordinary, Step 7 of 11');
+  expect(await where()).toBe('Ordinary, Step 7 of 12');
   await page.fill('#slider', '1');
   await press('ArrowRight');
-  expect(await where()).toBe('Ordinary, Step 3 of 11');
+  expect(await where()).toBe('Ordinary, Step 3 of 12');
 });
 
 test('the filter finds turns by input or guard, and typing in it moves nothing', async () => {

@@ -46,7 +46,7 @@ test.each([
   expect(await seen()).toEqual([['streaming'], ['preparing → streaming'], false]);
 });
 
-test.each([1024, 1280, 1920])('no name of a state or guard is cut at %i px', async (width) => {
+test.each([640, 900, 1024, 1280, 1920])('no name of a state or guard is cut at %i px', async (width) => {
   const { page, press } = await opened(TRACE.replaceAll('canRetry', 'aGuardWithALongerName'));
   await page.setViewportSize({ width, height: 768 });
   await press('n');

@@ -13,7 +13,9 @@ test('the demo needs no key, says that its model is scripted, and shows what the
   expect(cutOff).toMatch(/completed \(max_tokens\)\s+The agent reads next:\s+Nothing was done: move didn't run/);
   expect(cutOff).not.toMatch(/^ +ran /m);
   expect(marked).toMatch(/reads next:\s+Nothing was done: move its arguments must be one JSON object/);
-  expect(stopped).toMatch(/→ boundary.ready\s+→ dropped\s+→ stopped[^]*\[turn-interrupted][^]*returned "moved 3 east"/);
+  expect(stopped).toMatch(
+    /→ boundary.ready\s+→ dropped\s+→ finalizing\s+→ stopped[^]*\[turn-interrupted][^]*returned "moved 3 east"/,
+  );
 });
 
 test.each([

@@ -1,11 +1,11 @@
-import { spawn } from 'node:child_process';
+import { spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { recordTrace } from 'turnwright/inspect';
-import { onTestFinished } from 'vitest';
+import { expect, onTestFinished } from 'vitest';
 import { setUp } from '../harness.ts';
 
 export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
@@ -24,15 +24,39 @@ export const parseLines = (text) =>
     .map((line) => JSON.parse(line));
 
 /** Records what `play` does with an agent, which by default is to run one turn. */
-export async function recorded(scripts, options = {}, play = (world) => world.turn()) {
+export async function recorded(scripts, options = {}, play = (world) => world.turn(), recorderOptions = {}) {
   const world = await setUp(scripts, options);
   const path = tracePath();
-  const recorder = recordTrace(world.agent, path);
+  const recorder = recordTrace(world.agent, path, recorderOptions);
   await play({ ...world, recorder });
   await recorder.close();
   const text = readFileSync(path, 'utf8');
   const records = parseLines(text);
   return { ...world, path, text, records, of: (type) => records.filter((record) => record.type === type) };
+}
+
+/** The trace of a host that was killed inside a tool, and of the next one, which then does `after`. */
+export function killedTrace(after = 'await (await agent.resume()).result') {
+  const path = tracePath();
+  const host = (scripts, body) => {
+    const input = `
+      import { createAgent, tool } from 'turnwright';
+      import { recordTrace } from 'turnwright/inspect';
+      import { sqliteStore } from 'turnwright/sqlite';
+      import { scriptedModel } from 'turnwright/testing';
+      const pay = tool({ description: 'Pay.', run: () => recorder.close().then(() => process.kill(process.pid, 'SIGKILL')) });
+      const store = sqliteStore(${JSON.stringify(`${path}.db`)});
+      const agent = createAgent({ model: scriptedModel(${JSON.stringify(scripts)}), tools: { pay }, store });
+      const recorder = recordTrace(agent, ${JSON.stringify(path)});
+      ${body};
+      await store.close();`;
+    return spawnSync(process.execPath, ['--input-type=module'], { input, cwd: ROOT, encoding: 'utf8' });
+  };
+  expect(host([{ blocks: [{ call: 'pay', input: {} }] }], "await agent.send('Pay Bob.').result").signal).toBe(
+    'SIGKILL',
+  );
+  expect(host([], after)).toMatchObject({ status: 0 });
+  return path;
 }
 
 /** Closes a viewer when the test ends. */

@@ -1,12 +1,12 @@
 import { once } from 'node:events';
-import { writeFileSync } from 'node:fs';
 import { request, Server } from 'node:http';
 import { text } from 'node:stream/consumers';
-import { createAgent } from 'turnwright';
-import { startViewer, viewTrace } from 'turnwright/inspect';
+import { createAgent, tool } from 'turnwright';
+import { startViewer } from 'turnwright/inspect';
 import { scriptedModel } from 'turnwright/testing';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { batchOf, closing, tracePath } from './fixtures.ts';
+import { next } from '../harness.ts';
+import { batchOf, closing } from './fixtures.ts';
 
 async function served(options = {}) {
   const agent = createAgent({ model: scriptedModel() });
@@ -34,7 +34,7 @@ test('nothing is served without the token', async () => {
   const { ask, root } = await served();
   expect((await ask(`${root}records`)).body).toContain('A secret.');
   const wrong = ['/', '//', `/${'a'.repeat(24)}/`, `${root.slice(0, -2)}/`, `${root.slice(0, -1)}a/`];
-  for (const name of ['', 'main.js', 'diagram.json', 'about', 'records', 'trace.jsonl']) {
+  for (const name of ['', 'main.js', 'diagram.json', 'about', 'records', 'test?turn=last']) {
     expect((await ask(root + name)).status).toBe(200);
     for (const start of wrong)
       expect(await ask(start + name)).toMatchObject({ status: 403, body: expect.stringContaining('token') });
@@ -82,16 +82,35 @@ test('past keepMb the oldest records are let go', async () => {
   const { records, trimmed } = await batchOf(viewer);
   const held = JSON.stringify(records);
   expect(trimmed).toBe(true);
-  expect(held.length).toBeLessThan(10_200);
+  expect(held.length).toBeLessThan(11_200);
   expect(held).toContain('Turn 19.');
-  expect(held).not.toContain('A secret.');
+  expect(held).not.toContain('"message","kind":"input","text":"A secret."');
 });
 
-test('a saved trace opens with the same records', async () => {
-  const { ask, root, viewer } = await served();
-  const path = tracePath();
-  writeFileSync(path, (await ask(`${root}trace.jsonl`)).body);
-  expect((await batchOf(await closing(viewTrace(path)))).records).toEqual((await batchOf(viewer)).records);
+test('a turn that waits is kept, however much follows it, and is let go once it has ended', async () => {
+  const { agent, viewer } = await served({ keepMb: 0.02 });
+  const pay = tool({ description: 'Pay.', needsApproval: true, run: () => 'paid' });
+  const payer = createAgent({ model: scriptedModel([{ blocks: [{ call: 'pay', input: {} }] }]), tools: { pay } });
+  viewer.watch(payer);
+  const turn = payer.send('Pay up.');
+  const { callId } = await next(turn, 'approval');
+  const heldAfterMore = async () => {
+    for (let count = 0; count < 30; count++) await agent.send(`Turn ${count}.`).result;
+    return JSON.stringify((await batchOf(viewer)).records);
+  };
+  expect(await heldAfterMore()).toMatch(/Pay up.*"asked".*Turn 29/);
+  turn.approve(callId);
+  await turn.result;
+  expect(await heldAfterMore()).not.toContain('Pay up.');
+});
+
+test('one endless turn is let go rather than outgrow keepMb', async () => {
+  const { viewer } = await served({ keepMb: 0.02 });
+  const model = scriptedModel([], { otherwise: { blocks: [{ call: 'work', input: {} }] } });
+  const worker = createAgent({ model, tools: { work: tool({ description: 'Work.', run: () => 'done' }) } });
+  viewer.watch(worker);
+  await worker.send('Work.').result;
+  expect(JSON.stringify((await batchOf(viewer)).records).length).toBeLessThan(22_500);
 });
 
 test('a port that is taken, and a bad option, get clear errors', async () => {

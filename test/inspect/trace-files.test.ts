@@ -46,7 +46,7 @@ describe('the error names the file and the cause for', () => {
     ['a large binary file', () => Buffer.alloc(3e6), 'it is not a trace'],
     [
       'another version',
-      (text) => text.replace('"version":1', '"version":2'),
+      (text) => text.replace('"version":2', '"version":3'),
       'line 1 opens a trace of another version',
     ],
     ['a broken line in the middle', withLine('{"turn":'), 'line 2 is not JSON'],
@@ -111,5 +111,5 @@ test('a file that is moved away and back is followed on from where it was', asyn
   renameSync(path, `${path}.away`);
   await batchWhen(viewer, ({ problem }) => problem);
   renameSync(`${path}.away`, path);
-  expect(await batchWhen(viewer, ({ problem }) => !problem)).toMatchObject({ first: 0, records: records.slice(1) });
+  expect(await batchWhen(viewer, ({ problem }) => !problem)).toMatchObject({ sweeps: 1, records: records.slice(1) });
 });

@@ -36,9 +36,14 @@ function drawState(state: State): SVGElement {
   );
 }
 
-function drawArrow({ from, to, transitions, points }: Arrow): SVGElement {
+function drawArrow({ from, to, transitions, points, implied }: Arrow): SVGElement {
   const title = svg('title', {}, [`${from || labelOf(from)} → ${to}`, ...transitions.map(trigger)].join('\n'));
-  return svg('g', { class: 'arrow', 'data-arrow': `${from} → ${to}` }, title, ...arrowShapes(points));
+  return svg(
+    'g',
+    { class: implied ? 'arrow implied' : 'arrow', 'data-arrow': `${from} → ${to}` },
+    title,
+    ...arrowShapes(points),
+  );
 }
 
 function trigger({ event, guard }: ChartTransition): string {

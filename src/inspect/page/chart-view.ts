@@ -30,7 +30,7 @@ export function chartView(diagram: Diagram, timeline: Timeline): () => void {
 
   return () => {
     const { turn, step: current } = timeline;
-    const key = `${turn?.number} ${turn?.steps.length} ${current?.index}`;
+    const key = `${turn?.key} ${turn?.steps.length} ${current?.index}`;
     if (key === drawn) return;
     drawn = key;
     const marks = new Map<SVGElement | undefined, Mark>();

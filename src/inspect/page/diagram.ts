@@ -22,6 +22,8 @@ export interface Link {
   from: string;
   to: string;
   transitions: ChartTransition[];
+  /** The arrow from any state says as much, so this one is drawn only for a turn that takes it. */
+  implied?: boolean;
 }
 
 export interface Arrow extends Link {

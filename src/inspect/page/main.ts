@@ -1,22 +1,35 @@
 /** The page: records go into a timeline, and every view is redrawn from it, at most once a frame. */
-import type { About } from '../server.ts';
+import type { About } from '../protocol.ts';
+import { address, goToAddress } from './address.ts';
 import { chartView } from './chart-view.ts';
 import { controls } from './controls.ts';
+import { details } from './details.ts';
 import type { Diagram } from './diagram.ts';
-import { byId } from './dom.ts';
+import { byId, update } from './dom.ts';
 import { getJson, pull } from './feed.ts';
-import { roundView } from './round-view.ts';
+import type { Trouble } from './feed.ts';
+import { queueView } from './queue-view.ts';
 import { stepList } from './step-list.ts';
 import { Timeline } from './timeline.ts';
 import { turnList } from './turn-list.ts';
 import { turnView } from './turn-view.ts';
 import { whyView } from './why-view.ts';
 
-const [{ file }, diagram] = await Promise.all([getJson<About>('about'), getJson<Diagram>('diagram.json')]);
+const TICK_MS = 100;
+
+const TROUBLES: Record<Trouble, string> = {
+  unreachable: 'The viewer can’t be reached. What is on this page stays, and can be saved.',
+  refused: 'The viewer has been started again, with a new address. What is on this page stays, and can be saved.',
+};
+
+const [{ file, header }, diagram] = await Promise.all([getJson<About>('about'), getJson<Diagram>('diagram.json')]);
 const timeline = new Timeline();
+const drawClocks = turnView(timeline);
 const views = [
   chartView(diagram, timeline),
-  ...[controls, turnList, stepList, turnView, whyView, roundView].map((view) => view(timeline)),
+  controls(timeline, header),
+  drawClocks,
+  ...[queueView, turnList, stepList, whyView, details].map((view) => view(timeline)),
 ];
 
 let frame: number | undefined;
@@ -26,17 +39,35 @@ function redraw(): void {
     for (const draw of views) draw();
   });
 }
-for (const type of ['keydown', 'mousedown', 'click', 'input']) document.addEventListener(type, redraw);
+for (const type of ['keydown', 'mousedown', 'click', 'input', 'wheel', 'focusin', 'selectionchange'])
+  document.addEventListener(type, redraw, { passive: true });
+setInterval(() => timeline.turn?.running && drawClocks(), TICK_MS);
 
-const [status, problem] = [byId('status'), byId('problem')];
+/** Until every record is in, the address may name a turn that is still to come. */
+function start(): void {
+  goToAddress(timeline);
+  views.push(address(timeline));
+  addEventListener('hashchange', () => {
+    goToAddress(timeline);
+    redraw();
+  });
+}
+
+function report(status: string, problem = ''): void {
+  update(byId('status'), status);
+  update(byId('problem'), problem || undefined);
+  byId('status').className = problem ? 'bad' : 'good';
+  redraw();
+}
+
 let loaded = false;
 await pull((batch) => {
-  if (batch) timeline.take(batch);
-  if (batch && !batch.more && !loaded) timeline.settle();
-  loaded ||= batch?.more === false;
-  const source = `${file ?? 'Live'}${timeline.partial ? ' (older turns left out)' : ''}`;
-  status.textContent = batch ? (loaded ? source : 'Loading…') : 'Disconnected';
-  status.className = !batch || batch.problem ? 'bad' : 'good';
-  problem.textContent = batch?.problem ?? '';
-  redraw();
+  if (typeof batch === 'string') {
+    timeline.disconnect();
+    return report('Disconnected', TROUBLES[batch]);
+  }
+  timeline.take(batch);
+  if (!batch.more && !loaded) start();
+  loaded ||= !batch.more;
+  report(loaded ? `${file ?? 'Live'}${batch.trimmed ? ' (older turns left out)' : ''}` : 'Loading…', batch.problem);
 });

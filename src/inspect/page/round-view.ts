@@ -1,92 +1,63 @@
-import { callCard, noteCard, segmentCard } from './cards.ts';
+import { arrivingCard, callCard, decisionCard, noteCard, passage, segmentCard } from './cards.ts';
 import type { Fade } from './cards.ts';
-import { button, byId, html, redrawer } from './dom.ts';
+import { html } from './dom.ts';
+import type { Child } from './dom.ts';
 import { pill } from './format.ts';
-import type { Round } from './round.ts';
+import type { Call, Round } from './round.ts';
+import type { Sections } from './sections.ts';
 import type { Timeline } from './timeline.ts';
 import type { Step, Turn } from './turn.ts';
-
-/** A script can make any number of calls, so a section shows this many cards at a time. */
-const PAGE = 20;
+import { askedIn } from './wait.ts';
 
 const FATES = { stored: 'good', dropped: 'stop', retried: 'warn' } as const;
 
-/** The round that the current step belongs to. */
-export function roundView(timeline: Timeline): () => void {
-  const pane = byId('round');
-  const redraw = redrawer(pane);
-  /** The page that the reader turned to in each section, until the step changes. */
-  const pages = new Map<string, number>();
-  let shown: Step | undefined;
-
-  function section<Item>(
-    title: string,
-    items: Item[],
-    card: (item: Item) => HTMLElement,
-    focus = 0,
-  ): HTMLElement | undefined {
-    if (items.length === 0) return undefined;
-    const page = pages.get(title) ?? Math.floor(Math.max(0, focus) / PAGE);
-    const [from, to] = [page * PAGE, Math.min(items.length, (page + 1) * PAGE)];
-    const turnTo = (label: string, next: number): HTMLElement => button('link', label, () => pages.set(title, next));
-    const pager =
-      items.length > PAGE &&
-      html(
-        'span',
-        'pager',
-        from > 0 && turnTo('Earlier', page - 1),
-        `${from + 1}–${to} of ${items.length}`,
-        to < items.length && turnTo('Later', page + 1),
-      );
-    return html('section', '', html('h3', '', title, pager), ...items.slice(from, to).map(card));
-  }
-
-  function contents(turn: Turn, step: Step): (HTMLElement | undefined)[] {
-    const { round } = step;
-    const fade: Fade = ({ since }) => (since > step.index && step !== turn.steps.at(-1) ? 'later' : '');
-    const notes = (title: string, kind: string): HTMLElement | undefined =>
-      section(
-        title,
-        round.notes.filter((note) => (note.type === 'message' ? note.kind : note.type) === kind),
-        (note) => noteCard(note, fade),
-      );
-    const calls = [...round.calls.values()];
-    const focus = calls.findIndex(({ id }) => id === step.call);
-    return [
-      heading(round, fade),
-      section('Error', round.error === undefined ? [] : [round.error], (text) => html('p', 'card error text', text)),
-      notes('Thinking', 'thinking'),
-      section('Words', round.segments, (segment) => segmentCard(segment, turn.end !== undefined, fade)),
-      section(
-        'Calls',
-        calls,
-        (call) => {
-          const card = callCard(call, round, fade);
-          card.classList.toggle('focus', call.id === step.call);
-          return card;
-        },
-        focus,
-      ),
-      notes(round.attempt === 0 ? 'Input' : 'Steered in', 'input'),
-      notes('The agent is told', 'notice'),
-    ];
-  }
-
-  return () => {
-    const { turn, step } = timeline;
-    const moved = step !== shown;
-    if (moved) pages.clear();
-    if (step?.round !== shown?.round) pane.scrollTop = 0;
-    shown = step;
-    redraw(`${turn?.number} ${turn?.version} ${step?.index} ${JSON.stringify([...pages])}`, () =>
-      turn && step ? contents(turn, step) : [],
+/** What happened in the round that a step belongs to. */
+export function roundView(timeline: Timeline, turn: Turn, step: Step, sections: Sections): Child[] {
+  const { round } = step;
+  const latest = turn.steps.at(-1);
+  const fade: Fade = ({ since }) => (since > step.index && step !== latest ? 'later' : '');
+  const notes = (title: string, kind: string): Child =>
+    sections.of(
+      title,
+      round.notes.filter((note) => (note.type === 'message' ? note.kind : note.type) === kind),
+      (note) => noteCard(note, fade),
     );
-    if (moved) pane.querySelector('.focus')?.scrollIntoView({ block: 'nearest' });
+  const isOpen = round === latest?.round;
+  const asked = isOpen ? askedIn(turn) : [];
+  const arriving = (isOpen && turn.running && timeline.now?.arriving[turn.key]) || [];
+  const calls = [...round.calls.values()].filter((call) => !asked.includes(call));
+  // A wait for the host stays in sight, whichever call the step is about.
+  const focus = asked.length > 0 && step === latest ? undefined : step.call;
+  const card = (call: Call): HTMLElement => {
+    const element = callCard(call, round, fade, (child) => timeline.open(child));
+    element.classList.toggle('focus', call.id === focus);
+    return element;
   };
+  return [
+    heading(round, fade, arriving.length > 0),
+    sections.of('Waiting for the host', asked, card),
+    sections.of('Error', round.error === undefined ? [] : [round.error], (text) =>
+      html('article', 'card error', passage('p', text)),
+    ),
+    sections.of('Arriving', arriving, arrivingCard),
+    sections.of('Decisions', round.decisions, (decision) => decisionCard(decision, fade)),
+    notes('Thinking', 'thinking'),
+    sections.of('Words', round.segments, (segment) => segmentCard(segment, !turn.running, fade)),
+    sections.of(
+      'Calls',
+      calls,
+      card,
+      calls.findIndex(({ id }) => id === focus),
+    ),
+    notes('Input, still in the queue', 'queued'),
+    notes(round.attempt === 0 ? 'Input' : 'Steered in', 'input'),
+    notes('The agent is told', 'notice'),
+  ];
 }
 
-function heading({ title, response, fate, attempt }: Round, fade: Fade): HTMLElement {
-  const facts = response ? `${response.model} · ended with ${response.stop}` : attempt > 0 && 'No whole response';
+function heading({ title, response, fate, attempt }: Round, fade: Fade, arriving: boolean): HTMLElement {
+  const none = arriving ? 'The response is arriving' : attempt > 0 && 'No whole response';
+  const facts = response ? `${response.model} · ended with ${response.stop}` : none;
   return html(
     'header',
     'round-heading',

@@ -1,4 +1,6 @@
+import type { Request } from './sent-parts.ts';
 import type { FactOf } from '../trace.ts';
+import type { Turn } from './turn.ts';
 
 /** Each thing is marked with the step from which on it is known. */
 export interface Known {
@@ -8,8 +10,12 @@ export interface Known {
 export type Verdict = NonNullable<FactOf<'call'>['verdict']>;
 
 export interface Call extends Known, Pick<FactOf<'call'>, 'id' | 'name' | 'parent' | 'input' | 'marked'> {
-  verdicts: (Known & { verdict: Verdict; result?: string })[];
+  verdicts: (Known & { verdict: Verdict; at: number; result?: string; external?: boolean })[];
+  /** The turns of the sub-agent that answers it. */
+  children: Turn[];
 }
+
+export type RoundRequest = Request & FactOf<'request'>;
 
 export interface Segment extends Known {
   text: string;
@@ -30,6 +36,11 @@ export class Round {
   readonly segments: Segment[] = [];
   readonly calls = new Map<string, Call>();
   readonly notes: (Known & FactOf<'message' | 'thinking'>)[] = [];
+  readonly decisions: (Known & FactOf<'decision'>)[] = [];
+  /** Of its own request, and of any summary or diagnosis that followed it. */
+  readonly usage: FactOf<'usage'>[] = [];
+  readonly previous: Round | undefined;
+  request: RoundRequest | undefined;
   response: FactOf<'response'> | undefined;
   /** Why it was retried, or why the turn failed in it. */
   error: string | undefined;
@@ -38,6 +49,7 @@ export class Round {
   constructor({ attempt, rounds }: FactOf<'step'>, previous: Round | undefined) {
     this.number = rounds + 1;
     this.attempt = attempt;
+    this.previous = previous;
     this.tries = previous?.attempt && previous.number === this.number ? previous.tries + 1 : 1;
     this.title = attempt === 0 ? 'Start' : `Round ${this.number}${this.tries > 1 ? `, attempt ${this.tries}` : ''}`;
   }

@@ -11,8 +11,7 @@ export function stepList(timeline: Timeline): () => void {
     rowHeight: 28,
     items: () => timeline.turn?.rows ?? [],
     current: () => timeline.step,
-    key: (item) =>
-      `${timeline.turn?.number}.${item instanceof Round ? `${item.attempt} ${summary(item)}` : item.index}`,
+    key: (item) => `${timeline.turn?.key}.${item instanceof Round ? `${item.attempt} ${summary(item)}` : item.index}`,
     choose(item) {
       const { turn } = timeline;
       timeline.open(

@@ -1,4 +1,4 @@
-import { byId, html, redrawer } from './dom.ts';
+import { byId, html, update } from './dom.ts';
 import { pill, toneOf } from './format.ts';
 import type { Timeline } from './timeline.ts';
 import type { Step } from './turn.ts';
@@ -6,21 +6,11 @@ import type { Step } from './turn.ts';
 /** The current step: its transition, the sentence on why it was taken, and the guards that were tried. */
 export function whyView(timeline: Timeline): () => void {
   const card = byId('why');
-  const redraw = redrawer(card);
   return () => {
-    const { turn, step, total } = timeline;
+    const { step, turns } = timeline;
     card.className = step ? toneOf(step) : 'quiet';
-    redraw(`${turn?.number} ${step?.index} ${total > 0}`, () =>
-      step
-        ? [transition(step), sentence(step), guards(step)]
-        : [
-            html(
-              'p',
-              'sentence',
-              total > 0 ? 'No turn matches the filter.' : 'No turns yet. Each one appears here as it starts.',
-            ),
-          ],
-    );
+    const none = turns.size > 0 ? 'No turn matches the filter.' : 'No turns yet. Each one appears here as it starts.';
+    update(card, ...(step ? [transition(step), sentence(step), guards(step)] : [html('p', 'sentence', none)]));
   };
 }
 

@@ -18,7 +18,7 @@ export function windowList<Item>(viewport: HTMLElement, listing: Listing<Item>):
   const canvas = html('div', 'rows');
   fill(viewport, canvas);
   let rows = new Map<string, HTMLElement>();
-  let revealed: Item | undefined;
+  let revealed: { item?: Item; index?: number } = {};
 
   function rowFor(item: Item): HTMLElement {
     const row = listing.row(item);
@@ -39,8 +39,10 @@ export function windowList<Item>(viewport: HTMLElement, listing: Listing<Item>):
   function draw(): void {
     const [items, current] = [listing.items(), listing.current()];
     canvas.style.height = `${items.length * rowHeight}px`;
-    if (current && current !== revealed) reveal(items.indexOf(current));
-    revealed = current;
+    // A filter can move the current row too.
+    const index = current ? items.indexOf(current) : -1;
+    if (index >= 0 && (current !== revealed.item || index !== revealed.index)) reveal(index);
+    revealed = { item: current, index };
     const first = Math.max(0, Math.floor(viewport.scrollTop / rowHeight) - SPARE_ROWS);
     const count = Math.ceil(viewport.clientHeight / rowHeight) + 2 * SPARE_ROWS;
     const before = rows;

@@ -41,7 +41,8 @@ export function planOf(halves: RecordOf<'turn'>[], all: readonly TraceRecord[]):
 class Planner {
   readonly steps: PlannedStep[] = [];
   readonly states: string[] = [];
-  title = '';
+  /** The turn's input. One that the engine started has none, and is sent this. */
+  title = 'Go on.';
   ending: Plan['ending'];
   /** The states that have been entered since the last step. */
   #since: string[] = [];
@@ -60,7 +61,7 @@ class Planner {
       case 'turn':
         return this.#open(record);
       case 'message':
-        return record.kind === 'input' ? this.#input(record) : undefined;
+        return record.kind === 'notice' ? undefined : this.#input(record);
       case 'usage':
         return void (this.#tokens = record);
       case 'response':
@@ -87,9 +88,9 @@ class Planner {
     this.#since = [];
   }
 
-  #open({ input = 'Go on.', policy }: FactOf<'turn'>): void {
+  #open({ policy }: FactOf<'turn'>): void {
     this.#countsTokens = policy?.limits?.tokens !== undefined;
-    if (this.steps.length === 0) return this.#add(['send', (this.title = input)], wasCut(input));
+    if (this.steps.length === 0) return this.#add(['send', this.title]);
     if (!this.ending) this.#add(['crash']);
     this.ending = undefined;
     this.#add(['resume']);

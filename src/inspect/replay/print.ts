@@ -8,7 +8,10 @@ import type { Setup } from './setup.ts';
 const WIDTH = 110;
 
 /** `departure` says how the plan, when it was tried, failed to do what the trace shows. */
-export function printTest({ opening, title, setup, steps, states, ending }: Plan, departure: string | undefined): string {
+export function printTest(
+  { opening, title, setup, steps, states, ending }: Plan,
+  departure: string | undefined,
+): string {
   const { tools, fallbacks } = setup;
   const name = `${opening.agent}: ${clip(title.replace(/\s+/g, ' '), 60)}`;
   const lines = [
@@ -52,9 +55,7 @@ function agentOf({ tools, verdicts, fallbacks, options }: Setup): object {
     name,
     new Code((indent) => `tool(${literal({ ...tool, run: code("() => 'not recorded'") }, indent, name.length + 8)})`),
   ]);
-  const beforeCall = new Code(
-    (indent) => `({ callId }) => new Map(${literal([...verdicts], indent, 40)}).get(callId)`,
-  );
+  const beforeCall = new Code((indent) => `({ callId }) => new Map(${literal([...verdicts], indent, 40)}).get(callId)`);
   return {
     tools: tools.size > 0 ? Object.fromEntries(standIns) : undefined,
     hooks: verdicts.size > 0 ? { beforeCall } : undefined,
@@ -74,7 +75,9 @@ function departureLines(departure: string): string[] {
 function stepLines({ step: [method, ...rest], cut }: PlannedStep): string[] {
   const given = rest.filter((argument) => argument !== undefined);
   const call = `  await stepper.${method}(${given.map((argument) => literal(argument, '  ', 24)).join(', ')});`;
-  return cut ? ['  // The trace had cut a text here, so only its start is replayed. Cut arguments are left out.', call] : [call];
+  return cut
+    ? ['  // The trace had cut a text here, so only its start is replayed. Cut arguments are left out.', call]
+    : [call];
 }
 
 /** JSON as JavaScript, on one line if that fits after `taken` characters. Fields that are undefined are left out. */
@@ -102,7 +105,8 @@ function keyLiteral(key: string): string {
 }
 
 /** What would hide or reorder code in an editor, and what vitest and Vite look for even inside a string. */
-const ACTIVE = /[\p{Bidi_Control}\u2028\u2029]|@(?=vitest|jest|module-tag)|(?<=sourceMappingURL)=|(?<=import)\.(?=meta)/gu;
+const ACTIVE =
+  /[\p{Bidi_Control}\u2028\u2029]|@(?=vitest|jest|module-tag)|(?<=sourceMappingURL)=|(?<=import)\.(?=meta)/gu;
 
 function stringLiteral(text: string): string {
   return inspect(text, { maxStringLength: Infinity, breakLength: Infinity }).replace(

@@ -1,4 +1,5 @@
 import type { Chart } from '../../chart.ts';
+import { ANY_STATE } from '../diagram.ts';
 import type { Link } from '../diagram.ts';
 
 /** The part that each state plays, which a layout engine can't tell. */
@@ -36,8 +37,11 @@ export function outlineOf(chart: Chart): Outline {
   const others = names.filter((state) => !main.includes(state));
   const detours = others.filter((state) => returns(reach(state), main));
   const endings = others.filter((state) => !detours.includes(state));
+  const anywhere = targets(ANY_STATE);
+  const isImplied = ({ from, to }: Link): boolean =>
+    anywhere.includes(to) && [...main.slice(0, -1), ...detours].includes(from);
   return {
-    links,
+    links: links.map((link) => ({ ...link, implied: isImplied(link) })),
     main,
     detours: detours.sort((a, b) => Number(returns(targets(a), main)) - Number(returns(targets(b), main))),
     endings: endings.sort((a, b) => reach(b).length - reach(a).length),

@@ -1,6 +1,6 @@
 /** Reads back what a request held, from the changes that a trace has of it and of those before it. */
-import type { Part } from './parts.ts';
-import type { FactOf } from './trace.ts';
+import type { Part } from '../parts.ts';
+import type { FactOf } from '../trace.ts';
 
 export interface Request extends Pick<FactOf<'request'>, 'same' | 'rest'> {
   /** Absent if it had none, or if that request's turn has been left out. */
