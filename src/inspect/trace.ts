@@ -7,8 +7,10 @@ export const TRACE_VERSION = 2;
 /** Version 2 only added records and fields. */
 export const READABLE_VERSIONS: readonly unknown[] = [1, TRACE_VERSION];
 
-/** Longer texts are cut, which keeps every line far below `LONGEST_LINE`. */
+/** Longer texts are cut, which keeps every line below `LONGEST_LINE`. */
 export const LONGEST_TEXT = 8000;
+/** What the model was sent is kept at more length, since system prompts and results often pass the other. */
+export const LONGEST_PART = 64_000;
 export const LONGEST_LINE = 2 ** 20;
 /** Far more than any context window holds. */
 const MOST_PARTS = 2 ** 22;
@@ -17,8 +19,8 @@ export function headerLine(): string {
   return JSON.stringify({ type: TRACE_TYPE, version: TRACE_VERSION, at: Date.now() });
 }
 
-export function bounded(text: string): string {
-  const start = clip(text, LONGEST_TEXT);
+export function bounded(text: string, limit: number): string {
+  const start = clip(text, limit);
   return start === text ? text : `${start} [cut by the recorder: ${text.length} characters in all]`;
 }
 
@@ -39,6 +41,7 @@ export const traceFact = z.discriminatedUnion('type', [
     /** Those of the agent's settings that guards read, where they are not the defaults. */
     policy: z
       .object({
+        /** 0 is a limit that is off. */
         limits: z.record(text, z.number()),
         concurrency: count,
         retries: count,
@@ -102,7 +105,12 @@ export const traceFact = z.discriminatedUnion('type', [
     /** How many parts at the start are the same. */
     same: count.max(MOST_PARTS),
     /** What follows them: a count of new parts, or the start and length of a run of the earlier request's. */
-    rest: z.array(z.union([count, z.tuple([count, count.max(MOST_PARTS)])])),
+    rest: z
+      .array(z.union([count, z.tuple([count, count])]))
+      .refine(
+        (runs) => runs.reduce<number>((sum, run) => sum + (typeof run === 'number' ? run : run[1]), 0) <= MOST_PARTS,
+        'too many parts',
+      ),
   }),
   z.object({
     type: z.literal('usage'),

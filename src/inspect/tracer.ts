@@ -16,7 +16,7 @@ import type { Activity } from './activity.ts';
 import { shown } from './parts.ts';
 import type { RequestLog, RequestSink } from './request-log.ts';
 import { firstStep, stepOf } from './step.ts';
-import { bounded } from './trace.ts';
+import { bounded, LONGEST_PART, LONGEST_TEXT } from './trace.ts';
 import type { FactOf, TraceFact, TraceRecord } from './trace.ts';
 
 export interface Sink extends RequestSink {
@@ -46,9 +46,8 @@ export class Tracer {
   readonly #written = new Map<string, string>();
   readonly #told = new Set<string>();
   #snapshot: TurnSnapshot;
-  /** The guard that chose the latest remedy. Listeners hear of one only when it has worked. */
-  #remedy: string | undefined;
-
+  /** The guard that chose each remedy. Listeners hear of one only when it has worked. */
+  readonly #chosenBy = new Map<string, string>();
   #hasInput = false;
 
   constructor(turn: Turn, origin: Origin) {
@@ -71,8 +70,8 @@ export class Tracer {
       if (!taken) return;
       if (previous.matches('preparing') && next.context.ending) this.#endedInQueue();
       const step = stepOf(previous, event, taken, next, 'id' in event ? this.#errors.get(event.id) : undefined);
-      if (step.guard && next.context.repair && next.context.repair !== previous.context.repair)
-        this.#remedy = step.guard;
+      const { repair } = next.context;
+      if (step.guard && repair && repair !== previous.context.repair) this.#chosenBy.set(repair.trying, step.guard);
       this.#write(step);
     });
     turn.on('*', (event) => {
@@ -88,7 +87,7 @@ export class Tracer {
     const record: Record<string, unknown> = { turn: this.key, at: Date.now(), ...fact };
     for (const key in record) {
       const value = record[key];
-      if (typeof value === 'string') record[key] = bounded(value);
+      if (typeof value === 'string') record[key] = bounded(value, fact.type === 'part' ? LONGEST_PART : LONGEST_TEXT);
     }
     this.#origin.sink.write(record as TraceRecord);
   }
@@ -119,11 +118,11 @@ export class Tracer {
         return this.#write({ type: 'retry', error: event.error?.message });
       case 'repaired': {
         const text = `From now on the context is sent with ${event.remedies.join(' and ')}.`;
-        return this.#write({ type: 'decision', kind: 'repair', text, guard: this.#remedy });
+        return this.#write({ type: 'decision', kind: 'repair', text, guard: this.#guardsOf(event.remedies) });
       }
       case 'compacted': {
         const text = `The context was shortened by ${event.remedies.join(' and ')}, and holds the history from position ${event.from} on.`;
-        return this.#write({ type: 'decision', kind: 'compaction', text, guard: this.#remedy });
+        return this.#write({ type: 'decision', kind: 'compaction', text, guard: this.#guardsOf(event.remedies) });
       }
       case 'hook': {
         const text =
@@ -173,6 +172,10 @@ export class Tracer {
   #endedInQueue(): void {
     const message = this.#hasInput ? undefined : this.#origin.queued(this.#turn);
     if (message) this.#message('queued', message);
+  }
+
+  #guardsOf(remedies: readonly string[]): string | undefined {
+    return [...new Set(remedies.flatMap((remedy) => this.#chosenBy.get(remedy) ?? []))].join(', ') || undefined;
   }
 
   #nameOf(callId: string): string {
@@ -228,6 +231,7 @@ function ownPolicy({ limits, concurrency, retries, fallbacks, compacts }: TurnPo
     const own = Object.entries(given).filter(([key, value]) => value !== Reflect.get(usual, key));
     return own.length > 0 ? Object.fromEntries(own) : undefined;
   };
-  const ownLimits = unlike(limits, DEFAULT_POLICY.limits);
+  const allOff = Object.fromEntries(Object.keys(DEFAULT_POLICY.limits).map((name) => [name, 0]));
+  const ownLimits = unlike({ ...allOff, ...limits }, DEFAULT_POLICY.limits);
   return unlike({ concurrency, retries, fallbacks, compacts, ...(ownLimits && { limits: ownLimits }) }, DEFAULT_POLICY);
 }

@@ -1,5 +1,5 @@
 // Measures the CPU time of the viewer and the recorder: npm run build && node test/browser/bench.mjs
-import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { mkdtempSync, readFileSync, rmSync, statSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { viewTrace } from 'turnwright/inspect';
@@ -48,6 +48,8 @@ for (const shape of Object.keys(SHAPES)) {
   });
   const keys = [];
   for (let press = 0; press < 100; press++) keys.push(await pageCpuOf(() => page.keyboard.press('ArrowLeft')));
+  const request = await pageCpuOf(() => page.keyboard.press('r'));
+  const test = (await cpuOf(async () => (await fetch(`${viewer.url}test?turn=last`)).text())) / 1000;
   const trace = readFileSync(path, 'utf8');
   rows[shape] = {
     lines: trace.split('\n').length - 1,
@@ -56,6 +58,8 @@ for (const shape of Object.keys(SHAPES)) {
     'page load ms': Math.round(load),
     'step ms': +median(keys).toFixed(1),
     'slowest step ms': +Math.max(...keys).toFixed(1),
+    'request ms': +request.toFixed(1),
+    'test ms': Math.round(test),
   };
   await page.close();
   await viewer.close();
@@ -71,4 +75,11 @@ for (let run = 0; run < 15; run++) {
 }
 const perRound = (runs) => Math.round(median(runs.slice(4)) / (EVENTS / 6));
 console.log(`CPU for a tool round: ${perRound(plain)} µs, and ${perRound(recorded)} µs while it is recorded`);
+for (const events of [EVENTS / 10, EVENTS]) {
+  const path = join(folder, `growth-${events}.jsonl`);
+  await writeTrace(path, LONG, events);
+  console.log(
+    `Trace for each of ${Math.ceil(events / 6)} rounds: ${Math.round(statSync(path).size / (events / 6))} bytes`,
+  );
+}
 rmSync(folder, { recursive: true });

@@ -24,7 +24,8 @@ test('a request shows what was sent, what is new, where the cached prefix ends, 
   ]);
   expect(await text(`${section('System prompt')} .part`)).toBe('system <b>Be brief.</b>');
   expect(await text(`${section('Tools')} .part`)).toMatch(/^tool move Move\. schema .*"steps"/);
-  expect(await text('.change')).toMatch(/^7 parts: 2 new, 0 no longer sent\. The first 5 are unchanged/);
+  expect(await texts(`${section('Tools')} .name`)).toEqual(world.api.requests[2].body.tools.map(({ name }) => name));
+  expect(await text('.change')).toMatch(/^8 parts: 2 new, 0 no longer sent\. The first 6 are unchanged/);
   expect(await text('.tokens')).toBe('read from cache 1,200 written to cache 30 other input 7 output 4');
 });
 

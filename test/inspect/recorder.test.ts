@@ -72,7 +72,7 @@ test('long texts are cut, and neither images nor the key are written', async () 
     /^\[an image: image\/png\]\nx+… \[cut by the recorder: \d+ characters in all\]$/,
   );
   expect(of('end')[0].error).toContain('401');
-  expect(text.length).toBeLessThan(25_000);
+  expect(text.length).toBeLessThan(80_000);
   expect(text).not.toContain(data);
   expect(text).not.toContain('test-key');
 });

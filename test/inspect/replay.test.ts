@@ -6,8 +6,9 @@ import { expect, onTestFinished, test } from 'vitest';
 import { z } from 'zod';
 import { SCENES } from '../../src/cli/demo-scenes.ts';
 import { testOf } from '../../src/inspect/replay/index.ts';
+import { writeTrace } from '../browser/large-traces.mjs';
 import { inState, latch, move, next, viaAnthropic } from '../harness.ts';
-import { command, killedTrace, parseLines, recorded, ROOT } from './fixtures.ts';
+import { command, killedTrace, parseLines, recorded, ROOT, tracePath } from './fixtures.ts';
 
 /** Runs test files as a user would, in a project that has turnwright and vitest. Gives each one's status by name. */
 function runTests(files) {
@@ -88,6 +89,7 @@ test('turns of every kind replay', SLOW, async () => {
     hooked: await once([move()], undefined, { hooks: { beforeCall: () => ({ deny: 'No.' }) } }),
     nested: await once([{ thinking: 'Hm.' }, call('script')]),
     steered: await once([move()], (turn) => turn.on('tool:started', () => turn.steer('Faster.'))),
+    unlimited: await lastTestOf(Array(9).fill({ blocks: [call('nothing')] }), { limits: { refusedRounds: Infinity } }),
     limited: await once([move()], undefined, { limits: { rounds: 1 } }),
     spent: await lastTestOf([{ blocks: [move()], usage: { outputTokens: 900 } }], { limits: { tokens: 500 } }),
     interrupted: await once([call('slow')], (turn) => turn.on('tool:started', turn.stop)),
@@ -137,6 +139,13 @@ test('text from a user, a model or a tool stays text, and a cut is told of', SLO
 test('a turn that its trace is not enough to replay says so', async () => {
   const text = await lastTestOf([], { hooks: { beforeRequest: () => ({ stop: true }) } });
   expect(text).toContain('The replay departs from the trace: state 3 is missing, where the trace has finalizing');
+});
+
+test('a very long turn is printed without being tried', async () => {
+  const path = tracePath();
+  await writeTrace(path, 'one turn of many rounds', 900);
+  const text = await testOf(parseLines(readFileSync(path, 'utf8')), 'last');
+  expect([text.includes('too long for its replay'), text.match(/stepper\.respond/g).length]).toEqual([true, 150]);
 });
 
 test('turnwright inspect --test takes a turn’s place or the start of its id', async () => {

@@ -55,6 +55,11 @@ describe('the error names the file and the cause for', () => {
       (text) => text.replace('"agent":"resident"', '"agent":7'),
       'line 2 is not a record of a trace (agent:',
     ],
+    [
+      'a request of more parts than any has',
+      (text) => text.replace(/"rest":\[\d+]/, '"rest":[[0,9999999999]]'),
+      'line 9 is not a record of a trace (rest: too many parts)',
+    ],
     ['a line that is no object', withLine('null'), 'line 2 is not a record of a trace'],
     ['an endless line', withLine('x'.repeat(2e6)), 'line 2 is longer than'],
   ])('%s', async ([, change, cause]) => {

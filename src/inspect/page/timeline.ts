@@ -19,6 +19,7 @@ export class Timeline {
   /** Where the reader was before the filter hid that turn. */
   #displaced: { turn: Turn; index: number } | undefined;
   #blocked = new Set<Turn>();
+  readonly #seen = new WeakSet<Turn>();
   #clock = { at: 0, heard: 0, runs: false };
 
   get step(): Step | undefined {
@@ -40,6 +41,7 @@ export class Timeline {
     const blocked = this.shown.filter((turn) => turn.blocked && !turn.parent);
     if (this.following) this.#keepUp(touched, blocked);
     this.#blocked = new Set(blocked);
+    for (const turn of touched) this.#seen.add(turn);
   }
 
   disconnect(): void {
@@ -97,8 +99,8 @@ export class Timeline {
   }
 
   /**
-   * With several agents at work: goes to a turn that has just come to need the host, and otherwise stays with one while
-   * it moves. Then it takes another that is moving, or one that still waits.
+   * With several agents at work: goes to a turn that has just come to need the host, or has just started, and stays with
+   * it while it moves. Then it takes another that is moving, or one that still waits.
    */
   #keepUp(touched: Turn[], blocked: Turn[]): void {
     const roots = new Set(this.shown.filter(({ parent }) => !parent));
@@ -107,6 +109,7 @@ export class Timeline {
     const current = this.turn?.running ? this.turn : undefined;
     const next =
       blocked.findLast((turn) => !this.#blocked.has(turn)) ??
+      moving.findLast((turn) => !this.#seen.has(turn)) ??
       (current && !current.blocked ? current : undefined) ??
       moving.at(-1) ??
       current ??

@@ -3,7 +3,7 @@ import { label } from '../../messages/quote.ts';
 import type { RecordOf, TraceRecord } from '../trace.ts';
 import { planOf } from './plan.ts';
 import { printTest } from './print.ts';
-import { rehearse } from './rehearse.ts';
+import { isTooLongToTry, rehearse } from './rehearse.ts';
 import { withDenials } from './setup.ts';
 
 /** The text of a vitest file that replays one turn. */
@@ -13,9 +13,11 @@ export async function testOf(records: readonly TraceRecord[], name: string): Pro
   // A resumed turn keeps its id, and is replayed from its first half on.
   const halves = turns.slice(0, turns.indexOf(chosen) + 1).filter(({ id }) => id === chosen.id);
   const plan = planOf(halves, records);
+  if (isTooLongToTry(plan)) return printTest(plan, { tried: false });
   const departure = await rehearse(plan);
   const denying = { ...plan, setup: withDenials(plan.setup) };
-  return departure && !(await rehearse(denying)) ? printTest(denying, undefined) : printTest(plan, departure);
+  if (departure && !(await rehearse(denying))) return printTest(denying, { tried: true });
+  return printTest(plan, { tried: true, departure });
 }
 
 /** Short numbers are places. An id is named by more of its start than any place has digits. */

@@ -7,11 +7,13 @@ import type { Setup } from './setup.ts';
 
 const WIDTH = 110;
 
-/** `departure` says how the plan, when it was tried, failed to do what the trace shows. */
-export function printTest(
-  { opening, title, setup, steps, states, ending }: Plan,
-  departure: string | undefined,
-): string {
+interface Trial {
+  tried: boolean;
+  /** How the plan failed to do what the trace shows. */
+  departure?: string;
+}
+
+export function printTest({ opening, title, setup, steps, states, ending }: Plan, { tried, departure }: Trial): string {
   const { tools, fallbacks } = setup;
   const name = `${opening.agent}: ${clip(title.replace(/\s+/g, ' '), 60)}`;
   const lines = [
@@ -24,6 +26,7 @@ export function printTest(
     `const agent = ${literal(agentOf(setup))};`,
     '',
     `test(${literal(name)}, async () => {`,
+    ...(tried ? [] : ['  // This turn is too long for its replay to have been tried.']),
     ...(departure === undefined ? [] : departureLines(departure)),
     '  const stepper = createStepper(agent);',
     ...steps.flatMap(stepLines),

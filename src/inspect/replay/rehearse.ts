@@ -5,6 +5,14 @@ import { createStepper } from '../../testing/stepper/stepper.ts';
 import { take } from '../../testing/stepper/steps.ts';
 import type { Plan } from './plan.ts';
 
+/** A stepper keeps every request whole, and a live viewer's would do that in its host's process. */
+const MOST_TRIED = { requests: 120, steps: 1000 };
+
+export function isTooLongToTry({ steps }: Plan): boolean {
+  const requests = steps.filter(({ step }) => step[0] === 'respond');
+  return steps.length > MOST_TRIED.steps || requests.length > MOST_TRIED.requests;
+}
+
 /**
  * Plays a plan as its test will, and says how it departs from the trace if it does. A turn can depend on much that no
  * trace holds, so only trying tells. Nothing of the host's runs: every model, tool and store is the stepper's own.

@@ -48,13 +48,14 @@ export function setupOf(opening: RecordOf<'turn'>, records: TraceRecord[], all: 
     tools.set(name, { description: spec?.text ?? name, input, role, needsApproval: (asks && !passes) || undefined });
     for (const { id } of own) if (passes && asked.has(id)) verdicts.set(id, 'ask');
   }
+  const bounds = Object.entries(limits ?? {}).map(([name, limit]) => [name, limit || Infinity] as const);
   return {
     tools,
     verdicts,
     refused: calls.flatMap(({ id, verdict }) => (verdict === 'refused' && !asked.has(id) ? id : [])),
     fallbacks: Math.min(fallbacks, MOST_FALLBACKS),
     options: {
-      limits: limits || concurrency ? { ...limits, concurrency } : undefined,
+      limits: limits || concurrency ? { ...Object.fromEntries(bounds), concurrency } : undefined,
       retry: retries === undefined ? undefined : { retries },
       context: compacts === false ? false : undefined,
     },
