@@ -20,6 +20,8 @@ import type { Invariants } from '../invariants/evidence.ts';
 import type { ScriptedRequest } from '../scripted-wire.ts';
 import type { ScriptedResponse } from '../stand-in/script.ts';
 import type { StartedCall } from './held-tools.ts';
+import { isBlanket, objectionOptions } from './objections.ts';
+import type { Objection } from './objections.ts';
 import { Process } from './process.ts';
 import type { SteppedAgent } from './process.ts';
 import { Rig } from './rig.ts';
@@ -43,6 +45,7 @@ const stepperOptions = z.strictObject({
 });
 
 const ANY_OBJECT = { type: 'object' };
+const GRACE_MS = 1000;
 
 /** A bound on `finish`, for a turn that would never end. */
 const MOST_FINISHING_STEPS = 200;
@@ -196,12 +199,12 @@ export class Stepper {
   }
 
   close(when?: When): Promise<void> {
-    return this.#timed(['close', when], when, (process) => {
-      this.#need(process.status === 'open', `the agent has ${process.status}`);
-      process.see({ type: 'close' });
-      process.status = 'closed';
-      void process.agent.close();
-    });
+    return this.#closing('close', when);
+  }
+
+  /** Closes the agent with `park`. Running tools get one second of the clock. */
+  park(when?: When): Promise<void> {
+    return this.#closing('park', when);
   }
 
   /** `call` is a call's id, or a tool's name for its oldest call. */
@@ -223,6 +226,20 @@ export class Stepper {
   /** Delivers some blocks, and leaves the stream open. */
   respondInPart(script: Pick<ScriptedResponse, 'blocks' | 'usage' | 'deltaSize'>): Promise<void> {
     return this.#step(['respondInPart', script], () => this.#deliver({ ...script, end: 'hang' }));
+  }
+
+  /** From now on the provider rejects such requests, or all, and answers a diagnosis or a summariser by itself. */
+  reject(objection?: Objection): Promise<void> {
+    return this.#step(['reject', objection], () => {
+      this.#rig.objections.push(parseOptions('stepper.reject', objectionOptions, objection ?? {}));
+    });
+  }
+
+  /** The provider stops rejecting everything. Its objections to particular things stand. */
+  accept(): Promise<void> {
+    return this.#step(['accept'], () => {
+      this.#rig.objections = this.#rig.objections.filter((objection) => !isBlanket(objection));
+    });
   }
 
   /** Runs the host's tool for one call, until it returns or waits for a call of its own. Or gives the call `outcome`. */
@@ -292,6 +309,7 @@ export class Stepper {
     const { triggers, pauses, failures } = this.#rig;
     const taken = this.steps.length;
     for (const arranged of [triggers, pauses, failures]) arranged.clear();
+    if (this.#rig.objections.some(isBlanket)) await this.accept();
     await this.#finish();
     // A process hears that its conversation was taken only when it next writes, which costs it that turn.
     if (this.#process.status === 'open' && this.trace.some(({ type }) => type === 'takeOver')) await this.close();
@@ -351,6 +369,15 @@ export class Stepper {
           if (!(error instanceof ImpossibleStepError)) throw error;
         }
       });
+    });
+  }
+
+  #closing(type: 'close' | 'park', when: When | undefined): Promise<void> {
+    return this.#timed([type, when], when, (process) => {
+      this.#need(process.status === 'open', `the agent has ${process.status}`);
+      process.see({ type });
+      process.status = 'closed';
+      void process.agent.close({ park: type === 'park', graceMs: GRACE_MS });
     });
   }
 
