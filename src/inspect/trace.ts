@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { clip } from '../messages/quote.ts';
 
 export const TRACE_TYPE = 'turnwright-trace';
-export const TRACE_VERSION = 2;
+const TRACE_VERSION = 2;
 /** Version 2 only added records and fields. */
 export const READABLE_VERSIONS: readonly unknown[] = [1, TRACE_VERSION];
 

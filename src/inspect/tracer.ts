@@ -207,8 +207,10 @@ export class Tracer {
 
   #argumentsOf(id: string, call: Pick<ToolCall, 'input' | 'unparseableInput' | 'inexact'>): Partial<FactOf<'call'>> {
     if (call.unparseableInput !== undefined) return { input: call.unparseableInput, marked: true };
-    // Parsing has rounded a long number, and only the text that arrived has all its digits.
-    return { input: (call.inexact && this.#written.get(id)) || JSON.stringify(call.input) };
+    const json = JSON.stringify(call.input);
+    if (!call.inexact) return { input: json };
+    // Parsing has rounded a long number. Only the text that arrived has all its digits, and not every model streams it.
+    return { input: this.#written.get(id) ?? `${json} [rounded by parsing: ${call.inexact.join(', ')}]` };
   }
 }
 

@@ -64,7 +64,7 @@ await play(
 await play('Thanks, that is all.', [{ blocks: ['Nothing to add.', { call: 'skip_reply', input: {} }] }]);
 
 const browser = await launch();
-const page = await browser.newPage({ viewport: { width: 1440, height: 960 } });
+const page = await browser.newPage({ viewport: { width: 1440, height: 1050 } });
 await page.goto(viewer.url);
 await page.getByText('stoppedAtReady fired').waitFor();
 await drawn(page);

@@ -77,6 +77,16 @@ test('long texts are cut, and neither images nor the key are written', async () 
   expect(text).not.toContain('test-key');
 });
 
+test('a rounded number that was never streamed as text is said to be rounded', async () => {
+  const respond = async (sink) => {
+    sink.open({ type: 'tool_use', id: '', name: 'move', arguments: '{"steps":1234567890123456789}', whole: true });
+    return { stop: 'clean', providerStop: 'tool_use' };
+  };
+  const model = { ...scriptedModel(), open: () => ({ respond, extend: () => true, close() {} }) };
+  const { of } = await recorded([], { model, limits: { rounds: 1 } });
+  expect(of('call')[0].input).toBe('{"steps":1234567890123456800} [rounded by parsing: steps]');
+});
+
 test('only its owner can read a trace, even in a file that others could', async () => {
   const [fresh, existing] = [tracePath(), tracePath()];
   writeFileSync(existing, '', { mode: 0o644 });

@@ -7,7 +7,7 @@ import { z } from 'zod';
 import { SCENES } from '../../src/cli/demo-scenes.ts';
 import { testOf } from '../../src/inspect/replay/index.ts';
 import { writeTrace } from '../browser/large-traces.mjs';
-import { inState, latch, move, next, viaAnthropic } from '../harness.ts';
+import { inState, latch, move, viaAnthropic } from '../harness.ts';
 import { command, killedTrace, parseLines, recorded, ROOT, tracePath } from './fixtures.ts';
 
 /** Runs test files as a user would, in a project that has turnwright and vitest. Gives each one's status by name. */
@@ -33,7 +33,7 @@ const call = (name, input = {}) => ({ call: name, input });
 const SLOW = { timeout: 180_000 };
 
 test('the test of every demo turn passes, and fails once a step of it is changed', SLOW, async () => {
-  const url = await command('demo', '--inspect').url;
+  const url = String(await command('demo', '--inspect').url);
   const { records } = await (await fetch(`${url}records`)).json();
   const turns = records.filter(({ type }) => type === 'turn');
   expect(new Set(turns.map(({ agent }) => agent))).toEqual(new Set(SCENES.map(({ name }) => name)));

@@ -59,5 +59,6 @@ function standing(turn: Turn, time: number): Child[] {
   const { crashed, steps, end } = turn;
   const last = steps.at(-1);
   if (crashed) return [`Ended by a crash in ${last?.to}`];
-  return [`Ended as ${end?.status ?? last?.to} (${end?.stopReason ?? last?.ends})`];
+  const [status, reason] = [end?.status ?? last?.to, end?.stopReason ?? last?.ends];
+  return [`Ended as ${status}${reason === status ? '' : ` (${reason})`}`];
 }

@@ -7,7 +7,7 @@ import type { Part } from '../parts.ts';
 import { wasCut } from '../trace.ts';
 import type { RecordOf, TraceRecord } from '../trace.ts';
 
-export interface StandInTool {
+interface StandInTool {
   description: string;
   input: JsonObject;
   role?: Role;
