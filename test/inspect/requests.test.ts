@@ -58,7 +58,7 @@ test('each request reads back as the model got it, through a hook, a repair and 
   };
   const model = scriptedModel([{ blocks: ['One.'] }, rejection]);
   const hooks = { beforeRequest: ({ data }) => (data ? { system: 'Be loud.', notice: 'Hurry.' } : undefined) };
-  const context = { budget: 300, strategy: () => 'Earlier, little happened.' };
+  const context = { budget: 4000, strategy: () => 'Earlier, little happened.' };
   const { records } = await traced({ model, system: 'Be brief.', hooks, context }, async (agent) => {
     await agent.send('First.').result;
     await agent.send([
@@ -66,7 +66,7 @@ test('each request reads back as the model got it, through a hook, a repair and 
       { type: 'text', text: 'Look.' },
     ]).result;
     await agent.send('Third.', { data: true }).result;
-    for (let count = 0; count < 4; count++) await agent.send('word '.repeat(150)).result;
+    for (let count = 0; count < 4; count++) await agent.send('word '.repeat(1500)).result;
   });
   const textOf = (block) => block.text ?? '[an image: image/png]';
   expect(requestsIn(records)).toEqual(
