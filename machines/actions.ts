@@ -1,7 +1,7 @@
 /** What each named action of the turn chart does. step.ts says how a step issues commands. */
 import { enqueueActions } from 'xstate';
 import type { Spent } from '../src/messages/ending.ts';
-import { canBeLeft, firstStep, isOpen, isRefusablyMarked, startable } from './calls.ts';
+import { firstStep, isOpen, isRefusablyMarked, startable } from './calls.ts';
 import { NO_ROUND } from './context.ts';
 import type { CallFacts, CallState, RoundState, TurnContext } from './context.ts';
 import { cutOffCause, lastRound, outputOf } from './endings.ts';
@@ -80,11 +80,11 @@ function advance(context: TurnContext, id: string, status: CallState['status'], 
     issue({ type: 'run', id: call.id });
     calls[calls.indexOf(call)] = { ...call, status: 'running' };
   }
-  return { ...context.round, calls };
+  return { ...context.round, calls, waits: false };
 }
 
 function withCall({ round }: TurnContext, call: CallFacts): RoundState {
-  return { ...round, calls: [...round.calls, { ...call, status: 'judging' }] };
+  return { ...round, waits: false, calls: [...round.calls, { ...call, status: 'judging' }] };
 }
 
 function spentAfter({ spent }: TurnContext, round: RoundState, built: EventOf<'round.built'>): Spent {
@@ -169,7 +169,7 @@ const onTransition = {
     return { round: advance(context, id, 'judging', issue) };
   }),
   noteWaiting: on('call.delegated', ({ round }, { id, waiting }) => ({
-    round: { ...round, calls: round.calls.map((call) => (call.id === id ? { ...call, waiting } : call)) },
+    round: { ...round, waits: false, calls: round.calls.map((call) => (call.id === id ? { ...call, waiting } : call)) },
   })),
   queueCall: on('call.passed', (context, { id }, issue) => ({ round: advance(context, id, 'queued', issue) })),
   denyCall: on('call.denied', (context, { id }, issue) => {
@@ -203,7 +203,7 @@ const onTransition = {
     const round = { ...context.round, committing: true };
     if (built.answerMismatch && round.stop === 'clean' && !round.cutOff) round.mistake ??= 'answer';
     const spent = spentAfter(context, round, built);
-    round.last = lastRound({ ...context, round, spent });
+    round.last = lastRound({ ...context, round, spent }, built);
     const ending = round.last?.ending ?? null;
     // A provider that is in the middle of its own work rejects anything but results.
     const withSteers = !ending && spent.pauses === 0 && !round.providerBusy;
@@ -276,8 +276,9 @@ const onEntry = {
   diagnose({ model, repair }, _event, issue) {
     issue({ type: 'diagnose', model, onTop: !!repair?.onTop, blameTools: !!repair && !isAboutSize(repair.cause) });
   },
-  announceWait({ round: { calls } }, _event, issue) {
-    issue({ type: 'announceWait', canPark: canBeLeft(calls) });
+  announceWait({ round }, _event, issue) {
+    issue({ type: 'announceWait' });
+    return { round: { ...round, waits: true } };
   },
   dropWithNotice({ stopRequested, ending }, _event, issue) {
     const notice = stopRequested ? 'interrupted' : ending?.reason === 'refusal' ? 'refused' : 'failed';

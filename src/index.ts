@@ -25,10 +25,12 @@ export type {
   ResponseEnd,
   ResponseSink,
   ToolChoice,
+  ProviderFields,
   ToolSpec,
 } from './models/model.ts';
 export type {
   Content,
+  FileBlock,
   ImageBlock,
   ProviderBlock,
   RedactedThinkingBlock,

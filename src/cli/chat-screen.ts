@@ -77,21 +77,29 @@ export class Screen {
 
   #streamWords(turn: Turn): void {
     let streamed = '';
-    turn.on('text', ({ text }) => {
+    turn.on('request', () => (streamed = ''));
+    turn.on('speech:delta', ({ text }) => {
       streamed += text;
       this.#stream(process.stdout, text);
     });
-    turn.on('retry', () => (streamed = ''));
     turn.on('response', ({ message }) => {
-      const words = segmentsOf(message.content).join('\n');
-      // A response that comes from the journal has no deltas.
-      if (!streamed) this.#stream(process.stdout, words);
-      this.endLine();
       // A closer with no opener makes reasoning of what came before it.
-      if (unspaced(streamed).length > unspaced(words).length) this.#withdraw(streamed.trim().replace(/\n[^]*/, ''));
+      if (unspaced(segmentsOf(message.content).join('')).startsWith(unspaced(streamed))) return;
+      this.#withdraw(streamed.trim().replace(/\n[^]*/, ''));
+    });
+    turn.on('speech', () => {
+      this.endLine();
+      this.#afterNote?.();
+    });
+    turn.on('retry', () => {
+      if (streamed) this.#withdraw(streamed.trim());
       streamed = '';
     });
-    turn.on('thought', ({ text, disposition }) => disposition === 'suppressed' && this.#withdraw(text));
+    turn.on('thought', ({ text, disposition }) => {
+      if (!streamed) this.note(`(${disposition}) ${text}`);
+      else if (disposition === 'suppressed') this.#withdraw(streamed.trim());
+      streamed = '';
+    });
   }
 
   #withdraw(words: string): void {

@@ -7,6 +7,7 @@ import type { Change } from '../conversation/write-queue.ts';
 import { withUniqueIds } from '../messages/import.ts';
 import type { Message } from '../messages/messages.ts';
 import type { SharedStore } from '../stores/shared.ts';
+import { BusyError } from '../stores/store.ts';
 import { noteWaitFor } from './deadlock.ts';
 import type { TurnQueue } from './queue.ts';
 import { Repairs } from './repair.ts';
@@ -14,6 +15,14 @@ import { freshCallId } from './session.ts';
 
 /** As many as a summary takes when a repair has them all to spend. */
 const SUMMARY_TRIES = 5;
+
+/** Does work that leaves an unfinished turn as it is. Resolves to undefined, having done none, if another agent is at work. */
+export function unlessBusy<Value>(queue: TurnQueue, work: () => Promise<Value>): Promise<Value | undefined> {
+  return queue.operate(work, { windsUp: false, ifBusy: 'reject' }).catch((error: unknown) => {
+    if (error instanceof BusyError) return undefined;
+    throw error;
+  });
+}
 
 async function write(queue: TurnQueue, change: () => Promise<Change | undefined>, windsUp = true): Promise<boolean> {
   const { conversation, settings } = queue;
@@ -89,6 +98,8 @@ export function compact(queue: TurnQueue, signal: AbortSignal): Promise<boolean>
 
 /** Sub-agents' conversations go first, since only their parent names them. */
 export async function deleteWithChildren(store: SharedStore, conversation: string): Promise<void> {
+  // Its owner could otherwise start another between the reading and the deleting.
+  if ((await store.peek(conversation)).journal.length > 0) await store.claim(conversation);
   const children = (await store.audit(conversation)).flatMap((record) =>
     record.verdict === 'delegated' ? record.conversation : [],
   );

@@ -62,8 +62,13 @@ export class Poster {
     this.#post();
   }
 
-  hearLive(delta: string): void {
-    this.live?.add(delta);
+  /** A recovered round's words were let out by an earlier owner, and this turn's listeners have not heard them. */
+  retell(position: number): void {
+    if (this.ledger.latest?.position === position) this.#show(this.ledger.latest.speech);
+  }
+
+  hearLive(delta: string, beginsSegment: boolean): void {
+    this.live?.add(delta, beginsSegment);
     if (this.live && this.#scope.events.hears('speech:delta')) this.#show(this.live.take());
   }
 

@@ -9,17 +9,21 @@ async function costOfOpening(rounds) {
   const store = memoryStore();
   await compacted(store, api.url, rounds);
   const cost = { calls: {}, messages: 0, characters: 0 };
-  const counted = Object.entries(store).map(([name, method]) => [
-    name,
-    async (...args) => {
-      const value = await method(...args);
-      cost.calls[name] = (cost.calls[name] ?? 0) + 1;
-      cost.characters += JSON.stringify(value)?.length ?? 0;
-      if (name === 'history') cost.messages += value.length;
-      return value;
-    },
-  ]);
-  const turn = agentOn({ ...Object.fromEntries(counted), write: store.write.bind(store) }, api.url).send('Look.');
+  const counted = Object.entries(store)
+    .filter(([, method]) => typeof method === 'function')
+    .map(([name, method]) => [
+      name,
+      async (...args) => {
+        const value = await method(...args);
+        cost.calls[name] = (cost.calls[name] ?? 0) + 1;
+        cost.characters += JSON.stringify(value)?.length ?? 0;
+        if (name === 'history') cost.messages += value.length;
+        return value;
+      },
+    ]);
+  const turn = agentOn({ ...store, ...Object.fromEntries(counted), write: store.write.bind(store) }, api.url).send(
+    'Look.',
+  );
   const ids = [];
   turn.on('tool:completed', ({ callId }) => ids.push(callId));
   expect(await turn.result).toMatchObject({ status: 'completed', rounds: 2 });

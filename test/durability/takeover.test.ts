@@ -1,10 +1,17 @@
 import { describe, expect, test } from 'vitest';
 import { inputsOf, inState, kindsOf, latch, move, next, noticesOf, resultsOf } from '../harness.ts';
-import { logging, onDisk, recordingChannels, turnsOf } from './setup.ts';
+import { logging, onDisk as onAnyDisk, recordingChannels, turnsOf } from './setup.ts';
 
 const SUPERSEDED = { status: 'failed', stopReason: 'superseded', error: { name: 'SupersededError' } };
 
-describe.each(['resume', 'send'])('a turn that %s() takes over', (how) => {
+/** With no line, nothing tells a live owner from a dead one. That is also how a frozen owner looks with one. */
+describe.each([
+  ['resume() on a store with no line', 'resume', false],
+  ['send() on a store with no line', 'send', false],
+  ["ifBusy: 'takeOver'", 'takeOver', true],
+])('a turn that %s takes over', (_name, how, line) => {
+  const onDisk = (scripts, options?) => onAnyDisk(scripts, { ...options, line });
+
   test.each(['streaming', 'waiting_for_tools', 'boundary.ready', 'boundary.committing', 'resuming'])(
     'in %s ends as superseded, and stores and starts nothing more',
     async (state) => {
@@ -71,11 +78,12 @@ describe.each(['resume', 'send'])('a turn that %s() takes over', (how) => {
   });
 });
 
-describe('with a call waiting for approval', () => {
+describe('with a call waiting for approval, on a store with no line', () => {
   async function waiting() {
     const runs = [];
-    const world = await onDisk([{ blocks: [{ call: 'pay', id: 'pay_1' }] }], {
+    const world = await onAnyDisk([{ blocks: [{ call: 'pay', id: 'pay_1' }] }], {
       tools: { pay: logging(runs, undefined, { needsApproval: true }) },
+      line: false,
     });
     const old = world.send();
     await next(old, 'approval');
@@ -132,7 +140,7 @@ describe('with a call waiting for approval', () => {
 });
 
 test("agents that take turns each see the other's rounds", async () => {
-  const { turn, recover, followUp, history } = await onDisk([{}, { blocks: [move()] }]);
+  const { turn, recover, followUp, history } = await onAnyDisk([{}, { blocks: [move()] }]);
   await turn();
   await recover('send');
   expect(JSON.stringify(await followUp())).toContain('moved 3');

@@ -66,7 +66,8 @@ test('each request reads back as the model got it, through a hook, a repair and 
       { type: 'text', text: 'Look.' },
     ]).result;
     await agent.send('Third.', { data: true }).result;
-    for (let count = 0; count < 4; count++) await agent.send('word '.repeat(1500)).result;
+    model.play({ blocks: ['That was long.'], usage: { inputTokens: 9000 } });
+    for (const input of ['word '.repeat(1500), 'Last.']) await agent.send(input).result;
   });
   const textOf = (block) => block.text ?? '[an image: image/png]';
   expect(requestsIn(records)).toEqual(

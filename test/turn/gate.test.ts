@@ -44,7 +44,7 @@ describe.each(REFUSALS)('%s gets the same refusal, traced once,', (_, name, text
       allowedTools: ['move', 'strict', 'guarded', ...Object.keys(tools)],
       ...more,
     });
-  const traced = (events) => events.filter((event) => event.type.startsWith('tool:') && event.name === name);
+  const traced = (events) => events.filter((event) => /^tool:(?!input)/.test(event.type) && event.name === name);
 
   test('from the model', async () => {
     const host = await start([{ blocks: [call] }]);
@@ -259,6 +259,7 @@ test('a lenient pattern, a union at the top and an old tuple are enforced, and o
   ]);
   expect((await host.followUp()).tools[1].input_schema).toEqual({
     type: 'object',
+    description: 'Give one of these sets of parameters: { name } or { at }',
     properties: { name: { pattern: '^[\\w-.]+$' }, at: { prefixItems: [{ type: 'number' }], items: true } },
   });
 });
