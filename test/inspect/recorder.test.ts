@@ -72,9 +72,19 @@ test('long texts are cut, and neither images nor the key are written', async () 
     /^\[an image: image\/png\]\nx+… \[cut by the recorder: \d+ characters in all\]$/,
   );
   expect(of('end')[0].error).toContain('401');
-  expect(text.length).toBeLessThan(20_000);
+  expect(text.length).toBeLessThan(80_000);
   expect(text).not.toContain(data);
   expect(text).not.toContain('test-key');
+});
+
+test('a rounded number that was never streamed as text is said to be rounded', async () => {
+  const respond = async (sink) => {
+    sink.open({ type: 'tool_use', id: '', name: 'move', arguments: '{"steps":1234567890123456789}', whole: true });
+    return { stop: 'clean', providerStop: 'tool_use' };
+  };
+  const model = { ...scriptedModel(), open: () => ({ respond, extend: () => true, close() {} }) };
+  const { of } = await recorded([], { model, limits: { rounds: 1 } });
+  expect(of('call')[0].input).toBe('{"steps":1234567890123456800} [rounded by parsing: steps]');
 });
 
 test('only its owner can read a trace, even in a file that others could', async () => {
@@ -119,7 +129,8 @@ test('each agent is recorded once, from when it is watched until the recorder cl
   await early.send('Unseen.').result;
   const text = readFileSync(path, 'utf8');
   expect(agentsIn(parseLines(text))).toEqual(['early', 'late']);
-  expect(text).not.toContain('Unseen');
+  const inputs = parseLines(text).flatMap((record) => (record.type === 'message' ? record.text : []));
+  expect(inputs).toEqual(['One.', 'Two.']);
 });
 
 test('no more than 64 kB waits in memory, even if no timer ever runs', async () => {

@@ -46,7 +46,7 @@ describe('the error names the file and the cause for', () => {
     ['a large binary file', () => Buffer.alloc(3e6), 'it is not a trace'],
     [
       'another version',
-      (text) => text.replace('"version":1', '"version":2'),
+      (text) => text.replace('"version":2', '"version":3'),
       'line 1 opens a trace of another version',
     ],
     ['a broken line in the middle', withLine('{"turn":'), 'line 2 is not JSON'],
@@ -54,6 +54,11 @@ describe('the error names the file and the cause for', () => {
       'a record with a wrong field',
       (text) => text.replace('"agent":"resident"', '"agent":7'),
       'line 2 is not a record of a trace (agent:',
+    ],
+    [
+      'a request of more parts than any has',
+      (text) => text.replace(/"rest":\[\d+]/, '"rest":[[0,9999999999]]'),
+      'line 9 is not a record of a trace (rest: too many parts)',
     ],
     ['a line that is no object', withLine('null'), 'line 2 is not a record of a trace'],
     ['an endless line', withLine('x'.repeat(2e6)), 'line 2 is longer than'],
@@ -111,5 +116,5 @@ test('a file that is moved away and back is followed on from where it was', asyn
   renameSync(path, `${path}.away`);
   await batchWhen(viewer, ({ problem }) => problem);
   renameSync(`${path}.away`, path);
-  expect(await batchWhen(viewer, ({ problem }) => !problem)).toMatchObject({ first: 0, records: records.slice(1) });
+  expect(await batchWhen(viewer, ({ problem }) => !problem)).toMatchObject({ sweeps: 1, records: records.slice(1) });
 });
