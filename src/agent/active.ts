@@ -1,4 +1,5 @@
 import { readJournal } from '../conversation/journal.ts';
+import type { Order } from '../driver/control.ts';
 import type { TurnQueue } from '../driver/queue.ts';
 import { Reach } from '../driver/reach.ts';
 import { parseOptions } from '../options.ts';
@@ -27,6 +28,24 @@ export interface ActiveTurn extends AsyncIterable<TurnEvent> {
   answer(this: void, callId: string, content: unknown): Promise<boolean>;
 }
 
+export type Controls = Pick<ActiveTurn, 'stop' | 'steer' | 'approve' | 'deny' | 'answer'>;
+
+/** `give` takes an order to the turn, and resolves to whether it took effect. */
+export function controlsOver(give: (order: Order) => Promise<boolean>, channel?: string): Controls {
+  return {
+    async stop() {
+      await give({ type: 'stop' });
+    },
+    async steer(input, options = {}) {
+      const { participant } = parseOptions('turn.steer', steerOptions, options);
+      await give({ type: 'steer', message: toMessage('turn.steer', input, { participant, channel }) });
+    },
+    approve: (callId) => give({ type: 'decide', callId, decision: { approved: true } }),
+    deny: (callId, reason) => give({ type: 'decide', callId, decision: denial(reason) }),
+    answer: async (callId, content) => give({ type: 'decide', callId, decision: answerOf(content) }),
+  };
+}
+
 export async function activeTurn(queue: TurnQueue): Promise<ActiveTurn | undefined> {
   const { store, conversation } = queue.settings;
   await queue.begun;
@@ -43,18 +62,12 @@ export async function activeTurn(queue: TurnQueue): Promise<ActiveTurn | undefin
           .catch(reject);
       });
     },
-    async stop() {
-      await reach.order({ type: 'stop' });
-    },
-    async steer(input, options = {}) {
-      const { participant } = parseOptions('turn.steer', steerOptions, options);
-      const message = toMessage('turn.steer', input, { participant, channel });
-      if (!(await reach.order({ type: 'steer', message }))) queue.steer({ id, data }, message);
-    },
+    ...controlsOver(async (order) => {
+      const done = await reach.order(order);
+      if (!done && order.type === 'steer') queue.steer({ id, data }, order.message);
+      return done;
+    }, channel),
     approvals: () => reach.approvals(),
-    approve: (callId) => reach.decide(callId, { approved: true }),
-    deny: (callId, reason) => reach.decide(callId, denial(reason)),
-    answer: async (callId, content) => reach.decide(callId, answerOf(content)),
     [Symbol.asyncIterator]() {
       const watching = new AbortController();
       return buffered((give) => ({ done: reach.watch(give, watching.signal), cancel: () => watching.abort() }));

@@ -69,6 +69,8 @@ export function obey(
 
 /** An owner's end of the mailbox, for as long as it is first in line. */
 export class Control {
+  /** Why some of what was added has not been posted. */
+  lost: { error: unknown } | undefined;
   readonly #queue: TurnQueue;
   readonly #mailbox: Mailbox;
   readonly #box: string;
@@ -99,7 +101,7 @@ export class Control {
     if (!this.#posted && this.#items.length === 0) return undefined;
     // The answers that wait for the last turn's end are a few ticks away.
     return new Promise((resolve) => setImmediate(resolve))
-      .then(() => this.#post())
+      .then(() => this.post())
       .then(() => this.#mailbox.discard(this.#box).catch(() => {}));
   }
 
@@ -107,13 +109,14 @@ export class Control {
     this.#posted ??= Promise.resolve();
     if (request.type === 'unwatch') return this.#watches.get(request.request)?.();
     const run = this.#queue.running;
-    const reply = (body: Reply): void => this.#add(boxes.replies(request.id), body);
+    const reply = (body: Reply): void => this.add(boxes.replies(request.id), body);
     const end =
       run?.id === request.turn && run.queue ? obey(this.#queue, run, request, reply) : reply({ absent: true });
     if (end) this.#watches.set(request.id, end);
   }
 
-  #add(box: string, body: Reply): void {
+  /** Events wait a little for more. Anything else is posted at once, after them. */
+  add(box: string, body: Reply | object, item?: Partial<MailItem>): void {
     const last = this.#items.at(-1);
     const lastBody = last?.box === box ? (last.body as Reply) : undefined;
     const events = 'events' in body ? body.events.map(packed) : undefined;
@@ -125,12 +128,14 @@ export class Control {
         conversation: this.#queue.settings.conversation,
         body: events ? { events } : body,
         keepMs: KEEP_MS,
+        ...item,
       });
-    if (events) this.#timer ??= setTimeout(() => void this.#post(), GATHER_MS);
-    else void this.#post();
+    if (events) this.#timer ??= setTimeout(() => void this.post(), GATHER_MS);
+    else void this.post();
   }
 
-  #post(): Promise<void> {
+  /** Never rejects. */
+  post(): Promise<void> {
     const { clock, logger } = this.#queue.settings;
     clearTimeout(this.#timer);
     this.#timer = undefined;
@@ -139,8 +144,10 @@ export class Control {
       this.#items = [];
       if (items.length > 0) await persistently(clock, () => this.#mailbox.post(items));
     };
-    const report = (error: unknown): void =>
+    const report = (error: unknown): void => {
+      this.lost ??= { error };
       logger.error(`[turnwright] a turn's watchers could not be reached: ${messageOf(error)}`);
+    };
     return (this.#posted = Promise.resolve(this.#posted).then(post).catch(report));
   }
 }

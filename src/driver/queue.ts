@@ -108,6 +108,11 @@ export class TurnQueue {
     return this.conversation.ownership === 'held' ? this.#current?.run : undefined;
   }
 
+  /** Set while the conversation is ours, if the store has a mailbox. */
+  get control(): Control | undefined {
+    return this.#control;
+  }
+
   /** Resolves once the turn that is being started, if it can start now, is in the journal. */
   get begun(): Promise<unknown> | undefined {
     return this.driver.snapshot.matches('waiting_in_line')
@@ -145,6 +150,13 @@ export class TurnQueue {
 
   wakeUp({ seconds, channel }: Wake, data?: unknown): void {
     this.#add({ run: this.#newRun({ channel, data, notices: [notice(wakeNotice(seconds))] }) });
+  }
+
+  /** For an operation: lets what the last owner left go on after it, as `resume` would. Gives the turns among that. */
+  takeUp(left: Leftovers): TurnRun[] {
+    const jobs = this.#jobsFor(left);
+    this.#jobs.putFirst(jobs);
+    return jobs.flatMap(({ run }) => run ?? []);
   }
 
   /** Does some work on the conversation, in its place among the turns. */

@@ -10,7 +10,6 @@ import { noUsage } from '../messages/draft.ts';
 import { noDelivery } from '../speech/receipt.ts';
 import type { SharedStore } from '../stores/shared.ts';
 import { BusyError } from '../stores/store.ts';
-import type { Decision } from '../tools/gate.ts';
 import { roundEvents, storedEvents } from './catch-up.ts';
 import { boxes, KEEP_MS, obey, unpacked } from './control.ts';
 import type { ControlRequest, Order, Reply } from './control.ts';
@@ -54,10 +53,6 @@ export class Reach {
       if (done !== undefined) return done;
       await pause(ASK_AGAIN_MS);
     }
-  }
-
-  decide(callId: string, decision: Decision): Promise<boolean> {
-    return this.order({ type: 'decide', callId, decision });
   }
 
   /** Gives the turn's events from its start to an `end`. A turn that nobody is running ends as parked. */
