@@ -57,9 +57,15 @@ test('the driver takes only types from the agent', () => {
   expect(strays(/^src\/driver\//, (to, _from, typeOnly) => typeOnly || !to.startsWith('src/agent/'))).toEqual([]);
 });
 
-test('only the agent, and Temporal which hosts one, import the driver', () => {
-  const others = /^src\/(?!(agent|driver|temporal)\/|index\.ts)/;
+test('only the agent, and the worker's side that hosts one, import the driver', () => {
+  const others = /^src\/(?!(agent|driver|remote)\/|index\.ts)/;
   expect(strays(others, (to) => !to.startsWith('src/driver/'))).toEqual([]);
+});
+
+test('Temporal uses the engine through one file, and the engine knows nothing of Temporal', () => {
+  const allowed = /^src\/(temporal\/|(remote\/index|options)\.ts)/;
+  expect(strays(/^src\/temporal\//, (to) => isPackage(to) || allowed.test(to))).toEqual([]);
+  expect(strays(/^src\/remote\//, (to) => !to.includes('temporal'))).toEqual([]);
 });
 
 test('no subpath imports another that speaks to something outside', () => {

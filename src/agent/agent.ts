@@ -88,9 +88,9 @@ export function createAgent(options: AgentOptions): Agent {
   return new LiveAgent(options);
 }
 
-/** What a Temporal worker needs of an agent. It is not public. */
-export function partsOf(agent: Agent): { settings: Settings; queue: TurnQueue } | undefined {
-  return LiveAgent.partsOf(agent);
+/** For a worker, which puts its clients' requests in the queue. It is not public. */
+export function queueOf(agent: Agent): TurnQueue | undefined {
+  return LiveAgent.queueOf(agent);
 }
 
 // These are made on first use, since most hosts never need them and each adds to the time that importing takes.
@@ -123,8 +123,8 @@ class LiveAgent implements Agent {
     this.#queue = this.#queueFor(settings);
   }
 
-  static partsOf(agent: Agent): ReturnType<typeof partsOf> {
-    return agent instanceof LiveAgent ? { settings: agent.#settings, queue: agent.#queue } : undefined;
+  static queueOf(agent: Agent): TurnQueue | undefined {
+    return agent instanceof LiveAgent ? agent.#queue : undefined;
   }
 
   get name(): string {

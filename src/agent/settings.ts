@@ -2,7 +2,7 @@ import { toObserver } from 'xstate';
 import type { InspectionEvent } from 'xstate';
 import { z } from 'zod';
 import { DEFAULT_POLICY } from '../../machines/context.ts';
-import type { TurnInput, TurnPolicy } from '../../machines/context.ts';
+import type { TurnPolicy } from '../../machines/context.ts';
 import { turnMachine } from '../../machines/turn.ts';
 import type { TurnMachine } from '../../machines/turn.ts';
 import { systemClock } from '../clock.ts';
@@ -16,10 +16,7 @@ import type { Store } from '../stores/store.ts';
 import { spillKey } from '../tools/spill.ts';
 import { toolboxOf } from '../tools/toolbox.ts';
 import type { Toolbox, Tools } from '../tools/toolbox.ts';
-import type { Command } from '../../machines/commands.ts';
-import type { TurnMachineEvent } from '../../machines/events.ts';
 import type { QueuePolicy } from '../../machines/queue/context.ts';
-import type { Relay } from '../driver/driver.ts';
 import { guarded, safeLogger } from '../callbacks.ts';
 import type { Logger } from '../callbacks.ts';
 import type { AgentOptions, Channels, SpeechOptions } from './options.ts';
@@ -50,8 +47,6 @@ export interface Settings {
   inspect: ((event: InspectionEvent) => void) | undefined;
   clock: Clock;
   machine: TurnMachine;
-  /** Set by a Temporal worker, and asked once for each turn. */
-  relay?: (turn: object, input: TurnInput) => Relay<TurnMachineEvent, Command>;
 }
 
 const ROUTING_RETRIES = 2;

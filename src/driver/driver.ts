@@ -13,15 +13,7 @@ interface Commanding {
 
 type CommandIn<Snapshot extends Commanding> = Snapshot['context']['commands'][number];
 
-/** Stands between a machine and its commands when it also runs elsewhere, as a turn's does in a Temporal workflow. */
-export interface Relay<Event, Command> {
-  /** Hears of each event before the machine does, and of the start as undefined. */
-  hear(event: Event | undefined): void;
-  /** Takes every command but `halt`. None is performed until it is passed to `carryOut`. */
-  hold(command: Command): void;
-}
-
-export interface DriverOptions<Event, Command> {
+export interface DriverOptions<Command> {
   input: unknown;
   logger: Logger;
   perform(command: Command): void;
@@ -30,13 +22,12 @@ export interface DriverOptions<Event, Command> {
   inspect?: (event: InspectionEvent) => void;
   /** The async context in which all of it happens, whoever sends the event. */
   scope?: AsyncResource;
-  relay?: Relay<Event, Command>;
 }
 
 /** Runs one actor, and has the commands in its snapshots performed: in order, and only once subscribers have seen them. */
 export class Driver<Snapshot extends Commanding, Event extends { type: string }> {
   readonly #actor: AnyActor;
-  readonly #options: DriverOptions<Event, CommandIn<Snapshot>>;
+  readonly #options: DriverOptions<CommandIn<Snapshot>>;
   readonly #commands: CommandIn<Snapshot>[] = [];
   readonly #halts: CommandIn<Snapshot>[] = [];
   #subscribers: Listeners<Snapshot> | undefined;
@@ -46,7 +37,7 @@ export class Driver<Snapshot extends Commanding, Event extends { type: string }>
   #sending = false;
   #performing = false;
 
-  constructor(machine: AnyStateMachine, options: DriverOptions<Event, CommandIn<Snapshot>>) {
+  constructor(machine: AnyStateMachine, options: DriverOptions<CommandIn<Snapshot>>) {
     const { input, inspect } = options;
     this.#options = options;
     this.#actor = createActor(machine, { input, inspect: inspect && ((event) => inspect(frozenInspection(event))) });
@@ -81,12 +72,6 @@ export class Driver<Snapshot extends Commanding, Event extends { type: string }>
     else this.#step(event);
   }
 
-  /** Performs commands that the relay held. */
-  carryOut(commands: readonly CommandIn<Snapshot>[]): void {
-    this.#commands.push(...commands);
-    this.#options.scope?.runInAsyncScope(() => this.#drain());
-  }
-
   subscribe(given: ((snapshot: Snapshot) => unknown) | Observer<Snapshot>): Subscription {
     const observer = toObserver(given);
     const { logger } = this.#options;
@@ -112,7 +97,6 @@ export class Driver<Snapshot extends Commanding, Event extends { type: string }>
     // A subscriber's event joins the actor's mailbox, and the step that is under way deals with what it leads to.
     const fromSubscriber = this.#sending;
     this.#sending = true;
-    this.#options.relay?.hear(event);
     if (event) this.#actor.send(event);
     else this.#actor.start();
     if (fromSubscriber) return;
@@ -127,12 +111,10 @@ export class Driver<Snapshot extends Commanding, Event extends { type: string }>
     const { commands } = snapshot.context;
     const taken = this.#taken;
     this.#taken = commands;
-    const { relay } = this.#options;
     for (const [index, command] of commands.entries()) {
       // The list is the last event's, if no transition took this one.
       if (command === taken[index]) continue;
       if (command.type === 'halt') this.#halts.push(command);
-      else if (relay) relay.hold(command);
       else this.#commands.push(command);
     }
     if (snapshot !== this.#shown) this.#subscribers?.call(frozen((this.#shown = snapshot)));

@@ -133,7 +133,6 @@ export class TurnRun implements TurnState {
       logger: settings.logger,
       inspect: settings.inspect,
       scope: this.scope,
-      relay: settings.relay?.(this, input),
       perform: (command) => (survivesHalt(command) ? this.#always : this.attempt).run(this.#perform(command)),
       onError: this.#onError,
     });

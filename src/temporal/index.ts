@@ -1,8 +1,7 @@
+export type { RemoteSnapshot, RemoteTurn, RemoteTurnResult } from '../remote/index.ts';
 export { remoteAgent } from './client.ts';
-export type { RemoteAgent, RemoteAgentOptions } from './client.ts';
-export type { RemoteTurnResult } from './mail.ts';
-export type { TemporalClient } from './line.ts';
-export type { RemoteSnapshot } from './protocol.ts';
-export type { RemoteTurn } from './remote-turn.ts';
+export type { RemoteAgent, RemoteAgentOptions, TemporalClient } from './client.ts';
+export { upgradeWorkflows } from './upgrade.ts';
+export type { UpgradeClient, UpgradeOptions } from './upgrade.ts';
 export { startWorker, workflowsPath } from './worker.ts';
 export type { TemporalWorker, TurnWorker, TurnWorkerOptions, WorkerSettings } from './worker.ts';

@@ -1,13 +1,10 @@
-import { randomUUID } from 'node:crypto';
 import { fileURLToPath } from 'node:url';
-import { Context } from '@temporalio/activity';
+import { ApplicationFailure, Context } from '@temporalio/activity';
 import { z } from 'zod';
-import type { Agent } from '../agent/agent.ts';
-import { safeLogger } from '../callbacks.ts';
-import type { Logger } from '../callbacks.ts';
 import { functionOption, objectWith, parseOptions } from '../options.ts';
-import type { Activities, Opening, Orders, Reply } from './protocol.ts';
-import { lossLine, Session } from './session.ts';
+import { lossLine, safeLogger, Stay } from '../remote/index.ts';
+import type { Agent, Logger, Outcome } from '../remote/index.ts';
+import type { Activities } from './protocol.ts';
 
 /** The file that holds the workflow, for Temporal's `bundleWorkflowCode` and `runReplayHistory`. */
 export const workflowsPath = fileURLToPath(new URL('workflow.js', import.meta.url));
@@ -20,7 +17,6 @@ export interface WorkerSettings {
   maxConcurrentActivityTaskExecutions?: number;
   maxHeartbeatThrottleInterval?: number;
   stickyQueueScheduleToStartTimeout?: number;
-  shutdownGraceTime?: number;
 }
 
 /** The part of Temporal's `Worker` that turnwright uses. */
@@ -34,11 +30,11 @@ export interface TemporalWorker {
 export interface TurnWorkerOptions {
   /** Makes a new agent for that conversation, on a store with a mailbox. It is closed when it runs out of work. */
   agent: (conversation: string) => Agent;
-  /** `(settings) => Worker.create({ ...settings, connection })`. It is called twice. */
+  /** `(settings) => Worker.create({ ...settings, connection })`. */
   createWorker: (settings: WorkerSettings) => Promise<TemporalWorker>;
   /** Default `turnwright`. Each kind of agent needs its own. */
   taskQueue?: string;
-  /** How long a worker may be silent before its conversations move to another. Default 30 seconds. */
+  /** How long a worker may be silent before another is given its conversations. Default 30 seconds. */
   deadAfterMs?: number;
   /** How long running tools get to finish when the worker shuts down. Default 30 seconds. */
   graceMs?: number;
@@ -67,99 +63,60 @@ const workerOptions = z.strictObject({
 /** A busy conversation holds one activity, which mostly waits. */
 const MOST_ACTIVITIES = 10_000;
 const BEATS_PER_DEATH = 4;
-const LOST: Reply = { reports: [], end: { type: 'lost' } };
 
-interface Guest {
-  session: Session;
-  /** Runs between two `perform`s, in case the workflow never comes back. */
-  watchdog?: NodeJS.Timeout;
-}
-
-/** Runs conversations' workflows, and the turns that they pin to this process. Resolves once it is polling. */
+/** Runs conversations' workflows, and the turns that Temporal places on this process. Resolves once it is polling. */
 export async function startWorker(options: TurnWorkerOptions): Promise<TurnWorker> {
-  const { agent, createWorker, taskQueue, deadAfterMs, graceMs, logger } = parseOptions(
-    'startWorker',
-    workerOptions,
-    options,
-  );
-  const ownQueue = `${taskQueue}@${randomUUID()}`;
+  const parsed = parseOptions('startWorker', workerOptions, options);
+  const { agent, createWorker, taskQueue, deadAfterMs, graceMs } = parsed;
+  const logger = safeLogger(parsed.logger ?? console);
   const beatMs = Math.floor(deadAfterMs / BEATS_PER_DEATH);
-  const guests = new Map<string, Guest>();
-  let emptied = (): void => {};
-  const shuttingDown = (): boolean => shared.getState() !== 'RUNNING';
+  const shuttingDown = (): boolean => worker.getState() !== 'RUNNING';
 
-  function admit(id: string, opening: Opening): void {
+  async function keep(stay: Stay, context: Context): Promise<Outcome> {
+    const { cancellationSignal } = context;
+    const beat = (): void => {
+      context.heartbeat(stay.owed);
+      // If Temporal has taken us for dead, its next try waits in line behind us, so a turn that is running goes on.
+      const unwanted = cancellationSignal.aborted && (!stay.begun || context.cancellationDetails?.cancelRequested);
+      if (unwanted || shuttingDown()) stay.leave();
+    };
+    const pulse = setInterval(beat, beatMs);
+    cancellationSignal.addEventListener('abort', beat);
+    if (shuttingDown()) stay.leave();
     try {
-      guests.set(id, { session: new Session(agent(opening.conversation), opening, graceMs) });
+      return await stay.run();
     } catch (error) {
-      // An activity's failure would be kept in the workflow's history, and this one may quote anything.
-      safeLogger(logger ?? console).error(lossLine(opening.conversation, error));
+      context.heartbeat(stay.owed);
+      throw error;
+    } finally {
+      clearInterval(pulse);
     }
   }
 
-  function dismiss(id: string): void {
-    if (guests.delete(id) && guests.size === 0) emptied();
-  }
-
-  async function perform(orders: Orders): Promise<Reply> {
-    const { session: id, opening } = orders;
-    if (opening && !shuttingDown()) admit(id, opening);
-    const guest = guests.get(id);
-    if (!guest) return LOST;
-    const { session } = guest;
-    const context = Context.current();
-    clearTimeout(guest.watchdog);
-    const pulse = setInterval(() => context.heartbeat(), beatMs);
-    const abandon = (): void => session.abandon();
-    context.cancellationSignal.addEventListener('abort', abandon);
-    const reply = await session.perform(orders);
-    context.cancellationSignal.removeEventListener('abort', abandon);
-    clearInterval(pulse);
-    if (reply.end) dismiss(id);
-    else guest.watchdog = setTimeout(() => void session.leave().then(() => dismiss(id)), 2 * deadAfterMs).unref();
-    return reply;
-  }
-
-  const { locate, deliver }: Omit<Activities, 'perform'> = {
-    locate: async () => ({ queue: ownQueue, deadAfterMs }),
-    deliver: async ({ session, requests }) => guests.get(session)?.session.deliver(requests),
+  const activities: Activities = {
+    deadAfterMs: async () => deadAfterMs,
+    async stay(conversation, requests) {
+      const context = Context.current();
+      const { attempt, heartbeatDetails = [], workflowExecution } = context.info;
+      const owed = attempt > 1 ? (heartbeatDetails as string[]) : undefined;
+      const assignment = { conversation, requests, bell: String(workflowExecution?.runId), owed, graceMs };
+      try {
+        return await keep(new Stay(agent(conversation), assignment), context);
+      } catch (error) {
+        logger.error(lossLine(conversation, error));
+        // Temporal keeps an activity's failure, and this one may quote anything.
+        throw ApplicationFailure.retryable("The conversation can't go on here. The worker's log says why");
+      }
+    },
   };
-  const shared = await createWorker({
+  const worker = await createWorker({
     taskQueue,
     workflowsPath,
-    activities: { locate },
-    stickyQueueScheduleToStartTimeout: beatMs,
-  });
-  const own = await createWorker({
-    taskQueue: ownQueue,
-    activities: { perform, deliver },
+    activities,
     maxConcurrentActivityTaskExecutions: MOST_ACTIVITIES,
     maxHeartbeatThrottleInterval: beatMs,
-    // Our own grace runs out first, so that the activity still gets to say that the session is over.
-    shutdownGraceTime: graceMs + deadAfterMs,
-  }).catch(async (error: unknown) => {
-    // Temporal frees a worker only by running it.
-    const running = shared.run();
-    shared.shutdown();
-    await running;
-    throw error;
+    stickyQueueScheduleToStartTimeout: beatMs,
   });
-
-  async function handOver(): Promise<void> {
-    stop(shared);
-    await Promise.all([...guests.values()].map(({ session }) => session.leave()));
-    // Each workflow learns of it from its next `perform`. After a signal none is polled for, and they time out instead.
-    if (guests.size > 0 && own.getState() === 'RUNNING') await new Promise<void>((resolve) => (emptied = resolve));
-    stop(own);
-  }
-  const running = [shared.run(), own.run()];
-  const done = Promise.race(running)
-    .then(handOver, handOver)
-    .then(() => Promise.all(running))
-    .then(() => {});
-  return { done, close: () => (stop(shared), done) };
-}
-
-function stop(worker: TemporalWorker): void {
-  if (worker.getState() === 'RUNNING') worker.shutdown();
+  const done = worker.run();
+  return { done, close: () => (shuttingDown() || worker.shutdown(), done) };
 }
