@@ -57,7 +57,7 @@ test('the driver takes only types from the agent', () => {
   expect(strays(/^src\/driver\//, (to, _from, typeOnly) => typeOnly || !to.startsWith('src/agent/'))).toEqual([]);
 });
 
-test('only the agent, and the worker's side that hosts one, import the driver', () => {
+test('only the agent, and the remote side that hosts one, import the driver', () => {
   const others = /^src\/(?!(agent|driver|remote)\/|index\.ts)/;
   expect(strays(others, (to) => !to.startsWith('src/driver/'))).toEqual([]);
 });

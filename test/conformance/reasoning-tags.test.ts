@@ -8,6 +8,12 @@ import { adapters, written } from './adapters.ts';
 const PRIVATE = [
   '<think>SECRET</think>Hello.',
   '\n<thought>SECRET</thought>\n\nHello.',
+  '<THINKING>SECRET</THINKING>Hello.',
+  '[THINK]a [b] < c SECRET[/THINK]Hello.',
+  '◁think▷SECRET◁/think▷Hello.',
+  '<|channel>thought\nSECRET<channel|>Hello.',
+  '<|begin_of_thought|>SECRET<|end_of_thought|>Hello.',
+  '<|START_THINKING|>SECRET<|END_THINKING|>Hello.',
   '<reasoning>SECRET</reasoning>Hello.',
   '<seed:think>a < b </thin> SECRET</seed:think>Hello.',
   '<think>a</think>\n<think>SECRET</think>Hello.',
@@ -16,6 +22,10 @@ const PRIVATE = [
   '<think>a <thought>b</thought> SECRET</think>Hello.',
   '<thinking>I end with `</thinking>`. SECRET</thinking>Hello.',
   '<think>I end with </think> and SECRET</think>Hello.',
+  '<thinking>I end with </thinking> and SECRET</thinking>Hello.',
+  '<thinking>\n```\n</thinking>\n```\nSECRET</thinking>Hello.',
+  '<thinking>a </think> SECRET</thinking>Hello.',
+  '<think>a <thinking>b</thinking> SECRET</think>Hello.',
   '<think>\n```\n</think>\n```\nSECRET</think>Hello.',
   '<think>SECRET, with a <think> that never closes.</think>Hello.',
   '<think>SECRET\n```js\nwith a fence that never closes\n</think>Hello.',
@@ -33,11 +43,10 @@ const PUBLIC = [
   'It opens with <think> and a <thought> tag.',
   'It ends with "</think>", always.',
   'A <thing> or a <thi',
+  'Write `[THINK]`, a [link](x) or [THI',
 ];
 
-const reading = adapters.filter(({ name }) => !/membrane.*xml/.test(name));
-
-describe.each(reading)('reasoning in tags, through $name', (adapter) => {
+describe.each(adapters)('reasoning in tags, through $name', (adapter) => {
   const start = (...scripts) => setUp(scripts, { via: adapter.via });
   const joined = (turn, type) =>
     turn
@@ -118,6 +127,9 @@ test('how a text is split makes no difference to its words and its reasoning', (
     '<thought>',
     '</thought>',
     '<thi',
+    '[THINK]',
+    '[/THINK]',
+    '[',
     '<',
     '`',
     '```',
