@@ -1,7 +1,9 @@
 import { readJournal } from '../conversation/journal.ts';
 import type { Order } from '../driver/control.ts';
+import { noteWaitFor } from '../driver/deadlock.ts';
+import { follow } from '../driver/follow.ts';
+import { approvals, order } from '../driver/orders.ts';
 import type { TurnQueue } from '../driver/queue.ts';
-import { Reach } from '../driver/reach.ts';
 import { parseOptions } from '../options.ts';
 import type { PendingApproval, TurnEvent } from './events.ts';
 import { answerOf, denial, steerOptions, toMessage } from './input.ts';
@@ -41,7 +43,7 @@ export function controlsOver(give: (order: Order) => Promise<boolean>, channel?:
       await give({ type: 'steer', message: toMessage('turn.steer', input, { participant, channel }) });
     },
     approve: (callId) => give({ type: 'decide', callId, decision: { approved: true } }),
-    deny: (callId, reason) => give({ type: 'decide', callId, decision: denial(reason) }),
+    deny: async (callId, reason) => give({ type: 'decide', callId, decision: denial(reason) }),
     answer: async (callId, content) => give({ type: 'decide', callId, decision: answerOf(content) }),
   };
 }
@@ -51,26 +53,20 @@ export async function activeTurn(queue: TurnQueue): Promise<ActiveTurn | undefin
   await queue.begun;
   const { unfinished } = readJournal((await store.peek(conversation)).journal);
   if (!unfinished) return undefined;
-  const { id, position, channel, data } = unfinished.turn;
-  const reach = new Reach(queue, { id, position });
+  const { turn } = unfinished;
   return {
-    id,
+    id: turn.id,
     get result() {
+      noteWaitFor({ queue: queue.settings });
       return new Promise<TurnResult>((resolve, reject) => {
-        reach
-          .watch((event) => (event.type === 'end' ? resolve(event.result) : undefined), new AbortController().signal)
-          .catch(reject);
+        follow(queue, turn, (event) => (event.type === 'end' ? resolve(event.result) : undefined)).catch(reject);
       });
     },
-    ...controlsOver(async (order) => {
-      const done = await reach.order(order);
-      if (!done && order.type === 'steer') queue.steer({ id, data }, order.message);
-      return done;
-    }, channel),
-    approvals: () => reach.approvals(),
+    ...controlsOver((given) => order(queue, turn, given), turn.channel),
+    approvals: () => approvals(queue, turn),
     [Symbol.asyncIterator]() {
       const watching = new AbortController();
-      return buffered((give) => ({ done: reach.watch(give, watching.signal), cancel: () => watching.abort() }));
+      return buffered((give) => ({ done: follow(queue, turn, give, watching.signal), cancel: () => watching.abort() }));
     },
   };
 }

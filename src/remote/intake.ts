@@ -3,7 +3,7 @@ import { inputScope, WAKE_SCOPE } from '../conversation/journal.ts';
 import type { Leftovers } from '../conversation/journal.ts';
 import { persistently } from '../conversation/write-queue.ts';
 import { obey } from '../driver/control.ts';
-import type { ControlRequest, Reply } from '../driver/control.ts';
+import type { Reply } from '../driver/control.ts';
 import type { TurnQueue } from '../driver/queue.ts';
 import type { TurnRun } from '../driver/turn.ts';
 import type { Mailbox } from '../stores/shared.ts';
@@ -139,9 +139,9 @@ export class Intake {
     return !['parked', 'superseded'].includes((await run.result).stopReason);
   }
 
-  async #obey(run: TurnRun, request: ControlRequest): Promise<boolean> {
+  async #obey(run: TurnRun, request: Of<'stop' | 'decide'>): Promise<boolean> {
     const reply = await new Promise<Reply>((resolve) => obey(this.#host.queue, run, request, resolve));
-    if ('absent' in reply || (request.type === 'stop' && run.outcome.stopReason === 'parked')) return false;
+    if ('absent' in reply) return false;
     await this.#host.queue.conversation.flushed();
     return this.#reply(request, reply);
   }

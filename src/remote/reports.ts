@@ -1,6 +1,6 @@
 import type { TurnEvent } from '../agent/events.ts';
-import { packed } from '../driver/control.ts';
 import type { Control } from '../driver/control.ts';
+import { packed } from '../driver/packed.ts';
 import type { TurnRun } from '../driver/turn.ts';
 import { bareResult, boxes, EVENTS_KEEP_MS, OUTCOMES_KEEP_MS } from './mail.ts';
 import type { RemoteSnapshot, RemoteTurnResult, Report } from './mail.ts';
@@ -22,12 +22,12 @@ export class Reports {
     this.#control = control;
   }
 
-  /** Posts each of a turn's events but its end. */
+  /** Posts each of a turn's events but its end, and a sub-agent's handle, which can't travel. */
   follow(run: TurnRun): void {
     this.runs.set(run.id, run);
     this.owed.add(run.id);
     run.events.on('*', (event: TurnEvent) => {
-      if (event.type !== 'end' && run.conversation.ownership !== 'superseded')
+      if (event.type !== 'end' && event.type !== 'child' && run.conversation.ownership !== 'superseded')
         this.#control.add(boxes.replies(run.id), { events: [event] } satisfies Report, { keepMs: EVENTS_KEEP_MS });
     });
   }

@@ -118,7 +118,7 @@ export class Stay {
       );
 
     this.#agent.on('turn', ({ id }) => this.#began(id, reports));
-    queue.takeUp(goesOn).forEach(follow);
+    queue.adopt(goesOn).forEach(follow);
     const { lastTurn } = conversation.context.state;
     if (lastTurn) reports.lateResult(lastTurn.id, lastTurn.result as TurnResult);
     // In one tick, so a stop that came with its send is never late.

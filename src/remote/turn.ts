@@ -7,10 +7,10 @@ import { iterate } from '../agent/turn.ts';
 import type { Turn } from '../agent/turn.ts';
 import { Emitter } from '../callbacks.ts';
 import type { Logger } from '../callbacks.ts';
-import { unpacked } from '../driver/control.ts';
 import type { Order } from '../driver/control.ts';
+import { approvals } from '../driver/orders.ts';
+import { unpacked } from '../driver/packed.ts';
 import type { TurnQueue } from '../driver/queue.ts';
-import { Reach } from '../driver/reach.ts';
 import { messageOf } from '../messages/quote.ts';
 import { bareResult, boxes } from './mail.ts';
 import type { Ending, RemoteSnapshot, RemoteTurnResult, Report } from './mail.ts';
@@ -92,7 +92,7 @@ export function followTurn(requests: Requests, reader: TurnQueue, id: string, se
       assertEvent('turn.on', TURN_EVENTS, type);
       return events.on(type, listener);
     },
-    approvals: () => new Reach(reader, { id, position: 0 }).approvals(),
+    approvals: () => approvals(reader, { id }),
     async getSnapshot() {
       const request = { type: 'snapshot', id: randomUUID(), turn: id } as const;
       return (last ?? (await requests.ask<{ snapshot?: RemoteSnapshot }>(request))).snapshot ?? last?.snapshot;
