@@ -18,9 +18,9 @@ export function makeAgent({ apiUrl, store, conversation, reach }) {
     tool({
       description: 'Work.',
       input,
-      async run({ note }, { signal, key }) {
+      async run({ note }, { signal, key, data }) {
         signal.addEventListener('abort', () => void reach('abort', note));
-        await reach(name, note, key);
+        await reach(name, note, key, data);
         return `did ${String(note)}`;
       },
       ...more,
@@ -37,20 +37,25 @@ export function makeAgent({ apiUrl, store, conversation, reach }) {
     await reach('after claim');
     return claimed;
   }
+  const model = anthropic({ model: 'claude-sonnet-5-5', apiKey: 'test-key-0123456789', baseURL: apiUrl });
+  const pay = reaching('pay', { needsApproval: true });
   const agent = createAgent({
-    model: anthropic({ model: 'claude-sonnet-5-5', apiKey: 'test-key-0123456789', baseURL: apiUrl }),
+    model,
     store: { ...store, claim, write },
     conversation,
     tools: {
       work: reaching('work'),
       look: reaching('look', { idempotent: true }),
-      pay: reaching('pay', { needsApproval: true }),
+      pay,
+      pick: tool({ description: 'Pick.', input, external: true }),
+      delegate: createAgent({ model, tools: { pay } }).asTool({ description: 'Delegate.' }),
       skip_reply: skipReply(),
     },
     retry: { baseMs: 0 },
     logger: { warn: (line) => reach('log', line), error: (line) => reach('log', line) },
     speech: { channels: { resolve: (target) => target, publish: (_channel, text) => reach('publish', text) } },
   });
+  agent.on('turn', (turn) => turn.subscribe((snapshot) => snapshot.matches('parking') && reach('parking')));
   if (conversation === 'stops-at-ready') {
     agent.on('turn', (turn) => turn.subscribe((snapshot) => snapshot.matches({ boundary: 'ready' }) && turn.stop()));
   }

@@ -13,6 +13,7 @@ import { z } from 'zod';
 import { startServers } from './servers.mjs';
 
 const MS_PER_TICK = 10;
+const RUNS = 3;
 const tools = { move: tool({ description: 'Move.', input: z.object({ steps: z.number() }), run: () => 'moved' }) };
 
 function agentsOn(store, baseURL) {
@@ -81,21 +82,36 @@ async function measure({ databaseUrl, temporalAddress, pids }, api, workers) {
       'ms/round': perRound(ms),
       'rounds/s': Number(((total / ms) * 1000).toPrecision(3)),
       ...Object.fromEntries(cpu),
-      // Above 0, the machine was so loaded that a worker was taken for dead.
+      // Above 0, the machine was so loaded that a worker lost a turn to the other.
       'repeated requests': api.requests.length - requests - total,
     };
   }
 
-  await run(remote, 10, 10);
+  async function median(...args) {
+    const runs = [];
+    while (runs.length < RUNS) runs.push(await run(...args));
+    return runs.sort((a, b) => a['ms/round'] - b['ms/round'])[RUNS >> 1];
+  }
+
+  await run(remote, 50, 10);
   await run(local, 50, 10);
-  const table = { 'Temporal, 1 x 20 rounds': await run(remote, 1, 20) };
-  const { events } = await client.workflow.getHandle(remote(`c${named - 1}`).workflowId).fetchHistory();
-  table['Temporal, 200 x 5 rounds'] = await run(remote, 200, 5);
-  table['Postgres alone, 1 x 100 rounds'] = await run(local, 1, 100);
-  table['Postgres alone, 200 x 5 rounds'] = await run(local, 200, 5);
-  console.table(table);
+  const [long, longAlone] = [await median(remote, 1, 100), await median(local, 1, 100)];
+  const { events } = await client.workflow.getHandle(remote(`c${named - RUNS - 1}`).workflowId).fetchHistory();
+  const [many, manyAlone] = [await median(remote, 200, 5), await median(local, 200, 5)];
+  console.table({
+    'Temporal, 1 x 100 rounds': long,
+    'Postgres alone, 1 x 100 rounds': longAlone,
+    'Temporal, 200 x 5 rounds': many,
+    'Postgres alone, 200 x 5 rounds': manyAlone,
+    'Temporal, 1 x 1 round': await median(remote, 1, 1),
+    'Temporal, 200 x 1 round': await median(remote, 200, 1),
+  });
+  const ratio = (one, other) => (one['ms/round'] / other['ms/round']).toFixed(1);
   const activities = events.filter((event) => event.activityTaskScheduledEventAttributes).length;
-  console.log(`A turn of 20 rounds: ${activities} activities, ${events.length} history events`);
+  console.log(`A turn of 100 rounds: ${ratio(long, longAlone)} times the wall time of Postgres alone`);
+  console.log(`  ${activities} activity, ${events.length} history events`);
+  console.log(`200 conversations: 1/${ratio(many, manyAlone)} of the rounds a second of Postgres alone`);
+  console.log(`Medians of ${RUNS} runs. Load ${loadavg()[0]} after them`);
   await Promise.all([store.close(), connection.close()]);
 }
 

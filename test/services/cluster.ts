@@ -3,7 +3,7 @@ import { remoteAgent } from 'turnwright/temporal';
 import { expect, inject, onTestFinished } from 'vitest';
 import { latch } from '../harness.ts';
 import { standIn } from '../stand-in/start.ts';
-import { databaseUrl, newName, open, start } from './fixtures.ts';
+import { databaseUrl, newName, open, sql, start } from './fixtures.ts';
 
 export const call = (name, note = 'it') => ({ call: name, input: { note } });
 
@@ -14,8 +14,8 @@ export function watch(turn) {
   return { ...turn, events, of: (type) => events.filter((event) => event.type === type) };
 }
 
-/** Two worker processes, a client and a stand-in, on a task queue and a schema of their own. */
-export async function cluster(scripts, { deadAfterMs = 5000, workers = 2 } = {}) {
+/** Worker processes, a client and a stand-in, on a task queue and a schema of their own. */
+export async function cluster(scripts, { deadAfterMs = 1000, workers = 1 } = {}) {
   const [name, address, codePath] = [newName(), inject('temporalAddress'), inject('codePath')];
   const api = await standIn(...scripts);
   const store = open(name);
@@ -26,8 +26,8 @@ export async function cluster(scripts, { deadAfterMs = 5000, workers = 2 } = {})
   const traps = new Map();
   const alive = new Set();
 
-  async function addWorker() {
-    const worker = start('worker.mjs', { databaseUrl, address, name, apiUrl: api.url, codePath, deadAfterMs });
+  async function addWorker({ file = 'worker.mjs', ...more } = {}) {
+    const worker = start(file, { databaseUrl, address, name, apiUrl: api.url, codePath, deadAfterMs, ...more });
     onTestFinished(worker.kill);
     alive.add(worker);
     void worker.ended.then(() => alive.delete(worker));
@@ -40,7 +40,7 @@ export async function cluster(scripts, { deadAfterMs = 5000, workers = 2 } = {})
     });
     await Promise.race([worker.next(), worker.ended.then(() => Promise.reject(new Error('The worker did not start')))]);
   }
-  const addWorkers = (count) => Promise.all(Array.from({ length: count }, addWorker));
+  const addWorkers = (count) => Promise.all(Array.from({ length: count }, () => addWorker()));
   await addWorkers(workers);
 
   function agentFor(conversation = 'main') {
@@ -58,6 +58,8 @@ export async function cluster(scripts, { deadAfterMs = 5000, workers = 2 } = {})
     agent,
     agentFor,
     handle,
+    client,
+    addWorker,
     addWorkers,
     at,
     killAll: () => Promise.all([...alive].map(({ kill }) => kill())),
@@ -73,6 +75,12 @@ export async function cluster(scripts, { deadAfterMs = 5000, workers = 2 } = {})
           return opened;
         }),
       ),
+    /** Stops the owner's process, and ends its place in line as its lease would 25 seconds later. */
+    async freeze({ child }) {
+      child.kill('SIGSTOP');
+      await sql(`DELETE FROM ${name}.places WHERE rank = (SELECT min(rank) FROM ${name}.places)`);
+    },
+    hasEnded: () => expect.poll(async () => (await handle.describe()).status.name).toBe('COMPLETED'),
     noActivityIsOpen: () =>
       expect
         .poll(async () => {

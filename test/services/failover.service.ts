@@ -1,9 +1,10 @@
 import { describe, expect, test } from 'vitest';
 import { inputsOf, kindsOf, next, noticesOf, resultsOf } from '../harness.ts';
-import { call, cluster } from './cluster.ts';
+import { call, cluster as clusterOf } from './cluster.ts';
 import { sql } from './fixtures.ts';
 
 const COMPLETED = { status: 'completed', stopReason: 'end_turn', speech: 'Done.' };
+const cluster = (scripts, options) => clusterOf(scripts, { workers: 2, ...options });
 
 describe('when a worker is killed', () => {
   test('during a tool call, the other finishes the turn, and runs only an idempotent call again', async () => {
@@ -84,14 +85,31 @@ describe('when a worker is killed', () => {
   });
 });
 
+test('a worker that Temporal takes for dead while it lives keeps its turn', async () => {
+  const { send, hold, at, api, agent, hasEnded } = await cluster([{ blocks: [call('work')] }]);
+  const held = hold('work');
+  const turn = send();
+  const slow = await held;
+  slow.child.kill('SIGSTOP');
+  await expect.poll(() => at('agent').some(({ worker }) => worker.child !== slow.child)).toBe(true);
+  slow.child.kill('SIGCONT');
+  await turn.steer('Steered.');
+  await expect.poll(async () => (await agent.transcript()).at(-1).state).toBe('waiting');
+  slow.release();
+  expect(await turn.result).toMatchObject({ ...COMPLETED, rounds: 2 });
+  await hasEnded();
+  expect([resultsOf(await agent.history()), api.requests.length]).toMatchObject([[{ content: 'did it' }], 2]);
+  expect([inputsOf(await agent.history()), at('abort')]).toEqual([['Go.', 'Steered.'], []]);
+});
+
 test('a worker that froze and comes back stores nothing and takes nothing back', async () => {
-  const { send, agent, hold, notes, api } = await cluster([{ blocks: [call('work', 'one')] }]);
+  const { send, agent, hold, freeze, notes, api } = await cluster([{ blocks: [call('work', 'one')] }]);
   const held = hold('work');
   const turn = send();
   const frozen = await held;
   const queued = send('And then?');
   await expect.poll(() => agent.turns()).toHaveLength(2);
-  frozen.child.kill('SIGSTOP');
+  await freeze(frozen);
   expect([await turn.result, await queued.result]).toMatchObject([COMPLETED, COMPLETED]);
   const history = await agent.history();
 
@@ -109,7 +127,7 @@ describe('a worker that froze just before it claimed the conversation', () => {
     const [claiming, working] = [all.hold('before claim'), all.hold('work')];
     const turn = all.send();
     const frozen = await claiming;
-    frozen.child.kill('SIGSTOP');
+    await all.freeze(frozen);
     async function thaw() {
       const claimed = all.hold('after claim');
       frozen.release();
@@ -140,17 +158,17 @@ describe('a worker that froze just before it claimed the conversation', () => {
 
 test.each([
   ['close()', 'close', 600_000],
-  ['SIGTERM', 'SIGTERM', 5000],
+  ['SIGTERM', 'SIGTERM', 600_000],
 ])('on %s a worker lets its tool finish, and the other goes on with the result', async (_, how, deadAfterMs) => {
   const script = [{ blocks: [call('work', 'one')] }, { blocks: [call('work', 'two')] }];
   const { send, agent, hold, at } = await cluster(script, { deadAfterMs });
   const held = hold('work');
   const turn = send();
   const leaving = await held;
-  const draining = hold('draining');
+  const draining = hold('parking');
   if (how === 'close') leaving.child.send('close');
   else leaving.child.kill(how);
-  await Promise.race([draining, leaving.ended]);
+  (await draining).release();
   leaving.release();
   expect(await turn.result).toMatchObject(COMPLETED);
   expect(await leaving.ended).toEqual([0, null]);
@@ -159,35 +177,62 @@ test.each([
 });
 
 test('a turn goes on once the store is back, and its call is not run again', async () => {
-  const { send, agent, hold, notes, schema } = await cluster([{ blocks: [call('work')] }]);
+  const { send, agent, hold, notes, schema } = await clusterOf([{ blocks: [call('work')] }]);
   const held = hold('work');
   const turn = send();
   const { release } = await held;
   await sql(`ALTER SCHEMA ${schema} RENAME TO away_${schema}`);
   release();
-  await expect.poll(() => notes('log')[0]).toContain('will be tried again: Cannot use the Postgres store');
+  await expect.poll(() => notes('log').join()).toContain('will be tried again: Cannot use the Postgres store');
   await sql(`ALTER SCHEMA away_${schema} RENAME TO ${schema}`);
   expect(await turn.result).toMatchObject(COMPLETED);
   expect(notes('work')).toEqual(['it']);
   expect(resultsOf(await agent.history())).toMatchObject([{ content: expect.stringContaining('may have taken') }]);
 });
 
-test('an approval holds no activity open, and survives both workers and the client restarting', async () => {
+test('a turn whose write is refused fails, and does not come back to life', async () => {
+  const { send, agent, hold, notes, schema, hasEnded, store } = await clusterOf([{ blocks: [call('work')] }]);
+  const held = hold('work');
+  const turn = send();
+  const { release } = await held;
+  await sql(`ALTER TABLE ${schema}.messages ADD CHECK (message NOT LIKE '%"kind":"results"%did it%') NOT VALID`);
+  release();
+  expect(await turn.result).toMatchObject({ status: 'failed', error: { name: 'PostgresStoreError' } });
+  await sql(`ALTER TABLE ${schema}.messages DROP CONSTRAINT messages_message_check`);
+  await hasEnded();
+  expect([notes('publish'), (await store.peek('main')).journal]).toEqual([[], []]);
+  expect(await agent.send('Again.').result).toMatchObject(COMPLETED);
+});
+
+test('requests wait while no worker is up, and each takes effect once and in order', async () => {
+  const { send, agent, addWorkers, api } = await clusterOf([], { workers: 0 });
+  const [first, stopped, last] = ['First.', 'Stopped.', 'Last.'].map((text) => send(text));
+  const stopping = stopped.stop();
+  await last.steer('Steered.');
+  await addWorkers(2);
+  await stopping;
+  expect([await first.result, await stopped.result]).toMatchObject([COMPLETED, { stopReason: 'stopped' }]);
+  await expect.poll(async () => inputsOf(await agent.history())).toEqual(['First.', 'Stopped.', 'Last.', 'Steered.']);
+  expect(await last.result).toMatchObject(COMPLETED);
+  expect(JSON.stringify(api.requests[0].body)).not.toContain('Last.');
+});
+
+test('an approval needs no workflow, and survives the worker and the client restarting', async () => {
   const script = [{ blocks: ['May I?', call('pay', 'rent'), call('pay', 'yacht'), call('work')] }];
-  const { send, agent, agentFor, notes, killAll, addWorkers, noActivityIsOpen } = await cluster(script);
+  const { send, agent, agentFor, notes, killAll, addWorkers, hasEnded } = await clusterOf(script);
   const first = send();
   await expect.poll(() => first.of('approval')).toHaveLength(2);
-  await noActivityIsOpen();
+  await hasEnded();
   expect([notes('publish'), notes('work')]).toEqual([['May I?'], ['it']]);
   const queued = send('And then?');
   await agent.close();
   expect(await first.result).toMatchObject({ stopReason: 'parked' });
-  await noActivityIsOpen();
+  await hasEnded();
   await killAll();
   const [rent, yacht] = await first.approvals();
   expect([rent.input, yacht.input]).toEqual([{ note: 'rent' }, { note: 'yacht' }]);
 
-  await addWorkers(2);
+  await addWorkers(1);
   const [turn, behind] = await agentFor().turns();
   const asked = [];
   turn.on('approval', ({ callId }) => asked.push(callId));
@@ -226,15 +271,27 @@ describe('a wake-up', () => {
     await expect.poll(async () => kindsOf(await agent.history()).slice(0, 5)).toEqual(WOKEN);
   });
 
+  test('is cancelled by a stop of the turn that asked for it', async () => {
+    const later = [{ blocks: [{ call: 'skip_reply', input: { wake_in_seconds: 3600 } }] }];
+    const { send, store, noActivityIsOpen, hasEnded, handle } = await clusterOf(later);
+    const turn = send();
+    await turn.result;
+    await noActivityIsOpen();
+    expect((await handle.describe()).status.name).toBe('RUNNING');
+    await turn.stop();
+    await hasEnded();
+    expect((await store.peek('main')).journal).toEqual([]);
+  });
+
   test.each(['before beginning', 'after beginning'])('happens once if its worker is killed %s it', async (point) => {
-    const { send, agent, hold, api, noActivityIsOpen } = await cluster(script);
+    const { send, agent, hold, api, hasEnded } = await cluster(script);
     const first = hold(point);
     send();
     const { release } = await first;
     const second = hold(point);
     release();
     await (await second).kill();
-    await noActivityIsOpen();
+    await hasEnded();
     expect([kindsOf(await agent.history()).slice(0, 5), api.requests.length]).toEqual([WOKEN, 2]);
   });
 });

@@ -1,13 +1,12 @@
 import { memoryStore } from 'turnwright';
 import { remoteAgent, startWorker } from 'turnwright/temporal';
-import { describe, expect, inject, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { z } from 'zod';
 import { inputsOf, kindsOf, next, noticesOf, resultsOf } from '../harness.ts';
 import { standIn } from '../stand-in/start.ts';
 import { makeAgent } from './agent.mjs';
 import { call, cluster, watch } from './cluster.ts';
 import { newName, open, sql } from './fixtures.ts';
-import { DefaultLogger, Runtime, Worker } from './temporal-worker/index.js';
 
 /** The same agent in this process, with no Temporal. */
 async function locally(scripts, conversation = 'main') {
@@ -121,49 +120,65 @@ describe('a stop', () => {
   });
 });
 
-test('a long turn continues as new, every run replays, and none holds any content', async () => {
-  const large = (word) => `CONTENT-${word} ${'x'.repeat(3_000_000)}`;
-  const rounds = Array.from({ length: 32 }, (_, index) => ({ blocks: [call('work', `CONTENT-${index}`)] }));
+test('data, an outside tool and a sub-agent that parks all work on a worker', async () => {
   const script = [
-    { blocks: ['CONTENT-retried'], error: { type: 'overloaded_error', message: 'CONTENT-error' } },
-    ...rounds,
-    { blocks: [{ thinking: 'CONTENT-thinking' }, 'CONTENT-text', call('CONTENT-name'), call('pay', 'CONTENT-asked')] },
-    { blocks: [call('look', large('arguments'))], deltaSize: 500_000 },
+    { blocks: [call('pick')] },
+    { blocks: [{ call: 'delegate', input: { task: 'Pay.' } }] },
+    { blocks: [call('pay', 'rent')] },
+    { blocks: ['Paid.'] },
   ];
-  const { send, agent, hold, notes, histories, noActivityIsOpen } = await cluster(script, { deadAfterMs: 15_000 });
-  const held = hold('look');
-  const turn = send('CONTENT-input', { participant: 'CONTENT-participant' });
+  const { send, agent, at, hasEnded } = await cluster(script);
+  const turn = send('Go.', { data: { user: 7 } });
+  const picking = await next(turn, 'approval');
+  await hasEnded();
+  const asked = next(turn, 'approval');
+  expect([picking.external, await turn.answer(picking.callId, 'Blue.')]).toEqual([true, true]);
+  const paying = await asked;
+  await hasEnded();
+  expect(await turn.approvals()).toMatchObject([{ name: 'pay', parent: expect.any(String) }]);
+  expect(await turn.approve(paying.callId)).toBe(true);
+  expect(await turn.result).toMatchObject({ stopReason: 'end_turn', rounds: 3 });
+  expect(resultsOf(await agent.history())).toMatchObject([{ content: 'Blue.' }, { content: 'Paid.' }]);
+  expect(at('pay').map(({ details }) => [details[0], details[2]])).toEqual([['rent', { user: 7 }]]);
+});
+
+test('active() tells of a parked turn from the store, and its decision continues the turn on a worker', async () => {
+  const { send, agentFor, hasEnded, notes } = await cluster([{ blocks: ['May I?', call('pay')] }]);
+  const other = agentFor();
+  expect(await other.active()).toBeUndefined();
+  const turn = send();
   const { callId } = await next(turn, 'approval');
-  await turn.steer(large('steer'));
-  await turn.deny(callId, 'CONTENT-reason');
-  await (await held).kill();
-  expect(await turn.result).toMatchObject({ status: 'completed', rounds: 35 });
-  expect(notes('work')).toEqual(rounds.map((_, index) => `CONTENT-${index}`));
-  expect(JSON.stringify(resultsOf(await agent.history()))).toContain('CONTENT-reason');
-  await noActivityIsOpen();
+  await hasEnded();
+  expect(await send('Me too.', { ifBusy: 'reject' }).result).toMatchObject({ stopReason: 'busy' });
+  await hasEnded();
+  const active = await other.active();
+  expect([active.id, (await active.result).stopReason]).toEqual([turn.id, 'parked']);
+  expect(await other.transcript()).toMatchObject([{ kind: 'input' }, { state: 'open', text: 'May I?' }]);
+  expect(await Promise.all([active.approve(callId), turn.approve(callId)])).toEqual(
+    expect.arrayContaining([true, false]),
+  );
+  expect([await active.result, await turn.result]).toMatchObject([{ speech: 'Done.' }, { speech: 'Done.' }]);
+  expect(notes('pay')).toEqual(['it']);
+});
 
-  const runs = await histories();
-  expect(runs.length).toBeGreaterThan(1);
-  const readable = (value) =>
-    value instanceof Uint8Array
-      ? Buffer.from(value).toString()
-      : value instanceof Object
-        ? Object.values(value).map(readable).join()
-        : String(value);
-  const recorded = readable(runs);
-  for (const passed of ['"type":"commit"', '"type":"run"', 'round.committed', callId])
-    expect(recorded).toContain(passed);
-  expect(recorded).not.toContain('CONTENT');
-  expect(recorded.length).toBeLessThan(1_000_000);
+test('a rewind ends a parked turn, and a retry answers what is left', async () => {
+  const { send, agent, hasEnded, notes } = await cluster([{ blocks: ['First.'] }, { blocks: [call('pay')] }]);
+  await send().result;
+  const parked = send('Pay.');
+  await next(parked, 'approval');
+  await hasEnded();
+  await agent.rewind(1);
+  expect(await parked.result).toMatchObject({ status: 'stopped' });
+  expect(await agent.retry({ channel: 'general' }).result).toMatchObject({ speech: 'Done.' });
+  expect([inputsOf(await agent.history()), notes('pay')]).toEqual([['Go.'], []]);
+});
 
-  Runtime.install({ logger: new DefaultLogger('ERROR'), telemetryOptions: { logging: { filter: 'ERROR' } } });
-  const replay = (history) => Worker.runReplayHistory({ workflowBundle: { codePath: inject('codePath') } }, history);
-  for (const history of runs) await replay(history);
-  runs[0].events.find(
-    (event) => event.activityTaskScheduledEventAttributes,
-  ).activityTaskScheduledEventAttributes.activityType.name = 'other';
-  await expect(replay(runs[0])).rejects.toMatchObject({ name: 'DeterminismViolationError' });
-  expect(notes('work')).toHaveLength(32);
+test('a retry stops a turn that awaits approval, and does not wait behind it', async () => {
+  const { send, agent } = await cluster([{ blocks: [call('pay')] }]);
+  const parked = send();
+  await next(parked, 'approval');
+  const retried = agent.retry({ channel: 'general' });
+  expect([await retried.result, await parked.result]).toMatchObject([{ speech: 'Done.' }, { status: 'stopped' }]);
 });
 
 describe('bad input', () => {
@@ -171,7 +186,7 @@ describe('bad input', () => {
 
   test('to the client or the worker is a TypeError that names the field', async () => {
     expect(() => remoteAgent({ client: {}, store: open() })).toThrow("remoteAgent: client: expected Temporal's Client");
-    expect(() => remoteAgent({ client, store: memoryStore() })).toThrow('store: expected a store with a mailbox');
+    expect(() => remoteAgent({ client, store: { peek() {}, history() {} } })).toThrow('store: expected a store with a mailbox');
     expect(() => remoteAgent({ client, store: open() }).send(' ')).toThrow('agent.send: input: the message is empty');
     const agent = remoteAgent({ client, store: open() });
     expect(() => agent.on('text', () => {})).toThrow('agent.on: there is no event "text", only turn');
@@ -180,25 +195,26 @@ describe('bad input', () => {
   });
 
   test('a send that Temporal does not take gives a failed result, and leaves no words behind', async () => {
-    const store = open();
-    const { id, result } = remoteAgent({ client, store }).send('Go.');
+    const schema = newName();
+    const store = open(schema);
+    const { result } = remoteAgent({ client, store }).send('Go.');
     expect(await result).toMatchObject({ status: 'failed', error: { message: 'Temporal is down' } });
-    expect(await store.mailbox.read(`request:${id}`)).toEqual([]);
+    expect(await sql(`SELECT FROM ${schema}.mail`)).toEqual([]);
   });
 
   test('a message that no worker ever takes does not stay for ever', async () => {
     const schema = newName();
-    const deaf = { workflow: { signalWithStart: async () => {} } };
+    const deaf = { workflow: { signalWithStart: async () => ({ signaledRunId: 'run' }) } };
     const agent = remoteAgent({ client: deaf, store: open(schema) });
     agent.send('Go.');
     await agent.close();
-    expect(await sql(`SELECT round(extract(epoch FROM expires - now()) / 86400) AS days FROM ${schema}.mail`)).toEqual([
-      { days: '90' },
-    ]);
+    expect(
+      await sql(`SELECT round(extract(epoch FROM expires - now()) / 86400) AS days FROM ${schema}.mail ORDER BY 1`),
+    ).toEqual([{ days: '7' }, { days: '90' }]);
   });
 
   test('an agent that was made for another conversation is refused, and touches neither', async () => {
-    const { agentFor, notes, store, api } = await cluster([], { workers: 1 });
+    const { agentFor, notes, store, api } = await cluster([]);
     agentFor('misnamed').send('Go.');
     await expect.poll(() => notes('log')[1]).toContain('for the conversation that was named');
     expect([await store.conversations(), api.requests]).toEqual([[], []]);

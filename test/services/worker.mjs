@@ -16,15 +16,12 @@ const worker = await startWorker({
   taskQueue: name,
   deadAfterMs,
   logger: { warn: (line) => void reach('log', line), error: (line) => void reach('log', line) },
-  agent: (conversation) =>
-    makeAgent({ apiUrl, store, reach, conversation: conversation === 'misnamed' ? 'main' : conversation }),
-  async createWorker({ workflowsPath, ...settings }) {
-    const made = await Worker.create({ ...settings, connection, workflowBundle: workflowsPath && { codePath } });
-    if (!workflowsPath) return made;
-    // By then a worker that didn't wait for its tools would have given them up.
-    const run = () => made.run().then(() => void setTimeout(() => void reach('draining'), 500));
-    return { run, shutdown: () => made.shutdown(), getState: () => made.getState() };
+  agent(conversation) {
+    void reach('agent');
+    return makeAgent({ apiUrl, store, reach, conversation: conversation === 'misnamed' ? 'main' : conversation });
   },
+  createWorker: ({ workflowsPath: _, ...settings }) =>
+    Worker.create({ ...settings, connection, workflowBundle: { codePath } }),
 });
 process.on('message', (message) => (message === 'close' ? void worker.close() : waiting[message]()));
 process.on('disconnect', () => process.exit(1));

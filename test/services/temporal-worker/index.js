@@ -1,1 +1,2 @@
 export { bundleWorkflowCode, DefaultLogger, NativeConnection, Runtime, Worker } from '@temporalio/worker';
+export { historyToJSON } from '@temporalio/common/proto-utils';
