@@ -191,7 +191,7 @@ test('a turn goes on once the store is back, and its call is not run again', asy
 });
 
 test('a turn whose write is refused fails, and does not come back to life', async () => {
-  const { send, agent, hold, notes, schema, hasEnded, store } = await clusterOf([{ blocks: [call('work')] }]);
+  const { send, hold, notes, schema, hasEnded, store } = await clusterOf([{ blocks: [call('work')] }]);
   const held = hold('work');
   const turn = send();
   const { release } = await held;
@@ -201,7 +201,7 @@ test('a turn whose write is refused fails, and does not come back to life', asyn
   await sql(`ALTER TABLE ${schema}.messages DROP CONSTRAINT messages_message_check`);
   await hasEnded();
   expect([notes('publish'), (await store.peek('main')).journal]).toEqual([[], []]);
-  expect(await agent.send('Again.').result).toMatchObject(COMPLETED);
+  expect(await send('Again.').result).toMatchObject(COMPLETED);
 });
 
 test('requests wait while no worker is up, and each takes effect once and in order', async () => {
