@@ -30,6 +30,9 @@ export function logging(runs, answer = (_input, _context): unknown => 'done', mo
   });
 }
 
+/** A store as a host may have written it for the first release. */
+export const withoutLine = ({ line: _line, mailbox: _mailbox, times: _times, delete: _delete, ...plain }) => plain;
+
 export const never = () => new Promise(() => {});
 
 /** Channels that record each post. */
@@ -42,9 +45,10 @@ export function recordingChannels(publish = (): unknown => undefined) {
  * The harness's agent on a SQLite file. `agent` can be made to crash: from then on nothing that it does reaches the file,
  * which is all that a later process could tell. kills.test.ts does the same with real processes.
  */
-export async function onDisk(scripts, options = {}): Promise<any> {
+export async function onDisk(scripts, { line = true, ...options } = {}): Promise<any> {
   const path = newPath();
-  const store = open(path, { synchronous: 'normal' });
+  const connect = () => (line ? (store) => store : withoutLine)(open(path, { synchronous: 'normal' }));
+  const store = connect();
   const death = latch();
   let dead = false;
   let intercept = (_write, proceed) => proceed();
@@ -59,7 +63,7 @@ export async function onDisk(scripts, options = {}): Promise<any> {
     death.open(world.agent.close());
   };
   /** An agent with a connection of its own, as another process has. */
-  const reopen = (more = {}) => world.another({ store: open(path, { synchronous: 'normal' }), ...more });
+  const reopen = (more = {}) => world.another({ store: connect(), ...more });
   return {
     ...world,
     path,
@@ -78,10 +82,11 @@ export async function onDisk(scripts, options = {}): Promise<any> {
       };
       return death.opened;
     },
-    /** Picks the conversation up in a new agent by `resume` or `send`, and waits for the turn's end. */
+    /** Picks the conversation up in a new agent by `resume`, `send` or `takeOver`, and waits for the turn's end. */
     recover: async (how, more = {}) => {
       const agent = reopen(more);
-      const turn = watch(how === 'resume' ? await agent.resume() : agent.send('Still there?'));
+      const ifBusy = how === 'takeOver' ? how : undefined;
+      const turn = watch(how === 'resume' ? await agent.resume() : agent.send('Still there?', { ifBusy }));
       return { agent, ...turn, ...(await turn.result) };
     },
   };

@@ -81,9 +81,12 @@ test('a wake-up never takes the conversation back from its new owner', async () 
   const host = await setUp([SKIP], { ...ROLES, clock, store: memoryStore() });
   await host.turn();
   await host.followUp(host.another());
-  const woken = new Promise((resolve) => host.agent.on('turn', (turn) => resolve(turn.result)));
+  const woken = [];
+  host.agent.on('turn', (turn) => woken.push(turn));
+  const idle = new Promise((resolve) => host.agent.on('queue', (now) => now.matches('resting.idle') && resolve(now)));
   await clock.advance(60_000);
-  expect([(await woken).stopReason, host.api.requests.length]).toEqual(['superseded', 2]);
+  await idle;
+  expect([woken, host.api.requests.length]).toEqual([[], 2]);
 });
 
 test('a one-shot run resolves to its public words, and leaves no history, post or further turn', async () => {
