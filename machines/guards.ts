@@ -64,15 +64,13 @@ export const guards = {
       (failure === 'transient' || failure === 'out_of_credit') && model < policy.fallbacks,
   ),
 
-  summaryFailed: ({ context }) => context.due === 'remedy' && !!context.repair?.trying.startsWith('summarize'),
-
   // When a request is rejected
   canResend: nextIs('resend'),
   canDropThinking: nextIs('dropThinking'),
   canDropMedia: nextIs('dropNamedMedia', 'dropOldMedia', 'dropNewMedia', 'dropAllMedia'),
   canDropTools: nextIs('dropNamedTools'),
-  canShortenContext: nextIs('trim', 'summarize', 'summarizeAll', 'page'),
-  canWithhold: nextIs('withholdResults', 'withholdUnanswered', 'withholdAll'),
+  canShortenContext: nextIs('trim', 'summarize', 'summarizeAll', 'dropSummary', 'page'),
+  canWithhold: nextIs('withholdResults', 'withholdUnanswered', 'withholdResponse', 'withholdNew', 'withholdAll'),
   needsDiagnosis: nextIs('diagnose'),
   hasRemedy: ({ context, event }) => nextRepair(context, event) !== undefined,
   messageIsTheCause: when('diagnosed', ({ culprit }) => culprit === 'message'),

@@ -111,9 +111,10 @@ export class Driver<Snapshot extends Commanding, Event extends { type: string }>
     const { commands } = snapshot.context;
     const taken = this.#taken;
     this.#taken = commands;
-    for (const [index, command] of commands.entries()) {
+    let index = 0;
+    for (const command of commands) {
       // The list is the last event's, if no transition took this one.
-      if (command === taken[index]) continue;
+      if (command === taken[index++]) continue;
       if (command.type === 'halt') this.#halts.push(command);
       else this.#commands.push(command);
     }
