@@ -37,6 +37,9 @@ export const boxes = {
 export const KEEP_MS = 600_000;
 /** Deltas that come this close together share one write. */
 const GATHER_MS = 20;
+/** A store that is slow to take them gets them less often, so that watchers never crowd out the turn's own writes. */
+const GATHER_PER_POST_MS = 10;
+const LONGEST_GATHER_MS = 1000;
 
 /** That turn, if this agent is running it. */
 export function runOf({ running }: TurnQueue, turn: string): TurnRun | undefined {
@@ -100,6 +103,7 @@ export class Control {
   readonly #watches = new Map<string, () => void>();
   #items: MailItem[] = [];
   #posted: Promise<void> | undefined;
+  #gatherMs = GATHER_MS;
   #timer: ReturnType<typeof setTimeout> | undefined;
 
   /** Nothing, if the store has no mailbox. */
@@ -151,7 +155,7 @@ export class Control {
         keepMs: KEEP_MS,
         ...item,
       });
-    if (events) this.#timer ??= setTimeout(() => void this.post(), GATHER_MS);
+    if (events) this.#timer ??= setTimeout(() => void this.post(), this.#gatherMs);
     else void this.post();
   }
 
@@ -163,7 +167,11 @@ export class Control {
     const post = async (): Promise<void> => {
       const items = this.#items;
       this.#items = [];
-      if (items.length > 0) await persistently(clock, () => this.#mailbox.post(items));
+      if (items.length === 0) return;
+      const start = performance.now();
+      await persistently(clock, () => this.#mailbox.post(items));
+      const inProportion = (performance.now() - start) * GATHER_PER_POST_MS;
+      this.#gatherMs = Math.min(Math.max(inProportion, GATHER_MS), LONGEST_GATHER_MS);
     };
     const report = (error: unknown): void => {
       this.lost ??= { error };
