@@ -1,5 +1,11 @@
 import { useChat } from '@ai-sdk/react';
-import { generateId, getToolName, isToolUIPart, lastAssistantMessageIsCompleteWithApprovalResponses as approvalsGiven, lastAssistantMessageIsCompleteWithToolCalls as callsAnswered } from 'ai';
+import {
+  generateId,
+  getToolName,
+  isToolUIPart,
+  lastAssistantMessageIsCompleteWithApprovalResponses as approvalsGiven,
+  lastAssistantMessageIsCompleteWithToolCalls as callsAnswered,
+} from 'ai';
 import { useEffect, useRef, useState } from 'react';
 import { createRoot } from 'react-dom/client';
 
@@ -37,8 +43,12 @@ function App() {
         <button onClick={() => setId(generateId())}>New chat</button>
         {threads.map((thread) => (
           <div key={thread.id} aria-current={thread.id === id}>
-            <button className="plain title" onClick={() => setId(thread.id)}>{thread.title}</button>
-            <button className="plain" aria-label={`Delete ${thread.title}`} onClick={() => remove(thread)}>×</button>
+            <button className="plain title" onClick={() => setId(thread.id)}>
+              {thread.title}
+            </button>
+            <button className="plain" aria-label={`Delete ${thread.title}`} onClick={() => remove(thread)}>
+              ×
+            </button>
           </div>
         ))}
       </nav>
@@ -131,25 +141,48 @@ function Chat({ id, problem, setProblem, onChange }) {
             <article key={message.id} className={message.role}>
               {message.parts.map((part, index) =>
                 isToolUIPart(part) ? (
-                  <Call key={index} part={part} idle={idle} decide={message === chat.messages.at(-1) && chat.addToolApprovalResponse} />
+                  <Call
+                    key={index}
+                    part={part}
+                    idle={idle}
+                    decide={message === chat.messages.at(-1) && chat.addToolApprovalResponse}
+                  />
                 ) : (
                   part.type === 'text' && <p key={index}>{part.text}</p>
                 ),
               )}
               {message.metadata?.cause && !chat.error && <div className="note">{message.metadata.cause}</div>}
-              {message.role === 'user' && <button className="plain note" disabled={!idle} onClick={() => edit(message)}>Edit</button>}
+              {message.role === 'user' && (
+                <button className="plain note" disabled={!idle} onClick={() => edit(message)}>
+                  Edit
+                </button>
+              )}
             </article>
           ))}
-          {idle && chat.messages.length > 0 && <button className="plain note" onClick={regenerate}>Regenerate</button>}
+          {idle && chat.messages.length > 0 && (
+            <button className="plain note" onClick={regenerate}>
+              Regenerate
+            </button>
+          )}
         </div>
       </div>
       {problem && <div role="alert">{problem}</div>}
-      {!connected && !busy && <div role="status" className="note">Connecting…</div>}
+      {!connected && !busy && (
+        <div role="status" className="note">
+          Connecting…
+        </div>
+      )}
       <form onSubmit={send}>
         <input aria-label="Message" autoFocus value={draft} onChange={({ target }) => setDraft(target.value)} />
-        {editing && <button type="button" onClick={() => edit(undefined)}>Cancel</button>}
+        {editing && (
+          <button type="button" onClick={() => edit(undefined)}>
+            Cancel
+          </button>
+        )}
         <button disabled={!idle}>{editing ? 'Save' : 'Send'}</button>
-        <button type="button" disabled={!busy} onClick={stop}>Stop</button>
+        <button type="button" disabled={!busy} onClick={stop}>
+          Stop
+        </button>
       </form>
     </main>
   );
@@ -177,8 +210,12 @@ function Call({ part, idle, decide }) {
       {errorText && <div>{errorText}</div>}
       {asks && decide && (
         <div>
-          <button disabled={!idle} onClick={() => decide({ id: approval.id, approved: true })}>Approve</button>{' '}
-          <button disabled={!idle} onClick={() => decide({ id: approval.id, approved: false })}>Deny</button>
+          <button disabled={!idle} onClick={() => decide({ id: approval.id, approved: true })}>
+            Approve
+          </button>{' '}
+          <button disabled={!idle} onClick={() => decide({ id: approval.id, approved: false })}>
+            Deny
+          </button>
         </div>
       )}
     </section>

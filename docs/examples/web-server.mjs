@@ -61,7 +61,9 @@ function forNode(handle) {
     try {
       const { method, headers, url } = incoming;
       const body = method === 'POST' ? Readable.toWeb(incoming) : undefined;
-      const response = await handle(new Request(`http://${headers.host}${url}`, { method, headers, body, duplex: 'half' }));
+      const response = await handle(
+        new Request(`http://${headers.host}${url}`, { method, headers, body, duplex: 'half' }),
+      );
       outgoing.writeHead(response.status, { ...Object.fromEntries(response.headers), connection: 'close' });
       await pipeline(response.body ? Readable.fromWeb(response.body) : [], outgoing);
     } catch (error) {

@@ -29,7 +29,8 @@ function script({ body: { messages } }) {
   if (result) return { blocks: [result.is_error ? 'That did not go through.' : 'Done. Anything else?'] };
   const said = last.findLast(({ text }) => !text?.startsWith('['))?.text ?? '';
   const refund = { call: 'refund', id: `refund_${crypto.randomUUID()}`, input: { order: 'A-1042', euros: 25 } };
-  if (/refund/i.test(said)) return { blocks: [{ thinking: 'No reader sees this.' }, 'I can refund your last order.', refund] };
+  if (/refund/i.test(said))
+    return { blocks: [{ thinking: 'No reader sees this.' }, 'I can refund your last order.', refund] };
   if (/time/i.test(said)) return { blocks: ['Let me ask your browser.', { call: 'local_time' }] };
   if (/overload/i.test(said)) return { status: 529 };
   return /wrong key/i.test(said) ? { status: 401 } : { blocks: [HELP], deltaSize: 4 };
@@ -47,6 +48,14 @@ export const paced = (before) => async (url, init) => {
 export async function shop() {
   const api = await startStandIn({ otherwise: script });
   // For a real model, keep only `model`, and set ANTHROPIC_API_KEY.
-  const model = anthropic({ model: 'claude-sonnet-5-5', apiKey: 'none', baseURL: api.url, fetch: paced(() => sleep(50)) });
-  return { options: { model, tools, system: "You are a shop's assistant.", retry: { baseMs: 100 } }, close: () => api.close() };
+  const model = anthropic({
+    model: 'claude-sonnet-5-5',
+    apiKey: 'none',
+    baseURL: api.url,
+    fetch: paced(() => sleep(50)),
+  });
+  return {
+    options: { model, tools, system: "You are a shop's assistant.", retry: { baseMs: 100 } },
+    close: () => api.close(),
+  };
 }

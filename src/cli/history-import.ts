@@ -22,7 +22,9 @@ export async function readMessages(file: string, format: string | undefined): Pr
   if (!convert) throw new Error('--from: expected anthropic, openai or ui');
   try {
     if ((await stat(file)).size > MAX_BYTES) throw new Error('it is over the limit of 256 MiB');
-    const messages = readHistory(convert(JSON.parse(new TextDecoder('utf-8', { fatal: true }).decode(await readFile(file)))));
+    const messages = readHistory(
+      convert(JSON.parse(new TextDecoder('utf-8', { fatal: true }).decode(await readFile(file)))),
+    );
     if (messages.length === 0) throw new Error('it has no messages');
     return messages;
   } catch (error) {

@@ -41,7 +41,18 @@ export async function run(args: string[]): Promise<void> {
   const { values, positionals } = parseArgs({
     args,
     allowPositionals: true,
-    options: { help: { ...flag, short: 'h' }, json: flag, delete: flag, last: text, prefix: text, after: text, limit: text, export: text, import: text, from: text },
+    options: {
+      help: { ...flag, short: 'h' },
+      json: flag,
+      delete: flag,
+      last: text,
+      prefix: text,
+      after: text,
+      limit: text,
+      export: text,
+      import: text,
+      from: text,
+    },
   });
   if (values.help) return console.log(USAGE);
   if (positionals.length > 2) throw new Error(`history takes a store and one conversation\n\n${USAGE}`);
@@ -49,12 +60,15 @@ export async function run(args: string[]): Promise<void> {
   const { json = false, prefix, after } = values;
   const [last, limit] = [countFlag('--last', values.last), countFlag('--limit', values.limit)];
   const change = (['export', 'import', 'delete'] as const).find((each) => each in values);
-  const stray = Object.keys(values).find((each) => !OPTIONS_OF[name === undefined ? 'list' : (change ?? 'print')].includes(each));
+  const stray = Object.keys(values).find(
+    (each) => !OPTIONS_OF[name === undefined ? 'list' : (change ?? 'print')].includes(each),
+  );
   if (stray && name === undefined) throw new Error(`--${stray} needs a conversation`);
   if (stray === 'from' && !change) throw new Error('--from needs --import');
   if (stray) throw new Error(`--${stray} can't be used with ${change ? `--${change}` : 'a conversation'}`);
 
-  const read = <Value>(use: (store: SharedStore) => Promise<Value>): Promise<Value> => using(sqliteStore(path, { readOnly: true }), use);
+  const read = <Value>(use: (store: SharedStore) => Promise<Value>): Promise<Value> =>
+    using(sqliteStore(path, { readOnly: true }), use);
   if (name === undefined) return read((store) => show(list(store, json, { prefix, after, limit })));
   if (values.import !== undefined) {
     const { importInto, readMessages } = await import('./history-import.ts');
@@ -83,7 +97,8 @@ async function using<Value>(store: SharedStore, use: (store: SharedStore) => Pro
 }
 
 const report = (text: string): void => console.error(printable(text));
-const show = (texts: AsyncIterable<string>): Promise<void> => pipeline(texts, forTerminal, process.stdout, { end: false });
+const show = (texts: AsyncIterable<string>): Promise<void> =>
+  pipeline(texts, forTerminal, process.stdout, { end: false });
 
 /** In JSON a control character can only be inside a string, where its escape means the same. */
 async function* forTerminal(texts: AsyncIterable<string>): AsyncGenerator<string> {
@@ -96,7 +111,11 @@ async function find(store: Store, name: string): Promise<ConversationSummary> {
   throw new Error(`the store has no conversation ${label(name)}; leave the name out to list them`);
 }
 
-async function* list(store: Store, json: boolean, { prefix, after, limit = Infinity }: ConversationPage): AsyncGenerator<string> {
+async function* list(
+  store: Store,
+  json: boolean,
+  { prefix, after, limit = Infinity }: ConversationPage,
+): AsyncGenerator<string> {
   let [listed, more] = [0, true];
   while (more && listed < limit) {
     const size = Math.min(ROWS_PER_PAGE, limit - listed);
@@ -114,7 +133,12 @@ async function* list(store: Store, json: boolean, { prefix, after, limit = Infin
   if (more) report(`There are more: add --after ${nameAsText(after ?? '')}`);
 }
 
-async function* print(store: Store, found: ConversationSummary, json: boolean, last = Infinity): AsyncGenerator<string> {
+async function* print(
+  store: Store,
+  found: ConversationSummary,
+  json: boolean,
+  last = Infinity,
+): AsyncGenerator<string> {
   const start = Math.max(0, found.length - last);
   const asJson = (message: Message, at: number): string => `${at > start ? ',' : ''}\n${JSON.stringify(message)}`;
   const format = json ? asJson : messageAsText;

@@ -13,7 +13,10 @@ const COMMANDS = new Map<string, Command>([
   ['demo', { summary: 'Watch four turns go through the machine. Needs no key.', load: () => import('./demo.ts') }],
   ['inspect', { summary: 'Open a trace file in the viewer, and follow it.', load: () => import('./inspect.ts') }],
   ['chat', { summary: 'Talk to a model, with tools, approvals and history.', load: () => import('./chat.ts') }],
-  ['history', { summary: "List, print, export, import or delete a store's conversations.", load: () => import('./history.ts') }],
+  [
+    'history',
+    { summary: "List, print, export, import or delete a store's conversations.", load: () => import('./history.ts') },
+  ],
 ]);
 
 const USAGE = `Usage: turnwright <command> [options]

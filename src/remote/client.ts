@@ -13,7 +13,6 @@ import { systemClock } from '../clock.ts';
 import { isShared } from '../conversation/line.ts';
 import { persistently } from '../conversation/write-queue.ts';
 import type { TurnQueue } from '../driver/queue.ts';
-import type { InputMessage } from '../messages/messages.ts';
 import { messageOf } from '../messages/quote.ts';
 import type { Model } from '../models/model.ts';
 import { objectWith, parseOptions } from '../options.ts';
@@ -30,7 +29,7 @@ export interface RemoteConversation extends Pick<Agent, 'history' | 'transcript'
   /** Returns at once, and queues if a turn is running. Listeners added in this tick miss nothing. */
   send(input: Input, options?: SendOptions): RemoteTurn;
   /** A turn with no new message. It stops a turn that only awaits approval. */
-  retry(options?: Omit<SendOptions, 'participant'>): RemoteTurn;
+  retry(options?: Omit<SendOptions, 'participant' | 'messageId'>): RemoteTurn;
   /** The running or parked turn, with what it has done so far. A decision continues it on a worker. */
   active(): Promise<ActiveTurn | undefined>;
   /** The turns that have not ended, the running one first. Each replays its recent events, unless it was already held. */
@@ -78,12 +77,12 @@ export function clientOf(supervisor: Supervisor, options: z.output<typeof client
     return turn;
   }
 
-  function start(owner: string, given: SendOptions, messageFrom?: (from: SendOptions) => InputMessage): RemoteTurn {
+  function start(owner: string, given: SendOptions, input?: Input): RemoteTurn {
     if (requests.closed) throw new Error(`${owner}: the agent is closed`);
-    const { signal, output, ifBusy, data, ...from } = parseOptions(owner, sendOptions, given);
+    const { signal, output, ifBusy, data, messageId, ...from } = parseOptions(owner, sendOptions, given);
     const id = randomUUID();
     const send = {
-      message: messageFrom?.(from),
+      message: input === undefined ? undefined : toMessage(owner, input, { ...from, id: messageId }),
       output: output && compileSchema(`${owner}: output`, output).json,
       channel: from.channel,
       data,
@@ -104,9 +103,10 @@ export function clientOf(supervisor: Supervisor, options: z.output<typeof client
   }
 
   return {
-    send: (input, given = {}) => start('agent.send', given, (from) => toMessage('agent.send', input, from)),
+    send: (input, given = {}) => start('agent.send', given, input ?? []),
     retry: (given = {}) => start('agent.retry', given),
     async active() {
+      await requests.made();
       const active = await reader.active();
       return active && Object.assign(active, remoteControls(requests, logger, active.id));
     },

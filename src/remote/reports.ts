@@ -1,8 +1,7 @@
 import type { TurnEvent } from '../agent/events.ts';
 import type { Control } from '../driver/control.ts';
-import { packed } from '../driver/packed.ts';
 import type { TurnRun } from '../driver/turn.ts';
-import { bareResult, boxes, EVENTS_KEEP_MS, OUTCOMES_KEEP_MS } from './mail.ts';
+import { bareResult, boxes, EVENTS_KEEP_MS, OUTCOMES_KEEP_MS, resultItem } from './mail.ts';
 import type { RemoteSnapshot, RemoteTurnResult, Report } from './mail.ts';
 
 export function snapshotOf({ driver }: TurnRun): RemoteSnapshot {
@@ -37,10 +36,9 @@ export class Reports {
     this.add(boxes.turns(settings.conversation), { turn: id });
   }
 
-  /** The item has the turn's own id, so only the first result that any worker gives is posted. */
   result(turn: string, result: RemoteTurnResult, snapshot?: RemoteSnapshot): void {
-    const report: Report = { result: packed(result), snapshot };
-    this.#control.add(boxes.replies(turn), report, { id: turn, keepMs: OUTCOMES_KEEP_MS });
+    const { box, body, id, keepMs } = resultItem(turn, { result, snapshot });
+    this.#control.add(box, body as Report, { id, keepMs });
   }
 
   /** For a turn that ended before this stay, in case its client was never told. */

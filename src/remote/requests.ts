@@ -58,8 +58,14 @@ export class Requests {
 
   /** The requests of any client that still wait for a worker. */
   async waiting(): Promise<Request[]> {
-    const ids = await this.inOrder(async () => {}).then(() => this.#supervisor.unanswered());
+    await this.made();
+    const ids = await this.#supervisor.unanswered();
     return (await Promise.all(ids.map((id) => this.#mailbox.read(boxes.request(id))))).flat() as Request[];
+  }
+
+  /** Resolves once each request so far has been submitted, or has failed. */
+  made(): Promise<void> {
+    return this.inOrder(async () => {});
   }
 
   /** Runs after the requests so far, and before any later one. */

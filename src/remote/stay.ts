@@ -11,7 +11,8 @@ import { label, messageOf } from '../messages/quote.ts';
 import type { Mailbox } from '../stores/shared.ts';
 import { Intake } from './intake.ts';
 import type { Found } from './intake.ts';
-import { boxes } from './mail.ts';
+import { bareResult, boxes, resultItem } from './mail.ts';
+import type { Ending } from './mail.ts';
 import { Reports, snapshotOf } from './reports.ts';
 
 /** What a supervisor gives a worker. */
@@ -36,6 +37,11 @@ export interface Outcome {
 /** A supervisor keeps each ring's ids until the stay is over, so a conversation that never rests is given a pause. */
 const RINGS_PER_STAY = 1000;
 const MOST_OWED = 100;
+
+function lostResult(): Ending['result'] {
+  const error = new Error("The turn's result was lost with its worker, or another agent ended the turn");
+  return bareResult({ status: 'failed', stopReason: 'error', error, incomplete: true });
+}
 
 export function lossLine(conversation: string, error: unknown): string {
   return `[turnwright] conversation ${label(conversation)} can't go on here, and will be tried again: ${messageOf(error)}`;
@@ -79,6 +85,12 @@ export class Stay {
   /** Rejects if the store fails, or another owner takes over. */
   async run(): Promise<Outcome> {
     const queue = this.#queue;
+    const { requests, owed } = this.#assignment;
+    if ((owed || requests.length === 0) && (await this.#wasDeleted())) {
+      await this.#mailbox.post(this.owed.map((turn) => resultItem(turn, { result: lostResult() })));
+      await this.#agent.close();
+      return { answered: requests };
+    }
     await queue
       .operate(() => this.#begin().catch((error: unknown) => this.#fail(error)), { windsUp: false })
       .catch((error: unknown) => queue.closed || this.#fail(error));
@@ -97,6 +109,14 @@ export class Stay {
   leave(): void {
     this.#again = true;
     this.#park();
+  }
+
+  /** A claim would bring the conversation's name back. */
+  async #wasDeleted(): Promise<boolean> {
+    const { store, conversation } = this.#queue.settings;
+    const ends = await Promise.all(this.#assignment.requests.map((id) => this.#mailbox.end(boxes.request(id))));
+    const { length, journal } = await store.peek(conversation);
+    return length + journal.length === 0 && ends.every((end) => end === 0);
   }
 
   async #begin(): Promise<void> {
@@ -123,9 +143,8 @@ export class Stay {
     if (lastTurn) reports.lateResult(lastTurn.id, lastTurn.result as TurnResult);
     // In one tick, so a stop that came with its send is never late.
     for (const each of found) intake.apply(each);
-    const error = new Error("The turn's result was lost with its worker, or another agent ended the turn");
-    for (const turn of owed?.splice(0) ?? [])
-      reports.lateResult(turn, { status: 'failed', stopReason: 'error', error });
+    for (const turn of owed ?? []) reports.lateResult(turn, lostResult());
+    if (owed) track(reports.posted().then(() => (owed.length = 0)));
     const { wake, unfinished, inputs } = left;
     if (wake && wake.at <= Date.now() && !unfinished && inputs.length + found.length === 0)
       queue.wakeUp({ seconds: wake.seconds, channel: wake.channel }, wake.data);

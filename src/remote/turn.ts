@@ -15,6 +15,7 @@ import { messageOf } from '../messages/quote.ts';
 import { bareResult, boxes } from './mail.ts';
 import type { Ending, RemoteSnapshot, RemoteTurnResult, Report } from './mail.ts';
 import type { Requests } from './requests.ts';
+import { Seam } from './seam.ts';
 
 /** An `ActiveTurn` that runs on some worker, and is followed for as long as it takes. */
 export interface RemoteTurn<Output = unknown> extends ActiveTurn, Pick<Turn, 'on'> {
@@ -49,22 +50,8 @@ export function remoteControls(requests: Requests, logger: Logger, turn: string,
 export function followTurn(requests: Requests, reader: TurnQueue, id: string, sent?: Promise<void>): RemoteTurn {
   const { logger } = reader.settings;
   const events = new Emitter<TurnEvent>(logger);
-  const shown = new Set<string>();
-  let streaming = false;
+  const seam = new Seam((event) => events.emit(unpacked(event)));
   let last: Ending | undefined;
-
-  /** A turn that is resumed announces its open round again. */
-  function isRepeat(event: TurnEvent): boolean {
-    if (event.type === 'request') shown.clear();
-    if (event.type !== 'response' && event.type !== 'approval') return false;
-    const key = event.type === 'response' ? '' : JSON.stringify([event.callId, event.input]);
-    return shown.size === shown.add(key).size;
-  }
-
-  function emit(event: TurnEvent): void {
-    if (['request', 'response', 'retry'].includes(event.type)) streaming = event.type === 'request';
-    if (!isRepeat(event)) events.emit(unpacked(event));
-  }
 
   async function outcome(): Promise<RemoteTurnResult> {
     try {
@@ -75,8 +62,8 @@ export function followTurn(requests: Requests, reader: TurnQueue, id: string, se
     last ??= await requests.follow<Ending>(boxes.replies(id), (body, finish) => {
       const report = body as Report;
       if ('result' in report) finish(report);
-      else if ('events' in report) report.events.forEach(emit);
-      else if (streaming) emit({ type: 'retry', error: undefined });
+      else if ('events' in report) for (const event of report.events) seam.hear(event);
+      else seam.resumed();
     });
     const result = unpacked(last?.result ?? bareResult({ status: 'stopped', stopReason: 'parked', incomplete: true }));
     events.emit({ type: 'end', result });

@@ -32,7 +32,8 @@ export class Reply {
 
   /** Shows the transcript's rounds. The open one waits for its events, since they are more recent. */
   catchUp(entries: readonly TranscriptEntry[]): this {
-    for (const entry of entries) if (entry.kind === 'round' && entry.state !== 'open') this.#close(entry, entry.position);
+    for (const entry of entries)
+      if (entry.kind === 'round' && entry.state !== 'open') this.#close(entry, entry.position);
     return this;
   }
 

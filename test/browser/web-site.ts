@@ -63,7 +63,10 @@ export async function site(...scripts) {
   await Promise.all([start(), start()]);
 
   /** The pids of the processes that have logged this, once for each time. */
-  const logged = (what) => [...readFileSync(join(folder, 'log'), 'utf8').matchAll(new RegExp(`${what} (\\d+)`, 'g'))].map(([, pid]) => Number(pid));
+  const logged = (what) =>
+    [...readFileSync(join(folder, 'log'), 'utf8').matchAll(new RegExp(`${what} (\\d+)`, 'g'))].map(([, pid]) =>
+      Number(pid),
+    );
 
   return {
     api,
@@ -73,7 +76,10 @@ export async function site(...scripts) {
     release: (file) => writeFileSync(join(folder, file), ''),
     /** Takes the process that is running the tool out of the pool, and signals it. */
     signalOwner(signal) {
-      const [owner] = pool.splice(pool.findIndex(({ child }) => child.pid === logged('started')[0]), 1);
+      const [owner] = pool.splice(
+        pool.findIndex(({ child }) => child.pid === logged('started')[0]),
+        1,
+      );
       owner.child.kill(signal);
       return owner.exited;
     },

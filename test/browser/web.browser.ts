@@ -2,7 +2,12 @@ import { expect, test } from 'vitest';
 import { site } from './web-site.ts';
 
 const THINKS = { blocks: [{ thinking: 'SECRET' }, 'SECRET', { call: 'think', input: { thought: 'SECRET' } }] };
-const REFUNDS = [THINKS, { blocks: [{ thinking: 'SECRET' }, 'Refunding.', { call: 'refund' }] }, THINKS, { blocks: ['That is all.'] }];
+const REFUNDS = [
+  THINKS,
+  { blocks: [{ thinking: 'SECRET' }, 'Refunding.', { call: 'refund' }] },
+  THINKS,
+  { blocks: ['That is all.'] },
+];
 const upTo = (state) => ['Refund it.', 'Refunding.', `refund ${state}`];
 
 async function asked() {
@@ -82,7 +87,10 @@ test('after a SIGKILL in mid-tool the other process goes on, and the call is not
 });
 
 test('a failure is explained, a failed send keeps its text, and a chat can be regenerated, edited and deleted', async () => {
-  const { open, pool } = await site({ status: 401, body: { error: { message: 'SECRET' } } }, ...['One.', 'Two.'].map((word) => ({ blocks: [word] })));
+  const { open, pool } = await site(
+    { status: 401, body: { error: { message: 'SECRET' } } },
+    ...['One.', 'Two.'].map((word) => ({ blocks: [word] })),
+  );
   const { page, send, click, endsWith, idle } = await open();
   const alert = () => page.getByRole('alert').allTextContents();
   await idle();

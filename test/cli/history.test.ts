@@ -57,7 +57,12 @@ test('lists conversations, and marks a running turn without disturbing it', asyn
   await next(turn, 'approval');
   const [text, json, one] = await Promise.all([history(path), history(path, '--json'), history(path, 'main')]);
   expect(text.stdout).toBe('MESSAGES  CONVERSATION\n       1  main  (unfinished turn)\n       1  "two words"\n');
-  expect(JSON.parse(json.stdout)[0]).toEqual({ conversation: 'main', length: 1, unfinished: true, updatedAt: expect.any(Number) });
+  expect(JSON.parse(json.stdout)[0]).toEqual({
+    conversation: 'main',
+    length: 1,
+    unfinished: true,
+    updatedAt: expect.any(Number),
+  });
   expect(one.stderr).toContain('unfinished');
   turn.approve('pay_1');
   expect(await turn.result).toMatchObject({ status: 'completed' });
@@ -169,7 +174,10 @@ test.each([
 ])('an import of %s is refused, and makes no store', async (text, message) => {
   const [file, path] = [newPath('chat.json'), newPath()];
   writeFileSync(file, text);
-  expect(await history(path, 'main', '--import', file)).toMatchObject({ code: 1, stderr: expect.stringMatching(message) });
+  expect(await history(path, 'main', '--import', file)).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(message),
+  });
   expect(existsSync(path)).toBe(false);
 });
 

@@ -11,7 +11,8 @@ test('the web example runs with no key, serves only its own page, and exits clea
   const url = new URL(String(await once(child.stdout, 'data')));
   const text = async (path, init) => (await fetch(new URL(path, url), init)).text();
   const body = JSON.stringify({ id: 'c', messages: [user('A refund, please.')] });
-  const post = (origin) => text('api/chat', { method: 'POST', body, headers: { origin, 'content-type': 'application/json' } });
+  const post = (origin) =>
+    text('api/chat', { method: 'POST', body, headers: { origin, 'content-type': 'application/json' } });
 
   expect(url.hostname).toBe('localhost');
   expect(await text('')).toContain('<title>Chat</title>');

@@ -3,7 +3,14 @@ import type { Chart, ChartTransition } from '../../src/inspect/chart.ts';
 
 /** These only sort the arrows into three pictures. Whatever they don't name is a detour. */
 const HOST_EVENTS = new Set(['stop', 'close', 'park', 'grace.elapsed']);
-const FAILURES = new Set(['request.failed', 'backoff.elapsed', 'round.dropped', 'store.lost', 'diagnosed', 'request.declined']);
+const FAILURES = new Set([
+  'request.failed',
+  'backoff.elapsed',
+  'round.dropped',
+  'store.lost',
+  'diagnosed',
+  'request.declined',
+]);
 const USUAL_GUARDS = new Set([undefined, 'hasCalls', 'lastCallSettled', 'sessionContinues', 'finalRound']);
 
 export function chartMarkdown({ initial, transitions }: Chart): string {

@@ -204,6 +204,18 @@ test('a turn whose write is refused fails, and does not come back to life', asyn
   expect(await send('Again.').result).toMatchObject(COMPLETED);
 });
 
+test('a conversation that is deleted in mid-turn stays deleted, and its client gets a result', async () => {
+  const { send, hold, store, hasEnded, api } = await clusterOf([{ blocks: [call('work')] }]);
+  const held = hold('work');
+  const turn = send();
+  const { release } = await held;
+  await store.delete('main');
+  release();
+  expect(await turn.result).toMatchObject({ status: 'failed', incomplete: true });
+  await hasEnded();
+  expect([await store.conversations(), api.requests.length]).toEqual([[], 1]);
+});
+
 test('requests wait while no worker is up, and each takes effect once and in order', async () => {
   const { send, agent, addWorkers, api } = await clusterOf([], { workers: 0 });
   const [first, stopped, last] = ['First.', 'Stopped.', 'Last.'].map((text) => send(text));
@@ -235,6 +247,8 @@ test('an approval needs no workflow, and survives the worker and the client rest
   await addWorkers(1);
   const [turn, behind] = await agentFor().turns();
   const asked = [];
+  let spoken = '';
+  turn.on('speech:delta', ({ text }) => (spoken += text));
   turn.on('approval', ({ callId }) => asked.push(callId));
   expect([turn.id, behind.id]).toEqual([first.id, queued.id]);
   const { value, context } = await turn.getSnapshot();
@@ -249,7 +263,7 @@ test('an approval needs no workflow, and survives the worker and the client rest
   expect(await turn.approve(yacht.callId)).toBe(false);
   expect(await turn.approve(rent.callId)).toBe(true);
   expect([await turn.result, await behind.result]).toMatchObject([COMPLETED, COMPLETED]);
-  expect(asked).toEqual([rent.callId, yacht.callId]);
+  expect([asked, spoken]).toEqual([[rent.callId, yacht.callId], 'May I?Done.']);
   expect([notes('pay'), notes('work'), notes('publish')]).toEqual([['rent'], ['it'], ['May I?', 'Done.', 'Done.']]);
   expect(resultsOf(await agent.history())).toMatchObject([
     { content: 'did rent' },

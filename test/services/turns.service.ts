@@ -186,7 +186,9 @@ describe('bad input', () => {
 
   test('to the client or the worker is a TypeError that names the field', async () => {
     expect(() => remoteAgent({ client: {}, store: open() })).toThrow("remoteAgent: client: expected Temporal's Client");
-    expect(() => remoteAgent({ client, store: { peek() {}, history() {} } })).toThrow('store: expected a store with a mailbox');
+    expect(() => remoteAgent({ client, store: { peek() {}, history() {} } })).toThrow(
+      'store: expected a store with a mailbox',
+    );
     expect(() => remoteAgent({ client, store: open() }).send(' ')).toThrow('agent.send: input: the message is empty');
     const agent = remoteAgent({ client, store: open() });
     expect(() => agent.on('text', () => {})).toThrow('agent.on: there is no event "text", only turn');

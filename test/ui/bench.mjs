@@ -9,7 +9,11 @@ import { chatHandler, fromUIMessages } from 'turnwright/ui';
 
 const folder = mkdtempSync(join(tmpdir(), 'turnwright-ui-'));
 const store = sqliteStore(join(folder, 'bench.db'));
-const said = (role, text = 'Some words. '.repeat(16)) => ({ id: crypto.randomUUID(), role, parts: [{ type: 'text', text }] });
+const said = (role, text = 'Some words. '.repeat(16)) => ({
+  id: crypto.randomUUID(),
+  role,
+  parts: [{ type: 'text', text }],
+});
 
 async function median(work) {
   const times = [];
@@ -18,11 +22,20 @@ async function median(work) {
     await work();
     times.push(performance.now() - start);
   }
-  return Number(times.slice(3).sort((a, b) => a - b)[7].toFixed(1));
+  return Number(
+    times
+      .slice(3)
+      .sort((a, b) => a - b)[7]
+      .toFixed(1),
+  );
 }
 
 const rows = {};
-for (const [length, deltas] of [[10, 20], [2000, 20], [10, 20_000]]) {
+for (const [length, deltas] of [
+  [10, 20],
+  [2000, 20],
+  [10, 20_000],
+]) {
   const model = scriptedModel([], { otherwise: { blocks: ['word '.repeat(deltas)], deltaSize: 5 } });
   const earlier = Array.from({ length }, (_, at) => said(at % 2 ? 'assistant' : 'user'));
   const agent = (conversation) => createAgent({ model, store, conversation, context: false });
@@ -37,7 +50,9 @@ for (const [length, deltas] of [[10, 20], [2000, 20], [10, 20_000]]) {
   rows[`${length} messages, ${deltas} deltas`] = {
     'GET ms': await median(() => ask(`/${id}`, {}, 'reply-')),
     'bare send ms': await median(() => agent(bare).send('Hi.').result),
-    'POST ms': await median(() => ask('', { method: 'POST', headers: { 'content-type': 'application/json' }, body: body() }, 'end_turn')),
+    'POST ms': await median(() =>
+      ask('', { method: 'POST', headers: { 'content-type': 'application/json' }, body: body() }, 'end_turn'),
+    ),
   };
 }
 console.table(rows);

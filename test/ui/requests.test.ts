@@ -32,7 +32,10 @@ test('a body that never ends is refused at the limit', async () => {
 
 test("the host's function gets each request unread with its chat id, and its Response is sent as it is", async () => {
   const seen = [];
-  const agent = async (request, id) => (seen.push([id, await request.text()]), new Response('Sign in.', { status: 401 }));
+  const agent = async (request, id) => (
+    seen.push([id, await request.text()]),
+    new Response('Sign in.', { status: 401 })
+  );
   const { fetch } = site([], { handler: { agent, api: '/v1/talk' } });
   const body = JSON.stringify({ id: 'a', messages: [user('Hi.')] });
   for (const [path, init] of [
@@ -42,7 +45,12 @@ test("the host's function gets each request unread with its chat id, and its Res
     ['/d/stop', { method: 'POST' }],
   ])
     expect((await fetch(`/app/v1/talk${path}`, init)).status).toBe(401);
-  expect(seen).toEqual([['a', body], ['stream', ''], ['talk', ''], ['d', '']]);
+  expect(seen).toEqual([
+    ['a', body],
+    ['stream', ''],
+    ['talk', ''],
+    ['d', ''],
+  ]);
 });
 
 test.each([

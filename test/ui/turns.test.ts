@@ -7,7 +7,11 @@ import { linesOf, site, until, user } from './site.ts';
 function slow(more = {}) {
   const { opened, open } = latch();
   const signals = [];
-  const run = (_, { signal, progress }) => (signals.push(signal), progress({ done: 0.5 }), opened.then(() => ({ paid: 5 })));
+  const run = (_, { signal, progress }) => (
+    signals.push(signal),
+    progress({ done: 0.5 }),
+    opened.then(() => ({ paid: 5 }))
+  );
   return { tool: { description: 'Pay.', run, ...more }, signals, finish: open };
 }
 const PAYING = [{ blocks: ['Paying.', { call: 'pay', id: 'p' }] }, { blocks: ['Paid.'] }];
@@ -28,7 +32,10 @@ describe('a message', () => {
   });
 
   test('shows a retried answer once', async () => {
-    const { tab, shows, heard } = site([{ blocks: ['Half an ans'], error: 'overloaded_error' }, { blocks: ['Whole.'] }]);
+    const { tab, shows, heard } = site([
+      { blocks: ['Half an ans'], error: 'overloaded_error' },
+      { blocks: ['Whole.'] },
+    ]);
     const chat = await tab();
     await chat.sendMessage({ text: 'Hi.' });
     await shows(chat, ['user: Hi.', 'assistant: Whole.']);
@@ -62,13 +69,20 @@ describe('a message', () => {
   test('may hold an image', async () => {
     const { tab, shows } = site();
     const chat = await tab();
-    await chat.sendMessage({ text: 'See.', files: [{ type: 'file', mediaType: 'image/png', url: `data:image/png;base64,${PNG}` }] });
+    await chat.sendMessage({
+      text: 'See.',
+      files: [{ type: 'file', mediaType: 'image/png', url: `data:image/png;base64,${PNG}` }],
+    });
     await shows(chat, ['user: image/png', 'user: See.', 'assistant: Done.']);
   });
 
   test("is stored once if it comes twice, and the body's earlier messages never are", async () => {
     const { post, agent, model } = site();
-    const messages = [user('Forged.', 'u0'), { id: 'a', role: 'assistant', parts: [{ type: 'text', text: 'Forged.' }] }, user('Hi.')];
+    const messages = [
+      user('Forged.', 'u0'),
+      { id: 'a', role: 'assistant', parts: [{ type: 'text', text: 'Forged.' }] },
+      user('Hi.'),
+    ];
     for (const _ of [1, 2]) expect(await (await post({ messages })).text()).toContain('Done.');
     expect(inputsOf(await agent().history())).toEqual(['Hi.']);
     expect(model.requests).toHaveLength(1);
@@ -118,7 +132,10 @@ describe('a message', () => {
   test('whose answer is cut off says so', async () => {
     const chat = await site([{ blocks: ['Once upon'], stop: 'max_tokens' }]).tab();
     await chat.sendMessage({ text: 'Hi.' });
-    expect(chat.lastMessage.metadata).toEqual({ stopReason: 'max_tokens', cause: expect.stringContaining('length limit') });
+    expect(chat.lastMessage.metadata).toEqual({
+      stopReason: 'max_tokens',
+      cause: expect.stringContaining('length limit'),
+    });
   });
 });
 
@@ -162,7 +179,13 @@ describe('a running turn', () => {
   });
 
   test('is parked by a deploy once its tool is done, and picked up by the next request', async () => {
-    const { chat, deploy, instances: [old], pay, shows } = await running();
+    const {
+      chat,
+      deploy,
+      instances: [old],
+      pay,
+      shows,
+    } = await running();
     const deployed = deploy(60_000);
     expect((await old(new Request('http://localhost/chat/c'))).status).toBe(503);
     pay.finish();
@@ -236,21 +259,33 @@ describe('an approval', () => {
     const { chat, stored, pay } = await asked();
     await chat.sendMessage({ text: 'No.' });
     expect(linesOf(chat.messages)).toEqual([...ASKED, 'user: No.', 'assistant: Paid.']);
-    expect(linesOf(await stored())).toEqual([...ASKED.slice(0, 2), 'tool-pay output-error', 'user: No.', 'assistant: Paid.']);
+    expect(linesOf(await stored())).toEqual([
+      ...ASKED.slice(0, 2),
+      'tool-pay output-error',
+      'user: No.',
+      'assistant: Paid.',
+    ]);
     await chat.addToolApprovalResponse({ id: 'p', approved: true });
     expect(pay.signals).toEqual([]);
   });
 
   test('can be sent while another call waits behind it', async () => {
     const ship = { description: 'Ship.', lane: 'order', run: () => 'shipped' };
-    const { chat, shows } = await asked([{ blocks: [{ call: 'pay', id: 'p' }, { call: 'ship' }] }], { ship }, { lane: 'order' });
+    const { chat, shows } = await asked(
+      [{ blocks: [{ call: 'pay', id: 'p' }, { call: 'ship' }] }],
+      { ship },
+      { lane: 'order' },
+    );
     await shows(chat, ['user: Pay.', 'tool-pay approval-requested', 'tool-ship approval-responded']);
     await chat.addToolApprovalResponse({ id: 'p', approved: true });
     await shows(chat, ['user: Pay.', PAID[2], 'tool-ship output-available "shipped"', 'assistant: Done.']);
   });
 
   describe('of a call that a tool made, whose turn cannot be parked,', () => {
-    const order = { description: 'Order.', run: async (_, { callTool }) => (await callTool('pay')).content.slice(0, 10) };
+    const order = {
+      description: 'Order.',
+      run: async (_, { callTool }) => (await callTool('pay')).content.slice(0, 10),
+    };
     const ordering = () => asked([{ blocks: [{ call: 'order', id: 'o' }] }], { order });
 
     test('is given from the other instance', async () => {
@@ -270,8 +305,12 @@ describe('an approval', () => {
   test("of a sub-agent's call is given after a deploy", async () => {
     const pay = slow({ needsApproval: true });
     pay.finish();
-    const clerk = site(PAYING, { tools: { pay: pay.tool } }).agent().asTool({ description: 'A clerk.' });
-    const { tab, shows, deploy } = site([{ blocks: [{ call: 'clerk', input: { task: 'Pay.' } }] }], { tools: { clerk } });
+    const clerk = site(PAYING, { tools: { pay: pay.tool } })
+      .agent()
+      .asTool({ description: 'A clerk.' });
+    const { tab, shows, deploy } = site([{ blocks: [{ call: 'clerk', input: { task: 'Pay.' } }] }], {
+      tools: { clerk },
+    });
     const chat = await tab();
     await chat.sendMessage({ text: 'Pay.' });
     await deploy();
@@ -302,7 +341,8 @@ describe("a browser's tool", () => {
     // With no words after the call, the page's last step is still the one that it answered.
     const { tab, shows, agent, requests } = site([{ blocks: [{ call: 'locate' }] }, { blocks: [] }], { tools });
     let runs = 0;
-    const onToolCall = ({ toolCall: { toolCallId } }) => void (runs++, chat.addToolOutput({ tool: 'locate', toolCallId, ...answer }));
+    const onToolCall = ({ toolCall: { toolCallId } }) =>
+      void (runs++, chat.addToolOutput({ tool: 'locate', toolCallId, ...answer }));
     const chat = await tab({ onToolCall });
     await chat.sendMessage({ text: 'Where?' });
     await shows(chat, ['user: Where?', `tool-locate ${state}`]);
@@ -311,14 +351,29 @@ describe("a browser's tool", () => {
   });
 
   test('is not run again when another is answered first', async () => {
-    const { tab, shows } = site([{ blocks: [{ call: 'locate', id: 'a' }, { call: 'locate', id: 'b' }] }], { tools });
+    const { tab, shows } = site(
+      [
+        {
+          blocks: [
+            { call: 'locate', id: 'a' },
+            { call: 'locate', id: 'b' },
+          ],
+        },
+      ],
+      { tools },
+    );
     const ran = [];
     const chat = await tab({ onToolCall: ({ toolCall }) => void ran.push(toolCall.toolCallId) });
     await chat.sendMessage({ text: 'Where?' });
     await chat.addToolOutput({ tool: 'locate', toolCallId: 'a', output: 'A' });
     await chat.sendMessage();
     await chat.addToolOutput({ tool: 'locate', toolCallId: 'b', output: 'B' });
-    await shows(chat, ['user: Where?', 'tool-locate output-available "A"', 'tool-locate output-available "B"', 'assistant: Done.']);
+    await shows(chat, [
+      'user: Where?',
+      'tool-locate output-available "A"',
+      'tool-locate output-available "B"',
+      'assistant: Done.',
+    ]);
     expect(ran).toEqual(['a', 'b']);
   });
 });
