@@ -54,7 +54,7 @@ async function relay(
       return endingChunks({ status: 'stopped', stopReason: 'parked' });
 
     // Its owner has died or been deployed away. This instance goes on with it, unless another is first.
-    if (!(await shift.agent.resume())) await pause(PICK_UP_MS);
+    if (!(await shift.resume())) await pause(PICK_UP_MS);
     reply.orphaned();
     events = active[Symbol.asyncIterator]();
   }

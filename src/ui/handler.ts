@@ -1,5 +1,4 @@
 import { z } from 'zod';
-import type { Agent } from '../agent/agent.ts';
 import { isJsonObject } from '../messages/json.ts';
 import { functionOption, parseOptions } from '../options.ts';
 import { RESTARTING, SERVER_FAULT } from './endings.ts';
@@ -7,6 +6,7 @@ import { toUIMessages } from './messages.ts';
 import { readRequest, Refusal } from './request.ts';
 import type { Ask } from './request.ts';
 import { Shift } from './shift.ts';
+import type { ChatAgent } from './shift.ts';
 import { answer, pickUp, rejoin, say } from './turns.ts';
 
 /** What `chatHandler` takes. */
@@ -15,7 +15,7 @@ export interface ChatHandlerOptions {
    * Says whose conversation this is, by making a new agent on it. The handler closes that agent when it must. A
    * `Response`, such as a 401, is sent as it is.
    */
-  agent(this: void, request: Request, chatId: string): Agent | Response | Promise<Agent | Response>;
+  agent(this: void, request: Request, chatId: string): ChatAgent | Response | Promise<ChatAgent | Response>;
   /** How `useChat`'s `api` ends. Defaults to `/chat`. */
   api?: string;
   /** A larger body is refused with a 413. Defaults to 32 MiB, since `useChat` sends every message each time. */
@@ -97,7 +97,7 @@ async function serve(shift: Shift, ask: Ask): Promise<Response> {
     case 'transcript':
       return done(Response.json(toUIMessages(await agent.transcript())));
     case 'stream': {
-      const active = await pickUp(agent);
+      const active = await pickUp(shift);
       return active ? rejoin(shift, active) : done();
     }
     case 'stop':

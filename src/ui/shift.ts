@@ -1,5 +1,13 @@
 import type { Agent } from '../agent/agent.ts';
 import type { Turn } from '../agent/turn.ts';
+import type { RemoteConversation } from '../remote/index.ts';
+
+/** An agent of this process, or a `remoteAgent`. */
+export type ChatAgent = Agent | RemoteConversation;
+
+export function isRemote(agent: ChatAgent): agent is RemoteConversation {
+  return 'turns' in agent;
+}
 
 /** What a handler's requests share. */
 export interface Server {
@@ -11,7 +19,7 @@ export interface Server {
 
 /** One request's agent, for as long as it has work. That outlasts the request, since a lost connection stops nothing. */
 export class Shift {
-  readonly agent: Agent;
+  readonly agent: ChatAgent;
   readonly server: Server;
   /** Aborts once a deploy has parked the agent. */
   readonly over = new AbortController();
@@ -20,21 +28,33 @@ export class Shift {
   /** Whether the turn has only the host's decisions open, and closing would lose nothing. */
   #canPark = (): boolean => false;
 
-  constructor(server: Server, agent: Agent) {
+  constructor(server: Server, agent: ChatAgent) {
     this.agent = agent;
     this.server = server;
     server.shifts.add(this);
-    agent.on('turn', (turn) => this.#tend(turn));
+    if (!isRemote(agent)) agent.on('turn', (turn) => this.#tend(turn));
+  }
+
+  /** Goes on here with a turn that nobody is running, and says whether there was one. Workers see to their own. */
+  async resume(): Promise<boolean> {
+    return !isRemote(this.agent) && (await this.agent.resume()) !== undefined;
+  }
+
+  /** Reports the error of a turn that was sent to workers. This agent's own turns are all tended. */
+  hear({ result }: Pick<Turn, 'result'>): void {
+    if (isRemote(this.agent)) void result.then(({ error }) => error && this.server.report(error));
   }
 
   /** The request has no more use for the agent. */
   release(): void {
     this.#serving = false;
+    if (isRemote(this.agent)) void this.agent.close();
     this.#rest();
   }
 
   async park(graceMs?: number): Promise<void> {
-    await this.agent.close({ park: true, graceMs }).catch(this.server.report);
+    const { agent } = this;
+    await (isRemote(agent) ? agent.close() : agent.close({ park: true, graceMs })).catch(this.server.report);
     this.over.abort();
   }
 

@@ -1,8 +1,10 @@
 /** What each request does to its conversation. */
+import { setTimeout as pause } from 'node:timers/promises';
 import type { ActiveTurn } from '../agent/active.ts';
-import type { Agent } from '../agent/agent.ts';
 import type { TurnEvent } from '../agent/events.ts';
+import type { Input } from '../agent/input.ts';
 import type { Turn } from '../agent/turn.ts';
+import { deferred } from '../deferred.ts';
 import { toolResult } from '../tools/outcome.ts';
 import type { Call } from './calls.ts';
 import { RESTARTING, SERVER_FAULT } from './endings.ts';
@@ -13,8 +15,10 @@ import type { InputEntry, RoundEntry } from './messages.ts';
 import { Reply } from './reply.ts';
 import { Refusal } from './request.ts';
 import type { UserMessage } from './request.ts';
-import type { Shift } from './shift.ts';
+import { isRemote } from './shift.ts';
+import type { ChatAgent, Shift } from './shift.ts';
 
+const LOOK_AGAIN_MS = 250;
 const CHANGED = 'The conversation has changed elsewhere. Reload it.';
 
 /** A message that the store lacks is new whatever was asked, since its first sending may have failed. */
@@ -27,7 +31,7 @@ export async function say(shift: Shift, type: 'send' | 'edit' | 'regenerate', me
   if (!known) return send(shift, message);
   if (known.state === 'waiting') throw new Refusal(409, 'That message is waiting for an earlier answer to end.');
   // The same request has come twice.
-  if (type === 'send') return rejoin(shift, await pickUp(agent), message.id);
+  if (type === 'send') return rejoin(shift, await pickUp(shift), message.id);
 
   await (await agent.active())?.stop();
   if (type === 'edit') {
@@ -43,11 +47,9 @@ export async function say(shift: Shift, type: 'send' | 'edit' | 'regenerate', me
 
 async function send(shift: Shift, { id, content }: UserMessage): Promise<Response> {
   const { agent } = shift;
-  const inLine = new Promise<void>((resolve) =>
-    agent.on('queue', (queue) => queue.matches('waiting_in_line') && resolve()),
-  );
-  const turn = agent.send(content, { messageId: id });
+  const { turn, inLine } = sendTo(agent, content, id);
   const events = turn[Symbol.asyncIterator]();
+  shift.hear(turn);
   // Before its own message, a turn tells of winding up the one that was parked.
   const stored = (async (): Promise<boolean> => {
     for (let step; !(step = await events.next()).done;)
@@ -71,16 +73,41 @@ async function send(shift: Shift, { id, content }: UserMessage): Promise<Respons
   });
 }
 
-/** A parked turn's approvals lapse when the next turn winds it up. A live one's would keep the new message waiting. */
-async function denyWhatWaits(agent: Agent, own: Turn): Promise<void> {
-  const active = await agent.active();
-  if (!active || active.id === own.id) return;
-  for await (const event of active)
-    if (event.type === 'waiting')
-      for (const { callId } of event.approvals) await active.deny(callId, 'The user sent a new message instead.');
+type Sent = Pick<Turn, 'id' | 'result' | typeof Symbol.asyncIterator>;
+
+/** `inLine` resolves if the message has to wait behind another agent's turn. */
+function sendTo(agent: ChatAgent, content: Input, messageId: string): { turn: Sent; inLine: Promise<void> } {
+  const { promise: inLine, resolve } = deferred();
+  if (!isRemote(agent)) {
+    agent.on('queue', (queue) => queue.matches('waiting_in_line') && resolve());
+    return { turn: agent.send(content, { messageId }), inLine };
+  }
+  const behind = (other: { id: string } | undefined): unknown => other && other.id !== turn.id && resolve();
+  const unsubscribe = agent.on('turn', (begun) => (unsubscribe(), behind(begun)));
+  const turn = agent.send(content, { messageId });
+  // If the store is failing, the turn's result says so.
+  agent.active().then(behind, () => {});
+  return { turn, inLine };
 }
 
-function followOwn(shift: Shift, turn: Turn, inputId: string): Response {
+/**
+ * A parked turn's approvals lapse when the next turn winds it up. A live one's would keep the new message waiting, and
+ * so would those of a turn that is parked between workers.
+ */
+async function denyWhatWaits(agent: ChatAgent, own: Sent): Promise<void> {
+  let over = false;
+  void own.result.then(() => (over = true));
+  do {
+    const active = await agent.active();
+    if (active?.id === own.id) return;
+    for await (const event of active ?? [])
+      if (event.type === 'waiting' && !over)
+        for (const { callId } of event.approvals) await active?.deny(callId, 'The user sent a new message instead.');
+  } while (isRemote(agent) && (await pause(LOOK_AGAIN_MS, true)) && !over);
+}
+
+function followOwn(shift: Shift, turn: Sent, inputId: string): Response {
+  shift.hear(turn);
   return follow(shift, {
     messageId: replyId(inputId),
     open: (write) => new Reply(write),
@@ -89,10 +116,10 @@ function followOwn(shift: Shift, turn: Turn, inputId: string): Response {
 }
 
 /** The conversation's turn. One that a deploy or a crash left goes on here. */
-export async function pickUp(agent: Agent): Promise<ActiveTurn | undefined> {
-  const found = await agent.active();
-  const resumed = await agent.resume();
-  return found ?? (resumed && agent.active());
+export async function pickUp(shift: Shift): Promise<ActiveTurn | undefined> {
+  const found = await shift.agent.active();
+  const resumed = await shift.resume();
+  return found ?? (resumed ? shift.agent.active() : undefined);
 }
 
 /** Streams the last reply from its start, since `useChat` replaces its copy. */
@@ -128,7 +155,7 @@ export async function answer(shift: Shift, parts: ToolPart[]): Promise<Response>
     if (active && part) await decide(active, call, part);
   }
   // A decision that another instance took may have been left there by a crash.
-  await agent.resume();
+  await shift.resume();
   const calls = parts.map((part) => asShown(part, round));
   return follow(shift, {
     messageId: undefined,

@@ -38,6 +38,7 @@ export function makeAgent({ apiUrl, store, conversation, reach }) {
     return claimed;
   }
   const model = anthropic({ model: 'claude-sonnet-5-5', apiKey: 'test-key-0123456789', baseURL: apiUrl });
+  const channels = { resolve: (target) => target, publish: (_channel, text) => reach('publish', text) };
   const pay = reaching('pay', { needsApproval: true });
   const agent = createAgent({
     model,
@@ -53,7 +54,7 @@ export function makeAgent({ apiUrl, store, conversation, reach }) {
     },
     retry: { baseMs: 0 },
     logger: { warn: (line) => reach('log', line), error: (line) => reach('log', line) },
-    speech: { channels: { resolve: (target) => target, publish: (_channel, text) => reach('publish', text) } },
+    speech: conversation === 'c' ? undefined : { channels },
   });
   agent.on('turn', (turn) => turn.subscribe((snapshot) => snapshot.matches('parking') && reach('parking')));
   if (conversation === 'stops-at-ready') {
