@@ -74,7 +74,7 @@ function Chat({ id, problem, setProblem, onChange }) {
       own.streams++;
       setConnected(true);
       // A message from another tab may have been waiting for this turn.
-      if (!isError) return void (messages.at(-1).id === message.id || reconnect());
+      if (!isError) return messages.at(-1).id === message.id ? undefined : reconnect();
       const refused = messages.at(-1)?.role === 'user';
       const cut = isDisconnect || message.metadata?.stopReason === 'parked';
       if (refused || !cut) setProblem(explain(own.error));

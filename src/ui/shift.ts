@@ -11,7 +11,7 @@ export function isRemote(agent: ChatAgent): agent is RemoteConversation {
 
 /** What a handler's requests share. */
 export interface Server {
-  /** Those with a request or a turn under way, which a deploy must park. */
+  /** Those with a request, a turn or a wake-up under way, which a deploy must park. */
   readonly shifts: Set<Shift>;
   readonly closed: boolean;
   report(this: void, error: unknown): void;
@@ -25,6 +25,7 @@ export class Shift {
   readonly over = new AbortController();
   readonly #turns = new Set<Turn>();
   #serving = true;
+  #sleeps = false;
   /** Whether the turn has only the host's decisions open, and closing would lose nothing. */
   #canPark = (): boolean => false;
 
@@ -32,7 +33,14 @@ export class Shift {
     this.agent = agent;
     this.server = server;
     server.shifts.add(this);
-    if (!isRemote(agent)) agent.on('turn', (turn) => this.#tend(turn));
+    if (isRemote(agent)) return;
+    agent.on('turn', (turn) => this.#tend(turn));
+    // The timer of a wake-up would keep the process alive after a deploy.
+    agent.on('queue', ({ context }) => {
+      if (this.#sleeps === (context.wake !== null)) return;
+      this.#sleeps = !this.#sleeps;
+      this.#rest();
+    });
   }
 
   /** Goes on here with a turn that nobody is running, and says whether there was one. Workers see to their own. */
@@ -61,7 +69,6 @@ export class Shift {
   #tend(turn: Turn): void {
     this.#turns.add(turn);
     this.server.shifts.add(this);
-    // A wake-up may come after the deploy has begun.
     if (this.server.closed) void this.park();
     // Without a listener the engine warns that nobody will decide.
     turn.on('approval', () => {});
@@ -81,7 +88,8 @@ export class Shift {
   /** A decision may take days, and any instance can go on from the store. */
   #rest(): void {
     if (this.#serving) return;
-    if (this.#turns.size === 0) this.server.shifts.delete(this);
-    else if (this.#canPark()) void this.park();
+    if (this.#turns.size > 0 || this.#sleeps) this.server.shifts.add(this);
+    else this.server.shifts.delete(this);
+    if (this.#turns.size > 0 && this.#canPark()) void this.park();
   }
 }

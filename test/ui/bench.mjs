@@ -1,4 +1,4 @@
-// Times chatHandler against the bare agent, on a scripted model in this process: npm run build && node test/ui/bench.mjs
+// CPU time of chatHandler and of the bare agent, on a scripted model: npm run build && node test/ui/bench.mjs
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -18,9 +18,10 @@ const said = (role, text = 'Some words. '.repeat(16)) => ({
 async function median(work) {
   const times = [];
   for (let run = 0; run < 18; run++) {
-    const start = performance.now();
+    const start = process.cpuUsage();
     await work();
-    times.push(performance.now() - start);
+    const { user, system } = process.cpuUsage(start);
+    times.push((user + system) / 1000);
   }
   return Number(
     times

@@ -37,6 +37,7 @@ export function site(scripts = [], { handler = {}, ...options } = {}) {
 
   return {
     model,
+    store,
     agent,
     errors,
     logged,
@@ -67,7 +68,7 @@ export function site(scripts = [], { handler = {}, ...options } = {}) {
         ...more,
       }),
     /** The tab comes to show these lines, and so would a reload. */
-    async shows(tab, lines) {
+    shows: async (tab, lines) => {
       await expect
         .poll(() => [linesOf(tab.messages), tab.status], { timeout: 10_000, interval: 5 })
         .toEqual([lines, 'ready']);

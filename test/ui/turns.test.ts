@@ -1,4 +1,4 @@
-import { skipReply, think, tool } from 'turnwright';
+import { skipReply, think, tool, toolResult } from 'turnwright';
 import { describe, expect, test } from 'vitest';
 import { inputsOf, latch, noticesOf, PNG, resultsOf } from '../harness.ts';
 import { linesOf, site, until, user } from './site.ts';
@@ -64,6 +64,7 @@ describe('a message', () => {
     const chat = await tab();
     await chat.sendMessage({ text: 'Hi.' });
     await shows(chat, ['user: Hi.', 'assistant: Hello.']);
+    expect(chat.lastMessage.metadata.stopReason).toBe('end_turn');
   });
 
   test('may hold an image', async () => {
@@ -74,6 +75,7 @@ describe('a message', () => {
       files: [{ type: 'file', mediaType: 'image/png', url: `data:image/png;base64,${PNG}` }],
     });
     await shows(chat, ['user: image/png', 'user: See.', 'assistant: Done.']);
+    expect(chat.lastMessage.metadata.stopReason).toBe('end_turn');
   });
 
   test("is stored once if it comes twice, and the body's earlier messages never are", async () => {
@@ -217,7 +219,21 @@ describe('a running turn', () => {
     await chat.stop();
     await chat.sendMessage({ text: 'Wait.', messageId: chat.messages[0].id });
     await shows(chat, ['user: Wait.', 'assistant: Paid.']);
+    expect(chat.lastMessage.metadata.stopReason).toBe('end_turn');
   });
+});
+
+test('a deploy cancels the timer of a wake-up, which stays in the store', async () => {
+  const timers = new Set();
+  const clock = { now: () => 0, after: (ms) => (timers.add(ms), () => timers.delete(ms)) };
+  const nap = { description: 'Nap.', run: () => toolResult('Later.', { endTurn: true, wakeInSeconds: 777 }) };
+  const { tab, deploy, store } = site([{ blocks: [{ call: 'nap' }] }], { tools: { nap }, clock });
+  await (await tab()).sendMessage({ text: 'Nap.' });
+  await expect.poll(() => timers.has(777_000)).toBe(true);
+  await expect.poll(() => store.line.places('c')).toEqual([]);
+  await deploy();
+  expect([...timers]).toEqual([]);
+  expect((await store.peek('c')).journal).toMatchObject([{ fact: { type: 'wake' } }]);
 });
 
 describe('an approval', () => {
@@ -279,6 +295,7 @@ describe('an approval', () => {
     await shows(chat, ['user: Pay.', 'tool-pay approval-requested', 'tool-ship approval-responded']);
     await chat.addToolApprovalResponse({ id: 'p', approved: true });
     await shows(chat, ['user: Pay.', PAID[2], 'tool-ship output-available "shipped"', 'assistant: Done.']);
+    expect(chat.lastMessage.metadata.stopReason).toBe('end_turn');
   });
 
   describe('of a call that a tool made, whose turn cannot be parked,', () => {
@@ -292,6 +309,7 @@ describe('an approval', () => {
       const { chat, shows } = await ordering();
       await chat.addToolApprovalResponse({ id: 'o.1', approved: true });
       await shows(chat, ['user: Pay.', 'tool-order output-available {"paid":5}', 'assistant: Done.']);
+      expect(chat.lastMessage.metadata.stopReason).toBe('end_turn');
     });
 
     test('is denied by a new message', async () => {
@@ -416,5 +434,6 @@ describe('going back', () => {
     await chat.sendMessage({ text: 'Hi.' });
     await chat.regenerate();
     await shows(chat, ['user: Hi.', 'assistant: Done.']);
+    expect(chat.lastMessage.metadata.stopReason).toBe('end_turn');
   });
 });
