@@ -77,9 +77,9 @@ export class Stay {
     return [...new Set([...(this.#assignment.owed ?? []), ...(this.#reports?.owed ?? [])])].slice(0, MOST_OWED);
   }
 
-  /** Whether it has had the conversation. Until then it waits in line. */
-  get begun(): boolean {
-    return this.#reports !== undefined;
+  /** Whether it is still behind another owner. */
+  get waits(): boolean {
+    return this.#queue.driver.snapshot.matches('waiting_in_line');
   }
 
   /** Rejects if the store fails, or another owner takes over. */

@@ -77,7 +77,7 @@ export async function startWorker(options: TurnWorkerOptions): Promise<TurnWorke
     const beat = (): void => {
       context.heartbeat(stay.owed);
       // If Temporal has taken us for dead, its next try waits in line behind us, so a turn that is running goes on.
-      const unwanted = cancellationSignal.aborted && (!stay.begun || context.cancellationDetails?.cancelRequested);
+      const unwanted = cancellationSignal.aborted && (stay.waits || context.cancellationDetails?.cancelRequested);
       if (unwanted || shuttingDown()) stay.leave();
     };
     const pulse = setInterval(beat, beatMs);

@@ -76,7 +76,7 @@ export async function cluster(scripts, { deadAfterMs = 1000, workers = 1 } = {})
         }),
       ),
     /** Stops the owner's process, and ends its place in line as its lease would 25 seconds later. */
-    async freeze({ child }) {
+    freeze: async ({ child }) => {
       child.kill('SIGSTOP');
       await sql(`DELETE FROM ${name}.places WHERE rank = (SELECT min(rank) FROM ${name}.places)`);
     },

@@ -86,11 +86,13 @@ describe('when a worker is killed', () => {
 });
 
 test('a worker that Temporal takes for dead while it lives keeps its turn', async () => {
-  const { send, hold, at, api, agent, hasEnded } = await cluster([{ blocks: [call('work')] }]);
+  const { send, hold, at, api, agent, hasEnded, schema } = await cluster([{ blocks: [call('work')] }]);
   const held = hold('work');
   const turn = send();
   const slow = await held;
   slow.child.kill('SIGSTOP');
+  // However long Temporal takes to notice.
+  await sql(`UPDATE ${schema}.places SET expires = now() + interval '1 hour'`);
   await expect.poll(() => at('agent').some(({ worker }) => worker.child !== slow.child)).toBe(true);
   slow.child.kill('SIGCONT');
   await turn.steer('Steered.');

@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { describe, expect, inject, test } from 'vitest';
 import { next, resultsOf } from '../harness.ts';
 import { call, cluster } from './cluster.ts';
@@ -12,7 +12,8 @@ const replay = (history) => Worker.runReplayHistory({ workflowBundle: { codePath
 /** Workflows that have not ended replay what an earlier version recorded, so add to these and never replace them. */
 function record(name, history) {
   const json = historyToJSON(history).replaceAll(/"\d+@[^"]*"/g, '"worker"');
-  if (process.env.RECORD_HISTORIES) writeFileSync(`${FOLDER}/${name}.json`, json, { flag: 'wx' });
+  const path = `${FOLDER}/${name}.json`;
+  if (process.env.RECORD_HISTORIES && !existsSync(path)) writeFileSync(path, json);
 }
 
 const activitiesOf = ({ events }) => events.filter((event) => event.activityTaskScheduledEventAttributes);

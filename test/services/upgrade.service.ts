@@ -96,7 +96,7 @@ test('an upgrade from the released version loses no approval, message, wake-up o
     await expect.poll(async () => (await handleOf(name).describe()).status.name).toBe('COMPLETED');
   const history = (name) => store.history(name);
   expect(inputsOf(await history('parked'))).toEqual(['Go.', 'Journaled.', 'Only signalled.']);
-  expect([notes('pay').sort(), notes('work')]).toEqual([['bill', 'rent'], ['it']]);
+  expect([notes('pay').sort((a, b) => a.localeCompare(b)), notes('work')]).toEqual([['bill', 'rent'], ['it']]);
   expect(resultsOf(await history('running'))).toMatchObject([{ content: expect.stringContaining('may have taken') }]);
   for (const name of ['decided', 'running', 'unsent']) expect(JSON.stringify(await history(name))).toContain('Done.');
 

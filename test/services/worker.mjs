@@ -20,8 +20,8 @@ const worker = await startWorker({
     void reach('agent');
     return makeAgent({ apiUrl, store, reach, conversation: conversation === 'misnamed' ? 'main' : conversation });
   },
-  createWorker: ({ workflowsPath: _, ...settings }) =>
-    Worker.create({ ...settings, connection, workflowBundle: { codePath } }),
+  createWorker: (settings) =>
+    Worker.create({ ...settings, workflowsPath: undefined, connection, workflowBundle: { codePath } }),
 });
 process.on('message', (message) => (message === 'close' ? void worker.close() : waiting[message]()));
 process.on('disconnect', () => process.exit(1));
