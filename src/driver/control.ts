@@ -103,6 +103,7 @@ export class Control {
   readonly #watches = new Map<string, () => void>();
   #items: MailItem[] = [];
   #posted: Promise<void> | undefined;
+  #asked = false;
   #gatherMs = GATHER_MS;
   #timer: ReturnType<typeof setTimeout> | undefined;
 
@@ -124,23 +125,26 @@ export class Control {
   close(): Promise<void> | undefined {
     this.#unfollow();
     for (const end of this.#watches.values()) end();
-    if (!this.#posted && this.#items.length === 0) return undefined;
+    if (!this.#asked && !this.#posted && this.#items.length === 0) return undefined;
     // The answers that wait for the last turn's end are a few ticks away.
     return new Promise((resolve) => setImmediate(resolve))
       .then(() => this.post())
-      .then(() => this.#mailbox.discard(this.#box).catch(() => {}));
+      .then(() => (this.#asked ? this.#mailbox.discard(this.#box).catch(() => {}) : undefined));
   }
 
   #hear(request: ControlRequest): void {
-    this.#posted ??= Promise.resolve();
+    this.#asked = true;
     if (request.type === 'unwatch') return this.#watches.get(request.request)?.();
     const run = runOf(this.#queue, request.turn);
-    const reply = (body: Reply): void => this.add(boxes.replies(request.id), body);
+    const reply = (body: Reply): void => {
+      this.add(boxes.replies(request.id), body);
+      if (!('events' in body)) void this.post();
+    };
     const end = run ? obey(this.#queue, run, request, reply) : reply(ABSENT);
     if (end) this.#watches.set(request.id, end);
   }
 
-  /** Events wait a little for more. Anything else is posted at once, after them. */
+  /** It waits a little for more, unless `post` is called. */
   add(box: string, body: Reply | object, item?: Partial<MailItem>): void {
     const last = this.#items.at(-1);
     const lastBody = last?.box === box ? (last.body as Reply) : undefined;
@@ -155,8 +159,7 @@ export class Control {
         keepMs: KEEP_MS,
         ...item,
       });
-    if (events) this.#timer ??= setTimeout(() => void this.post(), this.#gatherMs);
-    else void this.post();
+    this.#timer ??= setTimeout(() => void this.post(), this.#gatherMs);
   }
 
   /** Never rejects. */

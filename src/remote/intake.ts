@@ -72,11 +72,10 @@ export class Intake {
   }
 
   apply(found: Found): void {
-    const { mailbox, reports, queue } = this.#host;
+    const { mailbox, queue } = this.#host;
     const { id } = found.request;
     const answer = async (answered: boolean): Promise<void> => {
       if (!answered) return;
-      await reports.posted();
       await persistently(queue.settings.clock, () => mailbox.discard(boxes.request(id)));
       this.answered.push(id);
     };
@@ -136,7 +135,9 @@ export class Intake {
       if (type === 'request') return true;
     } else if (!busy && (await this.#stored())) return true;
     // Its result answers for it.
-    return !['parked', 'superseded'].includes((await run.result).stopReason);
+    const { stopReason } = await run.result;
+    await reports.posted();
+    return stopReason !== 'parked' && stopReason !== 'superseded';
   }
 
   async #obey(run: TurnRun, request: Of<'stop' | 'decide'>): Promise<boolean> {
@@ -168,8 +169,10 @@ export class Intake {
     return this.#host.queue.conversation.write({});
   }
 
-  #reply({ id }: Request, body: object): true {
-    this.#host.reports.add(boxes.replies(id), body);
+  async #reply({ id }: Request, body: object): Promise<true> {
+    const { reports } = this.#host;
+    reports.add(boxes.replies(id), body);
+    await reports.posted();
     return true;
   }
 }
