@@ -38,6 +38,8 @@ export interface CallFacts {
   parent?: string;
   /** How far it had got, by the journal of a process that is gone. */
   journaled?: 'asked' | 'denied' | 'started' | 'settled';
+  /** By that journal, its sub-agent was waiting for the host. */
+  relaying?: true;
 }
 
 /** `failed` started and gave an error, `refused` never started, and `unknown` started in a process that died. */
@@ -110,6 +112,8 @@ export interface RoundState {
   /** It has words, and no call so far makes them private. */
   speaks: boolean;
   routed: boolean;
+  /** Nothing goes on until the host has decided. */
+  waits: boolean;
   toolEnded: boolean;
   /** Its commit has been ordered. */
   committing: boolean;
@@ -127,6 +131,7 @@ export const NO_ROUND: RoundState = {
   worthTelling: false,
   speaks: false,
   routed: false,
+  waits: false,
   toolEnded: false,
   committing: false,
   mistake: null,

@@ -2,12 +2,18 @@
  * What can happen next in each state of the machine. A move is the event that the machine will get, for the graph,
  * with the steps that make the real driver send it. A move with no steps is one that the driver makes by itself.
  */
-import { tool } from 'turnwright';
+import { createAgent, tool } from 'turnwright';
 import { stateName } from 'turnwright/machines';
+import { scriptedModel } from 'turnwright/testing';
 import { tools as common } from '../testing/agents.ts';
 
 /** `relay` makes calls as a script does, but has no role that holds the round's words back. */
-export const tools = { ...common, relay: tool({ ...common.script, role: undefined }) };
+export const tools = {
+  ...common,
+  relay: tool({ ...common.script, role: undefined }),
+  locate: tool({ description: 'Ask the browser.', external: true, needsApproval: true }),
+  child: createAgent({ model: scriptedModel(), tools: { pay: common.pay } }).asTool({ description: 'Help.' }),
+};
 
 /** It is in every text, argument, result and error, and must never be in an event or a context. */
 export const CONTENT = 'xyzzy';
@@ -46,6 +52,15 @@ export const RESPONSES = {
   'refused call': ended([move], 'refusal'),
   pause: ended([words], 'pause_turn'),
   'matching output': ended([`{"word":"${CONTENT}"}`]),
+};
+
+const child = call('child', { task: CONTENT });
+
+/** These need worlds of their own. */
+const HANDING_OVER = {
+  'external call': ended([call('locate', {})]),
+  'sub-agent': ended([child]),
+  'sub-agent and call': ended([child, move]),
 };
 
 const REJECTION = { status: 400, body: CONTENT };
@@ -89,7 +104,7 @@ function respond(name, context, world) {
     const { remedies } = world;
     return { name, type: 'request.failed', attempt, tokens: 0, remedies, ...facts, steps: [['respond', script]] };
   }
-  const script = RESPONSES[name];
+  const script = RESPONSES[name] ?? HANDING_OVER[name];
   return {
     name,
     type: 'response.ended',
@@ -116,6 +131,7 @@ function callMoves({ attempt, round, windingUp }, _world, last) {
     if (journaled === 'started' && (windingUp || !idempotent)) return [settled(judging, 'unknown')];
     if (windingUp || (marker && marker !== 'null')) return [settled(judging, 'refused')];
     if (!tools[name].needsApproval) return [about('call.passed', judging)];
+    if (last?.type === 'call.cleared') return [about('call.asked', judging, { name: 'handed over' })];
     // A call is back with the gate after a denial, and looks to the graph as it did before it was asked about.
     return [denied ? settled(judging, 'refused') : about('call.asked', judging)];
   }
@@ -124,9 +140,22 @@ function callMoves({ attempt, round, windingUp }, _world, last) {
     const given = (how, outcome, facts) => ({ ...facts, name: `${name} ${how}`, steps: [['settle', name, outcome]] });
     if (status === 'awaiting_approval') {
       const denial = about('call.denied', each, { steps: [['deny', name, CONTENT]] });
-      return [about('call.approved', each, { steps: [['approve', name]] }), denial];
+      if (last?.name === 'handed over')
+        return [about('call.approved', each, { steps: [['answer', name, CONTENT]] }), { ...denial, name: 'declined' }];
+      return [
+        about(tools[name].external ? 'call.cleared' : 'call.approved', each, { steps: [['approve', name]] }),
+        denial,
+      ];
     }
     if (status !== 'running') return [];
+    if (tools[name].external) return [settled(each, 'finished')];
+    if (name === 'child') {
+      const news = (waiting, step) =>
+        about('call.delegated', each, { name: `child is ${waiting}`, waiting, steps: [step] });
+      if (each.waiting) return [news(null, ['deny', 'pay'])];
+      const answers = settled(each, 'finished', { steps: [['respond', RESPONSES.answer]] });
+      return each.waiting === null ? [answers] : [answers, news('parkable', ['respond', ended([call('pay')])])];
+    }
     if (role === 'script' || name === 'relay') {
       if (round.calls.length > 1) return [];
       if (round.toolEnded || last?.status === 'refused') return [settled(each, 'finished')];
@@ -151,6 +180,7 @@ const MOVES = {
   streaming(context, world) {
     const { attempt, replaying } = context;
     if (replaying) return [{ type: 'response.ended', attempt, stop: 'clean', calls: world.journaled, tokens: 0 }];
+    if (world.agent.hooks && context.spent.rounds === 1) return [{ type: 'request.declined', attempt }];
     return world.responses(context).map((name) => respond(name, context, world));
   },
   waiting_for_tools: callMoves,
@@ -158,6 +188,8 @@ const MOVES = {
     const { attempt, round } = context;
     const late = round.calls.find(({ parent }) => parent);
     if (late) return [{ type: 'call.settled', attempt, id: late.id, status: 'refused' }];
+    const busy = round.calls.find(({ name, status, waiting }) => name === 'child' && status === 'running' && !waiting);
+    if (busy) return [{ type: 'call.delegated', attempt, id: busy.id, waiting: 'parkable' }];
     const moves = callMoves(context, world, last).filter(({ type }) => type === 'call.settled' || type === 'call.made');
     return moves.every(({ steps }) => steps) ? [...moves, { type: 'grace.elapsed', steps: [['advance']] }] : moves;
   },
@@ -230,8 +262,9 @@ function interruptions(state, context, rests, parks) {
 function strays(moves, { attempt }) {
   const id = moves.find((each) => each.id)?.id;
   const stale = id
-    ? ['call.made', 'call.asked', 'call.passed', 'call.approved', 'call.denied', 'call.settled'].map((type) => ({
-        type,
+    ? ['made', 'asked', 'passed', 'cleared', 'delegated', 'approved', 'denied', 'settled'].map((news) => ({
+        type: `call.${news}`,
+        waiting: 'parkable',
         id,
         status: 'finished',
         call: factsOf('look'),
@@ -239,6 +272,7 @@ function strays(moves, { attempt }) {
     : [
         { type: 'response.ended', stop: 'clean', calls: [], tokens: 0 },
         { type: 'request.failed', failure: 'fatal', tokens: 0 },
+        { type: 'request.declined' },
       ];
   return [...stale.map((event) => ({ ...event, attempt: attempt - 1 })), { type: 'round.dropped' }].map((event) => ({
     ...event,
@@ -254,6 +288,8 @@ export function movesFrom({ value, context, status }, world, last) {
   const moves = MOVES[state](context, world, last);
   const rests = moves.every(({ steps }) => steps);
   const outside = interruptions(state, { ...context, fresh: !world.recovery }, rests, world.parks);
-  const all = [...moves, ...outside, ...(rests && world.strays ? strays(moves, context) : [])];
+  // A step that is arranged for a state would be taken when a sub-agent entered it.
+  const possible = world.delegates ? outside.filter(({ steps }) => steps) : outside;
+  const all = [...moves, ...possible, ...(rests && world.strays ? strays(moves, context) : [])];
   return all.map((each) => ({ name: each.type, ...each }));
 }

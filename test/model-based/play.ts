@@ -36,7 +36,8 @@ function requestsIn(trace, { holds = {} }) {
 }
 
 async function seenBy(stepper, world) {
-  const { trace, result } = stepper;
+  const { result } = stepper;
+  const trace = stepper.trace.filter(({ child }) => !child);
   return {
     states: trace.flatMap((each) => (each.type === 'state' ? each.state : [])),
     history: (await stepper.history()).flatMap(rowsOf),

@@ -83,6 +83,17 @@ const fresh = {
     strays: true,
     responses: responses(['two calls', 'call and approval', 'script', 'bad key'], ['answer']),
   },
+  'a hook that ends the turn': {
+    agent: { hooks: { beforeRequest: ({ round }) => ({ stop: round === 1 }) } },
+    responses: responses(['call']),
+  },
+  'an external tool': { responses: responses(['external call'], ['answer']) },
+  'a sub-agent': { delegates: true, responses: responses(['sub-agent', 'sub-agent and call'], ['answer']) },
+  'parking a sub-agent': {
+    delegates: true,
+    parks: true,
+    responses: responses(['sub-agent', 'sub-agent and call'], ['answer']),
+  },
   'stray events': { strays: true, responses: responses(['call'], ['answer']) },
 };
 

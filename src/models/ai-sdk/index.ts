@@ -1,15 +1,17 @@
 import type { LanguageModelV3, LanguageModelV3CallOptions, SharedV3ProviderOptions } from '@ai-sdk/provider';
 import { z } from 'zod';
 import { objectWith, parseOptions } from '../../options.ts';
-import type { JsonObject } from '../../messages/json.ts';
+import { isJsonObject, type JsonObject } from '../../messages/json.ts';
 import { claudeLimits, claudeVersion } from '../claude.ts';
 import { httpOptions, jsonObjectOption } from '../http/options.ts';
-import type { Model, ModelContext } from '../model.ts';
+import type { Model, ModelContext, ModelLimits, ToolSpec } from '../model.ts';
 import { withReasoningTags } from '../reasoning-tags.ts';
 import { checkToolNames, listOrNothing } from '../wire.ts';
 import { withoutStoring } from './items.ts';
 import { MAX_NAME_LENGTH, Prompt } from './prompt.ts';
 import { Session } from './session.ts';
+
+export { type AiSdkToolsOptions, fromAiSdkTools } from './tools.ts';
 
 /** A language model from a provider package of AI SDK 6 (`v3`) or later (`v4`). */
 export interface AiSdkModel {
@@ -93,29 +95,57 @@ export function fromAiSdk(languageModel: AiSdkModel, options: AiSdkOptions = {})
     cachePoints: languageModel.provider.includes('bedrock') && claudeVersion(languageModel.modelId) >= 3.7,
     stores: Object.values(providerOptions ?? {}).some(({ store }) => store === true),
   };
-  const callFor = ({ tools, stopSequences }: ModelContext): Omit<LanguageModelV3CallOptions, 'prompt'> => ({
+  const callFor = ({
+    tools,
+    toolChoice: choice,
+    stopSequences,
+  }: ModelContext): Omit<LanguageModelV3CallOptions, 'prompt'> => ({
     ...settings,
     providerOptions: providerOptions as SharedV3ProviderOptions | undefined,
     maxOutputTokens: maxTokens,
+    toolChoice: typeof choice === 'object' ? { type: 'tool', toolName: choice.name } : choice && { type: choice },
     stopSequences: listOrNothing(stopSequences) as string[] | undefined,
     tools: listOrNothing(
       ownTools,
-      tools.map((tool) => ({ type: 'function', ...tool })),
+      tools.map((tool) => toolFor(languageModel.provider, tool)),
     ) as LanguageModelV3CallOptions['tools'],
   });
   return {
     provider,
     id: languageModel.modelId,
-    limits: claudeLimits(languageModel.modelId),
+    limits: limitsOf(languageModel, options),
     preamble: ownTools.length > 0 ? JSON.stringify(ownTools) : undefined,
     checkTools(tools) {
       checkToolNames('fromAiSdk', tools, MAX_NAME_LENGTH);
       const taken = tools.find(({ name }) => Object.hasOwn(providerTools, name));
       if (taken) throw new TypeError(`fromAiSdk: tools.${taken.name}: one of providerTools has the same name`);
     },
-    // Of what is used here, the two versions differ only in how a prompt holds an image.
+    // Of what is used here, the two versions differ only in how a prompt holds media.
     open: withReasoningTags(
       (context) => new Session(languageModel as LanguageModelV3, callFor(context), new Prompt(target, context)),
     ),
+  };
+}
+
+/** A tool that one provider defines, with an id such as `anthropic.bash_20250124`, is a function to any other. */
+function toolFor(provider: string, { providerFields, ...tool }: ToolSpec): object {
+  const fields = providerFields?.aiSdk;
+  if (fields?.type !== 'provider') return { type: 'function', ...tool, ...fields };
+  const [definer = ''] = String(fields.id).split('.');
+  return provider.includes(definer) ? { name: tool.name, args: {}, ...fields } : { type: 'function', ...tool };
+}
+
+function limitsOf({ provider, modelId }: AiSdkModel, { reasoning, providerOptions = {} }: AiSdkOptions): ModelLimits {
+  const thinking = Object.values(providerOptions).map((given) => given.thinking ?? given.reasoningConfig);
+  // For a Claude that has no adaptive thinking, the SDK makes a budget of `reasoning`.
+  const hasBudget =
+    thinking.some((given) => isJsonObject(given) && given.type === 'enabled') ||
+    (claudeVersion(modelId) <= 4.5 && !['none', 'provider-default', undefined].includes(reasoning));
+  const claude = claudeLimits(modelId, hasBudget);
+  // Bedrock's Converse API has no `none`, and leaving the tools out instead would void the cache.
+  const takesNone = !provider.includes('bedrock');
+  return {
+    ...claude,
+    takesChoice: (choice) => (choice === 'none' ? takesNone : (claude?.takesChoice?.(choice) ?? true)),
   };
 }

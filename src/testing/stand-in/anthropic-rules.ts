@@ -1,6 +1,6 @@
 import { type Block, innerBlocks, isServerCall, isThinking, type MessagesRequest } from './anthropic-request.ts';
 import { asRead, checkSignatures, prefixesOf } from './anthropic-signatures.ts';
-import { demand } from './dialect.ts';
+import { demand, demandChosen } from './dialect.ts';
 
 /** What the stand-in remembers of its own responses. */
 export interface Played {
@@ -50,6 +50,10 @@ function turnsOf({ messages }: MessagesRequest): Turn[] {
   return turns;
 }
 
+function isMedia({ type }: Block): boolean {
+  return type === 'image' || type === 'document';
+}
+
 function checkMessages({ messages }: MessagesRequest): void {
   for (const [index, { role, content }] of messages.entries()) {
     const at = `messages.${index}`;
@@ -59,7 +63,7 @@ function checkMessages({ messages }: MessagesRequest): void {
     const handover = content.findLastIndex(({ type }) => type === 'fallback');
     for (const [position, block] of content.entries()) {
       const modelsOwn = isThinking(block) || block.type === 'tool_use';
-      const misplaced = role === 'user' ? modelsOwn : block.type === 'tool_result' || block.type === 'image';
+      const misplaced = role === 'user' ? modelsOwn : block.type === 'tool_result' || isMedia(block);
       demand(!misplaced, `${at}: a ${block.type} block cannot be in a message from the ${role}`);
       demand(!modelsOwn || position > handover, `${at}: a ${block.type} block cannot precede a fallback block`);
     }
@@ -80,8 +84,10 @@ function checkCalls(turns: Turn[]): void {
       } else if (block.type === 'tool_result') {
         demand(unanswered.delete(block.tool_use_id), `${at}: a tool_result answers no open call of the message before`);
         demand(!block.is_error || (block.content as string | Block[])?.length, `${at}: an error result is empty`);
-        const hasImage = Array.isArray(block.content) && block.content.some(({ type }) => type === 'image');
-        demand(!block.is_error || !hasImage, `${at}: all content must be text if is_error is true`);
+        demand(
+          !block.is_error || !innerBlocks(block).some(isMedia),
+          `${at}: all content must be text if is_error is true`,
+        );
       } else if (role === 'user') demandAnswers(at);
     }
     if (role === 'user') demandAnswers(at);
@@ -124,7 +130,7 @@ function versionOf(model: string): number {
   return Number(`${major}.${minor}`);
 }
 
-function checkSettings({ model, thinking, max_tokens: limit, tool_choice: choice }: MessagesRequest): void {
+function checkSettings({ model, thinking, tools, max_tokens: limit, tool_choice: choice }: MessagesRequest): void {
   const version = versionOf(model);
   const unsupported = thinking?.type === 'enabled' ? version >= 4.7 : thinking?.type === 'adaptive' && version <= 4.5;
   demand(!unsupported, `thinking.type: ${model} does not support ${thinking?.type}`);
@@ -133,6 +139,8 @@ function checkSettings({ model, thinking, max_tokens: limit, tool_choice: choice
   }
   const forced = choice?.type === 'any' || choice?.type === 'tool';
   demand(!(forced && version > 5 && !model.includes('haiku')), `tool_choice: ${model} cannot be forced to use a tool`);
+  demand(!(forced && thinking?.type === 'enabled'), 'tool_choice: thinking may not be enabled when it forces tool use');
+  if (forced) demandChosen(choice.type === 'tool' ? String(choice.name) : undefined, tools);
 }
 
 function checkPrefill(last: Turn | undefined, request: MessagesRequest, played: Played): void {

@@ -22,13 +22,14 @@ export function chatFormat(to: Destination): WireFormat {
   };
   const limit = limitAmong(fields.max_completion_tokens, fields.max_tokens);
   return {
-    head: ({ tools, stopSequences }) => ({
+    head: ({ tools, toolChoice: choice, stopSequences }) => ({
       ...fields,
+      tool_choice: typeof choice === 'object' ? { type: 'function', function: choice } : (choice ?? body?.tool_choice),
       stop: listOrNothing(body?.stop, rejectsStop ? [] : stopSequences),
       tools: listOrNothing(
-        tools.map(({ name, description, inputSchema }) => ({
+        tools.map(({ name, description, inputSchema, providerFields }) => ({
           type: 'function',
-          function: { name, description, parameters: parametersOf(inputSchema) },
+          function: { name, description, parameters: parametersOf(inputSchema), ...providerFields?.openai },
         })),
       ),
     }),

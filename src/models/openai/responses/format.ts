@@ -16,17 +16,19 @@ export function responsesFormat(to: Destination): WireFormat {
   return {
     list: 'input',
     hidesCuts: true,
-    head: ({ system, tools }) => ({
+    head: ({ system, tools, toolChoice: choice }) => ({
       ...fields,
+      tool_choice: typeof choice === 'object' ? { type: 'function', ...choice } : (choice ?? body?.tool_choice),
       instructions: system?.trim() ? system : undefined,
       // Strict mode, the default, would make the model fill in every optional parameter.
       tools: listOrNothing(
-        tools.map(({ name, description, inputSchema }) => ({
+        tools.map(({ name, description, inputSchema, providerFields }) => ({
           type: 'function',
           name,
           description,
           parameters: parametersOf(inputSchema),
           strict: false,
+          ...providerFields?.openai,
         })),
       ),
     }),
