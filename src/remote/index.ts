@@ -17,5 +17,5 @@ export type { Carried } from './carry-over.ts';
 export type { RemoteSnapshot, RemoteTurnResult } from './mail.ts';
 export type { Supervisor } from './requests.ts';
 export { lossLine, Stay } from './stay.ts';
-export type { Assignment, Outcome } from './stay.ts';
+export type { Outcome } from './stay.ts';
 export type { RemoteTurn } from './turn.ts';
