@@ -1,10 +1,10 @@
 import { readJournal } from '../conversation/journal.ts';
+import type { Order } from '../driver/control.ts';
 import { noteWaitFor } from '../driver/deadlock.ts';
 import { follow } from '../driver/follow.ts';
 import { approvals, order } from '../driver/orders.ts';
 import type { TurnQueue } from '../driver/queue.ts';
 import { parseOptions } from '../options.ts';
-import type { Decision } from '../tools/gate.ts';
 import type { PendingApproval, TurnEvent } from './events.ts';
 import { answerOf, denial, steerOptions, toMessage } from './input.ts';
 import type { Input } from './input.ts';
@@ -30,14 +30,30 @@ export interface ActiveTurn extends AsyncIterable<TurnEvent> {
   answer(this: void, callId: string, content: unknown): Promise<boolean>;
 }
 
+export type Controls = Pick<ActiveTurn, 'stop' | 'steer' | 'approve' | 'deny' | 'answer'>;
+
+/** `give` takes an order to the turn, and resolves to whether it took effect. */
+export function controlsOver(give: (order: Order) => Promise<boolean>, channel?: string): Controls {
+  return {
+    async stop() {
+      await give({ type: 'stop' });
+    },
+    async steer(input, options = {}) {
+      const { participant } = parseOptions('turn.steer', steerOptions, options);
+      await give({ type: 'steer', message: toMessage('turn.steer', input, { participant, channel }) });
+    },
+    approve: (callId) => give({ type: 'decide', callId, decision: { approved: true } }),
+    deny: async (callId, reason) => give({ type: 'decide', callId, decision: denial(reason) }),
+    answer: async (callId, content) => give({ type: 'decide', callId, decision: answerOf(content) }),
+  };
+}
+
 export async function activeTurn(queue: TurnQueue): Promise<ActiveTurn | undefined> {
   const { store, conversation } = queue.settings;
   await queue.begun;
   const { unfinished } = readJournal((await store.peek(conversation)).journal);
   if (!unfinished) return undefined;
   const { turn } = unfinished;
-  const decide = (callId: string, decision: Decision): Promise<boolean> =>
-    order(queue, turn, { type: 'decide', callId, decision });
   return {
     id: turn.id,
     get result() {
@@ -46,18 +62,8 @@ export async function activeTurn(queue: TurnQueue): Promise<ActiveTurn | undefin
         follow(queue, turn, (event) => (event.type === 'end' ? resolve(event.result) : undefined)).catch(reject);
       });
     },
-    async stop() {
-      await order(queue, turn, { type: 'stop' });
-    },
-    async steer(input, options = {}) {
-      const { participant } = parseOptions('turn.steer', steerOptions, options);
-      const message = toMessage('turn.steer', input, { participant, channel: turn.channel });
-      await order(queue, turn, { type: 'steer', message });
-    },
+    ...controlsOver((given) => order(queue, turn, given), turn.channel),
     approvals: () => approvals(queue, turn),
-    approve: (callId) => decide(callId, { approved: true }),
-    deny: async (callId, reason) => decide(callId, denial(reason)),
-    answer: async (callId, content) => decide(callId, answerOf(content)),
     [Symbol.asyncIterator]() {
       const watching = new AbortController();
       return buffered((give) => ({ done: follow(queue, turn, give, watching.signal), cancel: () => watching.abort() }));

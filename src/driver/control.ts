@@ -37,6 +37,9 @@ export const boxes = {
 export const KEEP_MS = 600_000;
 /** Deltas that come this close together share one write. */
 const GATHER_MS = 20;
+/** A store that is slow to take them gets them less often, so that watchers never crowd out the turn's own writes. */
+const GATHER_PER_POST_MS = 10;
+const LONGEST_GATHER_MS = 1000;
 
 /** That turn, if this agent is running it. */
 export function runOf({ running }: TurnQueue, turn: string): TurnRun | undefined {
@@ -94,6 +97,8 @@ function watch(run: TurnRun, reply: (reply: Reply) => void): () => void {
 
 /** An owner's end of the mailbox, for as long as it is first in line. */
 export class Control {
+  /** Why some of what was added has not been posted. */
+  lost: { error: unknown } | undefined;
   readonly #queue: TurnQueue;
   readonly #mailbox: Mailbox;
   readonly #box: string;
@@ -101,6 +106,8 @@ export class Control {
   readonly #watches = new Map<string, () => void>();
   #items: MailItem[] = [];
   #posted: Promise<void> | undefined;
+  #asked = false;
+  #gatherMs = GATHER_MS;
   #timer: ReturnType<typeof setTimeout> | undefined;
 
   /** Nothing, if the store has no mailbox. */
@@ -121,23 +128,27 @@ export class Control {
   close(): Promise<void> | undefined {
     this.#unfollow();
     for (const end of this.#watches.values()) end();
-    if (!this.#posted && this.#items.length === 0) return undefined;
+    if (!this.#asked && !this.#posted && this.#items.length === 0) return undefined;
     // The answers that wait for the last turn's end are a few ticks away.
     return new Promise((resolve) => setImmediate(resolve))
-      .then(() => this.#post())
-      .then(() => this.#mailbox.discard(this.#box).catch(() => {}));
+      .then(() => this.post())
+      .then(() => (this.#asked ? this.#mailbox.discard(this.#box).catch(() => {}) : undefined));
   }
 
   #hear(request: ControlRequest): void {
-    this.#posted ??= Promise.resolve();
+    this.#asked = true;
     if (request.type === 'unwatch') return this.#watches.get(request.request)?.();
     const run = runOf(this.#queue, request.turn);
-    const reply = (body: Reply): void => this.#add(boxes.replies(request.id), body);
+    const reply = (body: Reply): void => {
+      this.add(boxes.replies(request.id), body);
+      if (!('events' in body)) void this.post();
+    };
     const end = run ? obey(this.#queue, run, request, reply) : reply(ABSENT);
     if (end) this.#watches.set(request.id, end);
   }
 
-  #add(box: string, body: Reply): void {
+  /** It waits a little for more, unless `post` is called. */
+  add(box: string, body: Reply | object, item?: Partial<MailItem>): void {
     const last = this.#items.at(-1);
     const lastBody = last?.box === box ? (last.body as Reply) : undefined;
     const events = 'events' in body ? body.events.map(packed) : undefined;
@@ -149,22 +160,29 @@ export class Control {
         conversation: this.#queue.settings.conversation,
         body: events ? { events } : body,
         keepMs: KEEP_MS,
+        ...item,
       });
-    if (events) this.#timer ??= setTimeout(() => void this.#post(), GATHER_MS);
-    else void this.#post();
+    this.#timer ??= setTimeout(() => void this.post(), this.#gatherMs);
   }
 
-  #post(): Promise<void> {
+  /** Never rejects. */
+  post(): Promise<void> {
     const { clock, logger } = this.#queue.settings;
     clearTimeout(this.#timer);
     this.#timer = undefined;
     const post = async (): Promise<void> => {
       const items = this.#items;
       this.#items = [];
-      if (items.length > 0) await persistently(clock, () => this.#mailbox.post(items));
+      if (items.length === 0) return;
+      const start = performance.now();
+      await persistently(clock, () => this.#mailbox.post(items));
+      const inProportion = (performance.now() - start) * GATHER_PER_POST_MS;
+      this.#gatherMs = Math.min(Math.max(inProportion, GATHER_MS), LONGEST_GATHER_MS);
     };
-    const report = (error: unknown): void =>
+    const report = (error: unknown): void => {
+      this.lost ??= { error };
       logger.error(`[turnwright] a turn's watchers could not be reached: ${messageOf(error)}`);
+    };
     return (this.#posted = Promise.resolve(this.#posted).then(post).catch(report));
   }
 }

@@ -15,7 +15,7 @@ type Request = Order & { id: string; turn: string };
 type Steer = Request & { type: 'steer' };
 
 /** From the journal, which has each request for a decision before the host hears of it. */
-export async function approvals(queue: TurnQueue, turn: TurnFact): Promise<PendingApproval[]> {
+export async function approvals(queue: TurnQueue, turn: Pick<TurnFact, 'id'>): Promise<PendingApproval[]> {
   await queue.conversation.flushed();
   const { unfinished, length } = await standingOf(queue, turn.id);
   return (unfinished && journaledRound(unfinished, length)?.round.pendingApprovals()) ?? [];

@@ -96,6 +96,11 @@ export class TurnQueue {
     return this.conversation.ownership === 'held' ? this.#front?.run : undefined;
   }
 
+  /** Set while the conversation is ours, if the store has a mailbox. */
+  get control(): Control | undefined {
+    return this.#control;
+  }
+
   /** Resolves once the turn that is being started, if it can start now, is in the journal. */
   get begun(): Promise<unknown> | undefined {
     return this.driver.snapshot.matches('waiting_in_line')
@@ -135,6 +140,13 @@ export class TurnQueue {
 
   wakeUp({ seconds, channel }: Wake, data?: unknown): void {
     this.#add({ run: this.newRun({ channel, data, notices: [notice(wakeNotice(seconds))] }) });
+  }
+
+  /** Puts what the last owner left at the front of the queue, and gives the turns among that. */
+  adopt(left: Leftovers): TurnRun[] {
+    const jobs = jobsFor(this, left);
+    this.#jobs.putFirst(jobs);
+    return jobs.flatMap(({ run }) => run ?? []);
   }
 
   /** Does some work on the conversation, in its place among the turns. */
@@ -209,7 +221,7 @@ export class TurnQueue {
       case 'claimLeftovers':
         return this.#claim('reject').then(() => this.#found(this.inbox.leftovers, conversation.lost?.error));
       case 'adopt':
-        return this.#jobs.putFirst(jobsFor(this, this.inbox.takeLeftovers()));
+        return void this.adopt(this.inbox.takeLeftovers());
       case 'adoptWake':
         return this.#adoptWake(command.due);
       case 'answerResume':

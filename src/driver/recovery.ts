@@ -18,7 +18,7 @@ export function isAnothersToResume({ settings }: TurnQueue, turn: TurnFact | und
 export function recoveryFacts(queue: TurnQueue, { unfinished, inputs, wake }: Leftovers): RecoveryFacts {
   if (isAnothersToResume(queue, unfinished?.turn)) return { work: false, wake: null };
   return {
-    work: unfinished !== undefined || inputs.length > 0,
+    work: (unfinished !== undefined || inputs.length > 0) && !(unfinished?.turn.nested && queue.settings.depth === 0),
     wake: wake ? { ours: wake.origin === queue.last?.origin, inSeconds: (wake.at - Date.now()) / 1000 } : null,
   };
 }
