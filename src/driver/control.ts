@@ -151,7 +151,8 @@ export class Control {
   add(box: string, body: Reply | object, item?: Partial<MailItem>): void {
     const last = this.#items.at(-1);
     const lastBody = last?.box === box ? (last.body as Reply) : undefined;
-    const events = 'events' in body ? body.events.map(packed) : undefined;
+    // A sub-agent's handle means nothing in another process.
+    const events = 'events' in body ? body.events.filter(({ type }) => type !== 'child').map(packed) : undefined;
     if (events && lastBody && 'events' in lastBody) lastBody.events.push(...events);
     else
       this.#items.push({

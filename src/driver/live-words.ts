@@ -27,9 +27,19 @@ export class LiveWords {
     this.#betweenSegments = false;
   }
 
-  /** The words that have become safe to show. Once the response is known to be speech, that is `all` of them. */
-  take(all = false): string {
-    const text = this.#held.slice(0, all ? undefined : this.#safeLength()).trimEnd();
+  /** What is left to show of a response that is speech, or undefined if that doesn't begin with what was shown. */
+  finish(segments: readonly string[]): string | undefined {
+    const { shown } = this;
+    const speech = segments.map((segment) => segment.trim()).join('\n\n');
+    if (!speech.startsWith(shown)) return undefined;
+    this.shown = speech;
+    this.#held = '';
+    return speech.slice(shown.length);
+  }
+
+  /** The words that have become safe to show. */
+  take(): string {
+    const text = this.#held.slice(0, this.#safeLength()).trimEnd();
     this.#held = this.#held.slice(text.length);
     this.shown += text;
     return text;

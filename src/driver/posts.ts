@@ -94,7 +94,7 @@ export class Poster {
     spoken.discarded ||= suppress;
     if (spoken.segments.length === 0 && spoken.calls.length === 0) return;
     if (position !== undefined) ledger.latest = { position, speech: '', pieces: 0, posted: 0 };
-    if (!spoken.discarded && this.live) this.#show(this.live.take(true));
+    if (!spoken.discarded) this.#showRest(spoken.segments);
     const round = { ...spoken, steered: ledger.steered, position };
     ledger.steered = undefined;
     const channels = this.#channels();
@@ -224,6 +224,13 @@ export class Poster {
       this.#giveUp = undefined;
       cancel();
     }
+  }
+
+  /** The whole response can show that its first words were reasoning. */
+  #showRest(segments: readonly string[]): void {
+    const rest = this.live?.finish(segments);
+    if (rest === undefined) this.takeBack();
+    else this.#show(rest);
   }
 
   #show(text: string): void {

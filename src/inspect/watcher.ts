@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { partsOf, queuedIn } from '../agent/agent.ts';
+import { queuedIn, queueOf } from '../agent/agent.ts';
 import type { Agent } from '../agent/agent.ts';
 import type { Turn } from '../agent/turn.ts';
 import { objectWith, parseOptions } from '../options.ts';
@@ -51,7 +51,7 @@ export class Watcher {
 
   /** A sub-agent that isn't watched itself is known only by the name of its tool. */
   #originOf(name: string, agent?: Agent): Origin {
-    const conversation = agent && partsOf(agent)?.settings.conversation;
+    const conversation = agent && queueOf(agent)?.settings.conversation;
     return {
       about: { agent: name, conversation, recording: this.#recording },
       sink: this.#sink,

@@ -12,7 +12,7 @@ const NAMING_TAGS = [
 
 /** After one of these comes the name and more markup, or JSON that holds the name. */
 const OPENER =
-  /<[|｜]?(?:start_)?(?:tool[_▁]?(?:call|sep)|function_?call|python_tag|action)[^<>\s]{0,20}>|\[TOOL_CALLS\]|\bfunctools(?=\[)/i;
+  /<[|｜]?(?:start_)?(?:tool[_▁-]?(?:call|sep)|function[_-]?call|python_tag|action)[^<>\s]{0,20}>|\[TOOL_CALLS\]|\bfunctools(?=\[)/i;
 const AFTER_OPENER = [
   /^\s*\[?(?:call:|functions\.)?([\w.-]+)\s*(?:[<[{(:]|$)/,
   /^\s*[[{][^]*?"(?:tool_)?name"\s*:\s*"([\w.-]+)"/,

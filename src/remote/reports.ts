@@ -21,12 +21,12 @@ export class Reports {
     this.#control = control;
   }
 
-  /** Posts each of a turn's events but its end, and a sub-agent's handle, which can't travel. */
+  /** Posts each of a turn's events but its end. */
   follow(run: TurnRun): void {
     this.runs.set(run.id, run);
     this.owed.add(run.id);
     run.events.on('*', (event: TurnEvent) => {
-      if (event.type !== 'end' && event.type !== 'child' && run.conversation.ownership !== 'superseded')
+      if (event.type !== 'end' && run.conversation.ownership !== 'superseded')
         this.#control.add(boxes.replies(run.id), { events: [event] } satisfies Report, { keepMs: EVENTS_KEEP_MS });
     });
   }

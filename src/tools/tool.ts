@@ -79,7 +79,7 @@ export function tool<const Given extends Schema = JsonObject>(
   return definition.external ? { ...definition, run: definition.run ?? runByHost } : definition;
 }
 
-function runByHost(): never {
+export function runByHost(): never {
   throw new Error('An external tool is run by the host');
 }
 

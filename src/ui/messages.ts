@@ -31,7 +31,8 @@ export function toUIMessages(transcript: readonly TranscriptEntry[]): UIMessage[
 
 function contentPart(block: Content): UIMessage['parts'][number] {
   if (block.type === 'text') return { type: 'text', text: block.text };
-  const { mediaType, data, name: filename } = block as typeof block & { name?: string };
+  const { mediaType, data } = block;
+  const filename = block.type === 'file' ? block.name : undefined;
   return { type: 'file', mediaType, url: `data:${mediaType};base64,${data}`, filename };
 }
 

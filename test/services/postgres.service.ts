@@ -134,7 +134,9 @@ describe('two owners', () => {
     const { agent, another, ran } = await setUp([late], { store: open(schema) });
     const older = agent.send('Go.');
     await asked.opened;
-    expect(await another({ store: open(schema) }).send('Wait.').result).toMatchObject({ status: 'completed' });
+    expect(await another({ store: open(schema) }).send('Wait.', { ifBusy: 'takeOver' }).result).toMatchObject({
+      status: 'completed',
+    });
     taken.open();
     expect(await older.result).toMatchObject({ status: 'failed', stopReason: 'superseded' });
     expect(ran).toEqual([]);

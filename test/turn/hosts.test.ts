@@ -76,6 +76,16 @@ test('iterating gives the same events as listening, however slow the reader', as
   );
 });
 
+test('speech deltas that turn out to be reasoning are taken back', async () => {
+  const host = await setUp([{ blocks: ['Hm.\n</think>\nHello.'] }]);
+  const turn = host.send();
+  let shown = '';
+  turn.on('speech:delta', ({ text }) => (shown += text));
+  turn.on('retry', () => (shown = ''));
+  await turn.result;
+  expect(shown).toBe('Hello.');
+});
+
 test('leaving the loop early does not stop the turn', async () => {
   const host = await setUp([{ blocks: [move()] }]);
   const turn = host.send();

@@ -9,6 +9,7 @@ const fenced = (code, language = '') => `\`\`\`${language}\n${code}\n\`\`\``;
 const MARKUPS = {
   'Qwen and Hermes': `I will move.\n<tool_call>\n${json}\n</tool_call>`,
   'Hermes, arguments first': '<tool_call>\n{"arguments": {"steps": 3}, "name": "move"}\n</tool_call>',
+  'SmolLM2, with a hyphen': `<tool-call>${json}</tool-call>`,
   'Qwen Coder': '<tool_call>\n<function=move>\n<parameter=steps>\n3\n</parameter>\n</function>\n</tool_call>',
   GLM: '<tool_call>move\n<arg_key>steps</arg_key>\n<arg_value>3</arg_value>\n</tool_call>',
   'Llama 3': '<|python_tag|>{"type": "function", "name": "move", "parameters": {"steps": 3}}',
