@@ -4,7 +4,7 @@ import type { IfBusy } from '../conversation/line.ts';
 import type { TurnRun } from './turn.ts';
 
 /** Work on the conversation that is no turn, such as an import. */
-export interface Operation {
+interface Operation {
   /** Whether an unfinished turn must be wound up first. */
   windsUp: boolean;
   /** Is given a promise that resolves once the conversation is ours, and rejects if it can't be. Never rejects. */

@@ -6,7 +6,7 @@ import { noUsage, totalTokens } from '../messages/draft.ts';
 import type { Usage } from '../messages/draft.ts';
 import { trackProviderCalls } from '../messages/replay.ts';
 import type { Response } from '../messages/response.ts';
-import { writtenCall } from '../messages/written-calls.ts';
+import { callInReasoning, writtenCall } from '../messages/written-calls.ts';
 import { recoveredToolbox } from './before-request.ts';
 import type { Task } from './cancellation.ts';
 import type { Round } from './round.ts';
@@ -78,11 +78,14 @@ export function discard(turn: TurnState): void {
 /** A call that the model wrote as text. */
 export function miswrittenIn(
   { output, toolbox: { specs } }: TurnState,
-  { calls, segments }: Round,
+  { calls, segments, response }: Round,
 ): Response['miswritten'] {
   // A structured answer may look like anything, and is never published.
   if (calls.length > 0 || specs.length === 0 || output) return undefined;
-  const tool = writtenCall(segments.join('\n'), (name) => specs.some((spec) => spec.name === name));
+  const hidden = response.blocks.flatMap(
+    (block) => (block.type === 'thinking' && callInReasoning(block.thinking)) || [],
+  );
+  const tool = writtenCall([...segments, ...hidden].join('\n'), (name) => specs.some((spec) => spec.name === name));
   return tool === undefined ? undefined : { tool };
 }
 

@@ -32,7 +32,7 @@ export function cutPoint(messages: readonly Message[], share: number, measure: M
   return cut;
 }
 
-export function inputsOf(messages: readonly Message[]): Message[] {
+function inputsOf(messages: readonly Message[]): Message[] {
   return messages.filter(({ kind }) => kind === 'input');
 }
 

@@ -25,6 +25,9 @@ const PYTHON_START = /^(?:\[|print\()?([\w.-]+)\((?:\)|\w+=|\{)/;
 const PROSE_AFTER_CALL = /\)[\s.:]+\w/;
 const STRING = /"[^"]*"|'[^']*'/g;
 
+/** gpt-oss writes a call in a channel of its own, which is read as reasoning. */
+const IN_CHANNEL = /(?:^|<\|channel\|>commentary) to=functions\.[\w.-]+/;
+
 const FENCED = /^```\w*\r?\n([^]*?)(?:```|$)/;
 const CODE = /(```|~~~)[^]*?(?:\1|$)|`[^`\n]+`/g;
 
@@ -38,6 +41,11 @@ export function writtenCall(words: string, isOffered: (name: string) => boolean)
     for (const after of prose.split(OPENER).slice(1)) names.push(...AFTER_OPENER.map((form) => form.exec(after)?.[1]));
   }
   return names.find((name) => name !== undefined && isOffered(name));
+}
+
+/** The part of this reasoning that is a call's markup, if any is. */
+export function callInReasoning(reasoning: string): string | undefined {
+  return IN_CHANNEL.exec(reasoning)?.[0];
 }
 
 /** A fence around the whole reply is no sign that its content is only being shown. */

@@ -22,6 +22,8 @@ const MARKUPS = {
   'DeepSeek V3.2': '<｜DSML｜function_calls>\n<｜DSML｜invoke name="move">\n</｜DSML｜invoke>',
   Kimi: '<|tool_calls_section_begin|><|tool_call_begin|>functions.move:0<|tool_call_argument_begin|>{}',
   'gpt-oss': '<|channel|>commentary to=functions.move <|constrain|>json<|message|>{}',
+  'gpt-oss, after reasoning':
+    '<|channel|>analysis<|message|>Hm.<|end|><|start|>assistant<|channel|>commentary to=functions.move<|message|>{}',
   MiniMax: '<minimax:tool_call>\n<invoke name="move">\n</invoke>\n</minimax:tool_call>',
   Granite: `<|tool_call|>[${json}]`,
   Nemotron: `<TOOLCALL>[${json}]</TOOLCALL>`,
