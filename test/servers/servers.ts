@@ -65,7 +65,12 @@ async function start(weights, setUp) {
       throw new Error(`${command} is not on the PATH. docs/local-models.md says how to install it.`, { cause });
     });
     const exited = once(child, 'exit');
-    end = () => (child.kill(), exited);
+    const report = (code, signal) =>
+      console.error(
+        `${command} exited (${code ?? signal}):\n${readFileSync(join(folder, 'log'), 'utf8').slice(-4000)}`,
+      );
+    child.once('exit', report);
+    end = () => (child.off('exit', report).kill(), exited);
     for (let tries = 0; tries < 1200 && (child.exitCode ?? child.signalCode) === null; tries++) {
       if ((await fetch(url + probe).catch(() => undefined))?.ok) return;
       await setTimeout(100);
