@@ -198,7 +198,7 @@ export class Requests {
       name: settings.name,
       system: this.offer.system,
       tools,
-      messages: [...messages, ...extra],
+      messages: messages.concat(extra),
       ...(toolChoice && canChoose && { toolChoice }),
     };
   }
