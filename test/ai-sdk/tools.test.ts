@@ -34,13 +34,23 @@ test.each([
   expect((await host.followUp()).tools[1]).toMatchObject({ description: 'Weather.', input_schema: CITY });
 });
 
-test("a generator's values are progress, and its last the result", async () => {
+test("a generator's values are progress, except its last, which is the result", async () => {
   async function* execute() {
     yield* ['looking', 'rain'];
   }
   const turn = await (await start(tool({ inputSchema: city, execute }))).turn();
-  expect(turn.of('tool:progress').map(({ value }) => value)).toEqual(['looking', 'rain']);
+  expect(turn.of('tool:progress').map(({ value }) => value)).toEqual(['looking']);
   expect(turn.of('tool:completed')).toMatchObject([{ content: 'rain' }]);
+});
+
+test("a generator that fills in one object doesn't show its result as progress", async () => {
+  async function* execute() {
+    const report = { sky: 'unknown' };
+    yield report;
+    yield Object.assign(report, { sky: 'rain' });
+  }
+  const turn = await (await start(tool({ inputSchema: city, execute }))).turn();
+  expect(turn.of('tool:progress').map(({ value }) => value)).toEqual([{ sky: 'unknown' }]);
 });
 
 test('a tool with no execute waits for the host', async () => {

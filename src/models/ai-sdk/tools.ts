@@ -1,6 +1,7 @@
 /** The AI SDK's tools as ours. They are typed by their shape, so that `ai` isn't needed. */
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { z } from 'zod';
+import { copyData } from '../../messages/data.ts';
 import { isJsonObject, type JsonObject } from '../../messages/json.ts';
 import { messageOf } from '../../messages/quote.ts';
 import { functionOption, parseOptions } from '../../options.ts';
@@ -75,9 +76,13 @@ function toTool(owner: string, tool: SdkTool, ownContext: unknown): Tool {
     if (Symbol.asyncIterator in Object(output)) {
       const outputs = output as AsyncIterable<unknown>;
       output = undefined;
+      // The last value is the result, which nobody may see before `afterCall` has. So each waits for the next.
+      let held: { value: unknown } | undefined;
       for await (output of outputs) {
         signal.throwIfAborted();
-        progress(output);
+        if (held) progress(held.value);
+        // A copy, since the generator may go on to write its result into the same object.
+        held = { value: copyData(output) };
       }
     }
     return toModelOutput ? resultOf(await toModelOutput({ toolCallId, input, output })) : output;
