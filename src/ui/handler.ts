@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { sendOptions } from '../agent/input.ts';
 import { functionOption, parseOptions } from '../options.ts';
 import { RESTARTING, SERVER_FAULT } from './endings.ts';
 import { toUIMessages } from './messages.ts';
@@ -15,6 +16,8 @@ export interface ChatHandlerOptions {
    * `Response`, such as a 401, is sent as it is.
    */
   agent(this: void, request: Request, chatId: string): ChatAgent | Response | Promise<ChatAgent | Response>;
+  /** Gives the `data` of the turn that a message, an edit or a regenerate starts: JSON, or a promise of it. */
+  data?(this: void, request: Request, chatId: string): unknown;
   /** How `useChat`'s `api` ends. Defaults to `/chat`. */
   api?: string;
   /** A larger body is refused with a 413. Defaults to 32 MiB, since `useChat` sends every message each time. */
@@ -35,6 +38,7 @@ export interface ChatHandler {
 
 const handlerOptions = z.strictObject({
   agent: functionOption<ChatHandlerOptions['agent']>(),
+  data: functionOption<ChatHandlerOptions['data']>().optional(),
   api: z
     .string()
     .regex(/^(\/[^/?#]+)+$/, 'expected the end of a path, such as /chat')
@@ -45,11 +49,17 @@ const handlerOptions = z.strictObject({
     .default(32 * 1024 * 1024),
   onError: functionOption<ChatHandlerOptions['onError']>().optional(),
 });
+const turnOptions = sendOptions.pick({ data: true });
 const closeOptions = z.strictObject({ graceMs: z.number().nonnegative().optional() });
 
 /** Serves an agent to the AI SDK's `useChat`, from any number of instances on one store. */
 export function chatHandler(options: ChatHandlerOptions): ChatHandler {
-  const { agent: agentFor, onError = console.error, ...limits } = parseOptions('chatHandler', handlerOptions, options);
+  const {
+    agent: agentFor,
+    data: dataFor,
+    onError = console.error,
+    ...limits
+  } = parseOptions('chatHandler', handlerOptions, options);
   const report = (error: unknown): void =>
     void Promise.resolve(error)
       .then(onError)
@@ -66,7 +76,11 @@ export function chatHandler(options: ChatHandlerOptions): ChatHandler {
       if (!('send' in agent)) return agent;
       if (server.closed) throw new Refusal(503, RESTARTING);
       shift = new Shift(server, agent);
-      return await serve(shift, ask);
+      // Checked here, since an edit or a regenerate has rewound by the time the agent would refuse it.
+      const { data } = parseOptions('chatHandler', turnOptions, {
+        data: 'message' in ask ? await dataFor?.(request, chatId) : undefined,
+      });
+      return await serve(shift, ask, data);
     } catch (error) {
       shift?.release();
       if (error instanceof Response) return error;
@@ -86,7 +100,7 @@ export function chatHandler(options: ChatHandlerOptions): ChatHandler {
   return Object.assign(handle, { close });
 }
 
-async function serve(shift: Shift, ask: Ask): Promise<Response> {
+async function serve(shift: Shift, ask: Ask, data: unknown): Promise<Response> {
   const { agent } = shift;
   const done = (response = new Response(null, { status: 204 })): Response => {
     shift.release();
@@ -106,7 +120,7 @@ async function serve(shift: Shift, ask: Ask): Promise<Response> {
     case 'answer':
       return answer(shift, ask.calls);
     default:
-      return say(shift, ask.type, ask.message);
+      return say(shift, ask.type, ask.message, data);
   }
 }
 

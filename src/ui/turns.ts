@@ -22,13 +22,18 @@ const LOOK_AGAIN_MS = 250;
 const CHANGED = 'The conversation has changed elsewhere. Reload it.';
 
 /** A message that the store lacks is new whatever was asked, since its first sending may have failed. */
-export async function say(shift: Shift, type: 'send' | 'edit' | 'regenerate', message: UserMessage): Promise<Response> {
+export async function say(
+  shift: Shift,
+  type: 'send' | 'edit' | 'regenerate',
+  message: UserMessage,
+  data: unknown,
+): Promise<Response> {
   const { agent } = shift;
   const transcript = await agent.transcript();
   const known = transcript.findLast(
     (entry): entry is InputEntry => entry.kind === 'input' && idOf(entry) === message.id,
   );
-  if (!known) return send(shift, message);
+  if (!known) return send(shift, message, data);
   if (known.state === 'waiting') throw new Refusal(409, 'That message is waiting for an earlier answer to end.');
   // The same request has come twice.
   if (type === 'send') return rejoin(shift, await pickUp(shift), message.id);
@@ -36,18 +41,18 @@ export async function say(shift: Shift, type: 'send' | 'edit' | 'regenerate', me
   await (await agent.active())?.stop();
   if (type === 'edit') {
     await agent.rewind(known.position);
-    return send(shift, message);
+    return send(shift, message, data);
   }
   const from = known.position + 1;
   // Not from the transcript, which leaves out a round that was all private.
   const next = (await agent.history({ from })).findIndex((later) => later.kind !== 'notice' || later.shown);
   if (next >= 0) await agent.rewind(from + next);
-  return followOwn(shift, agent.retry(), message.id);
+  return followOwn(shift, agent.retry({ data }), message.id);
 }
 
-async function send(shift: Shift, { id, content }: UserMessage): Promise<Response> {
+async function send(shift: Shift, { id, content }: UserMessage, data: unknown): Promise<Response> {
   const { agent } = shift;
-  const { turn, inLine } = sendTo(agent, content, id);
+  const { turn, inLine } = sendTo(agent, content, id, data);
   const events = turn[Symbol.asyncIterator]();
   shift.hear(turn);
   // Before its own message, a turn tells of winding up the one that was parked.
@@ -76,15 +81,20 @@ async function send(shift: Shift, { id, content }: UserMessage): Promise<Respons
 type Sent = Pick<Turn, 'id' | 'result' | typeof Symbol.asyncIterator>;
 
 /** `inLine` resolves if the message has to wait behind another agent's turn. */
-function sendTo(agent: ChatAgent, content: Input, messageId: string): { turn: Sent; inLine: Promise<void> } {
+function sendTo(
+  agent: ChatAgent,
+  content: Input,
+  messageId: string,
+  data: unknown,
+): { turn: Sent; inLine: Promise<void> } {
   const { promise: inLine, resolve } = deferred();
   if (!isRemote(agent)) {
     agent.on('queue', (queue) => queue.matches('waiting_in_line') && resolve());
-    return { turn: agent.send(content, { messageId }), inLine };
+    return { turn: agent.send(content, { messageId, data }), inLine };
   }
   const behind = (other: { id: string } | undefined): unknown => other && other.id !== turn.id && resolve();
   const unsubscribe = agent.on('turn', (begun) => (unsubscribe(), behind(begun)));
-  const turn = agent.send(content, { messageId });
+  const turn = agent.send(content, { messageId, data });
   // If the store is failing, the turn's result says so.
   agent.active().then(behind, () => {});
   return { turn, inLine };

@@ -437,3 +437,45 @@ describe('going back', () => {
     expect(chat.lastMessage.metadata.stopReason).toBe('end_turn');
   });
 });
+
+describe('the data option', () => {
+  const messages = [user('Hi.')];
+  const again = [{ messageId: 'u1' }, { trigger: 'regenerate-message' }];
+
+  test('gives each request its own data, for a message, an edit and a regenerate', async () => {
+    const seen = [];
+    const { post } = site([], {
+      hooks: { beforeRequest: ({ data }) => void seen.push(data) },
+      handler: { data: async (request, chatId) => `${(await request.json()).n} in ${chatId}` },
+    });
+    for (const [n, more] of [{}, ...again].entries()) await (await post({ messages, n, ...more })).text();
+    expect(seen).toEqual(['0 in c', '1 in c', '2 in c']);
+  });
+
+  test('rewinds nothing if it gives what JSON cannot hold', async () => {
+    let data;
+    const { post, stored, errors } = site([], { handler: { data: () => data } });
+    await (await post({ messages })).text();
+    data = 1n;
+    for (const more of again) expect((await post({ messages, ...more })).status).toBe(500);
+    expect(linesOf(await stored())).toEqual(['user: Hi.', 'assistant: Done.']);
+    expect(errors[0].message).toContain('chatHandler: data');
+  });
+});
+
+test('a turn keeps its data through an approval and a deploy, after a regenerate too', async () => {
+  const seen = [];
+  let asked = 0;
+  const pay = { description: 'Pay.', needsApproval: true, run: (_, { data }) => (seen.push(data), 'Ok.') };
+  const scripts = ['p', 'q'].flatMap((id) => [{ blocks: [{ call: 'pay', id }] }, { blocks: ['Paid.'] }]);
+  const { tab, deploy } = site(scripts, { tools: { pay }, handler: { data: () => ++asked } });
+  const chat = await tab();
+  for (const id of ['p', 'q']) {
+    await (id === 'p' ? chat.sendMessage({ text: 'Pay.' }) : chat.regenerate());
+    await deploy(0);
+    await chat.addToolApprovalResponse({ id, approved: true });
+    await until(chat, 'assistant: Paid.');
+    await expect.poll(() => chat.status).toBe('ready');
+  }
+  expect(seen).toEqual([1, 2]);
+});
