@@ -4,7 +4,7 @@ import type { FactOf, TraceRecord } from './trace.ts';
 interface HeldTurn {
   id: string;
   size: number;
-  ended: boolean;
+  state: 'running' | 'parked' | 'ended';
   /** Its calls that wait for the host. */
   asked: Set<string>;
 }
@@ -50,10 +50,10 @@ export class Backlog {
 
   push(record: TraceRecord): void {
     if (record.type === 'turn' && !this.holds(record.turn))
-      this.#turns.set(record.turn, { id: record.id, size: 0, ended: false, asked: new Set() });
+      this.#turns.set(record.turn, { id: record.id, size: 0, state: 'running', asked: new Set() });
     const turn = this.#turns.get(record.turn);
     if (!turn) return;
-    if (record.type === 'end') turn.ended = true;
+    if (record.type === 'end') turn.state = record.stopReason === 'parked' ? 'parked' : 'ended';
     if (record.type === 'step') trackWaiting(turn.asked, record);
     const json = JSON.stringify(record);
     this.#lines.push({ number: this.#next++, turn: record.turn, json });
@@ -117,14 +117,19 @@ export class Backlog {
     return `${JSON.stringify(head).slice(0, -1)},"records":[${records.join()}]}`;
   }
 
-  /** Lets the oldest ended turns go. A running one goes only to keep to the limit, and one that waits for the host never. */
+  /**
+   * Lets the oldest ended turns go, then the oldest parked: another process may finish those unheard.
+   * A running one goes only to keep to the limit, and one that waits for the host never.
+   */
   #sweep(): void {
     const turns = [...this.#turns];
     // A turn that a later one has resumed will never end by itself.
     const latest = new Map(turns.map(([, turn]) => [turn.id, turn]));
-    const isOver = (turn: HeldTurn): boolean => turn.ended || latest.get(turn.id) !== turn;
+    const isOver = (turn: HeldTurn): boolean => turn.state === 'ended' || latest.get(turn.id) !== turn;
     const over = turns.filter(([, turn]) => isOver(turn));
-    const running = turns.filter(([, turn]) => !isOver(turn) && turn.asked.size === 0);
+    const open = turns.filter(([, turn]) => !isOver(turn));
+    const parked = open.filter(([, turn]) => turn.state === 'parked');
+    const running = open.filter(([, turn]) => turn.state === 'running' && turn.asked.size === 0);
     const letGo = (candidates: typeof turns, downTo: number): void => {
       for (const [key, { size }] of candidates) {
         if (this.#size <= downTo) return;
@@ -133,7 +138,7 @@ export class Backlog {
         this.#trimmed = true;
       }
     };
-    letGo(over, this.#limit * (1 - SWEPT));
+    letGo([...over, ...parked], this.#limit * (1 - SWEPT));
     letGo(
       running.sort(([, a], [, b]) => b.size - a.size),
       this.#limit,

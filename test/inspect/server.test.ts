@@ -104,6 +104,28 @@ test('a turn that waits is kept, however much follows it, and is let go once it 
   expect(await heldAfterMore()).not.toContain('Pay up.');
 });
 
+test('a parked turn outlasts ended ones, and the oldest parked go rather than outgrow keepMb', async () => {
+  const { agent, viewer } = await served({ keepMb: 0.02 });
+  const pay = tool({ description: 'Pay.', needsApproval: true, run: () => 'paid' });
+  const park = async (input) => {
+    const payer = createAgent({ model: scriptedModel([{ blocks: [{ call: 'pay', input: {} }] }]), tools: { pay } });
+    viewer.watch(payer);
+    const turn = payer.send(input);
+    await next(turn, 'approval');
+    await payer.close();
+    expect((await turn.result).stopReason).toBe('parked');
+  };
+  const held = async () => JSON.stringify((await batchOf(viewer)).records);
+  await park('Pay up.');
+  for (let count = 0; count < 30; count++) await agent.send(`Turn ${count}.`).result;
+  expect(await held()).toMatch(/Pay up.*"parked".*Turn 29/);
+  for (let count = 0; count < 30; count++) await park(`Bill ${count}.`);
+  const last = await held();
+  expect(last).toContain('Bill 29.');
+  expect(last).not.toContain('Pay up.');
+  expect(last.length).toBeLessThan(22_500);
+});
+
 test('one endless turn is let go rather than outgrow keepMb', async () => {
   const { viewer } = await served({ keepMb: 0.02 });
   const model = scriptedModel([], { otherwise: { blocks: [{ call: 'work', input: {} }] } });
