@@ -14,7 +14,7 @@ const ENDINGS: Partial<Record<TurnResult['stopReason'], string>> = {
   unknown: 'The response ended for an unknown reason.',
   limit: 'The turn reached its limit. Send a message to go on.',
   stopped: 'Stopped.',
-  parked: 'A call still waits for approval. Run the same command again to answer.',
+  parked: 'A call still waits for approval or an answer. Run the same command again to answer.',
 };
 
 /** The model's published words go to standard output and all else to standard error, so that the answer can be redirected. */
@@ -42,9 +42,12 @@ export class Screen {
   }
 
   /** Shows a call once, and whole, since it is what will run. */
-  approval({ callId, name, input }: PendingApproval): void {
-    if (!this.#shownApprovals.has(callId)) this.warn(`${name} needs approval: ${visibleJson(input)}`);
-    this.#shownApprovals.add(callId);
+  approval({ callId, name, input, external }: PendingApproval): void {
+    // One call may need approval first, and then an answer.
+    const need = external ? 'an answer' : 'approval';
+    const key = `${need} ${callId}`;
+    if (!this.#shownApprovals.has(key)) this.warn(`${name} needs ${need}: ${visibleJson(input)}`);
+    this.#shownApprovals.add(key);
   }
 
   unsent(lines: readonly string[]): void {

@@ -1,7 +1,7 @@
 import { constants } from 'node:os';
 import { createInterface } from 'node:readline';
 import type { Interface } from 'node:readline';
-import { isOpen } from '../../machines/calls.ts';
+import { awaitsHost, canBeLeft, isOpen } from '../../machines/calls.ts';
 import type { Agent } from '../agent/agent.ts';
 import type { PendingApproval } from '../agent/events.ts';
 import type { Turn } from '../agent/turn.ts';
@@ -48,6 +48,8 @@ export class Session {
   #draft = '';
   #unfinished = false;
   #resuming = false;
+  /** The first line is the yes or no with which a script continued a turn, so it is no tool's result. */
+  #resumedByLine = false;
   #inputEnded = false;
   #interrupted = false;
   #exit: ((code: number) => void) | undefined;
@@ -157,6 +159,7 @@ export class Session {
   }
 
   #send(): void {
+    this.#resumedByLine = false;
     const text = this.#lines.splice(0, this.#typed ? Infinity : 1).join('\n');
     this.#follow(this.#agent.send(text));
   }
@@ -178,7 +181,8 @@ export class Session {
     const [line] = this.#lines;
     if (this.#interrupted) return this.#exit?.(INTERRUPTED);
     if (line === undefined && !this.#inputEnded) return;
-    if (line === undefined || YES.test(line) || NO.test(line)) return this.#resume();
+    this.#resumedByLine = line !== undefined && (YES.test(line) || NO.test(line));
+    if (line === undefined || this.#resumedByLine) return this.#resume();
     this.#unfinished = false;
     this.#screen.note('A turn was left unfinished. This message closes it, and runs none of its calls.');
     this.#send();
@@ -200,39 +204,53 @@ export class Session {
   #seekApprovals(turn: Turn): void {
     // A resumed turn knows its approvals before it has shown the response that they belong to.
     if (!turn.getSnapshot().matches('waiting_for_tools')) return;
-    for (const approval of turn.approvals()) {
-      const { callId, name, parent } = approval;
-      if (this.#options.allowed.includes(name)) {
+    const approvals = turn.approvals();
+    for (const approval of approvals) {
+      const { callId, name, external } = approval;
+      if (!external && this.#options.allowed.includes(name)) {
         turn.approve(callId);
         continue;
       }
       if (this.#typed && !this.#inputEnded) return this.#ask(turn, approval);
       this.#screen.approval(approval);
-      if (!this.#typed && this.#lines.length > 0) this.#answerFromScript(turn, callId);
-      // A call that a tool made can't outlive that tool, so it can't wait for another day.
-      else if (this.#inputEnded && parent !== undefined) turn.deny(callId, 'Nobody was there to approve it.');
+      if (!this.#typed && this.#lines.length > 0) this.#answerFromScript(turn, approval);
+      else if (this.#inputEnded && !canWait(turn, approval))
+        turn.deny(callId, `Nobody was there to ${external ? 'answer' : 'approve'} it.`);
     }
+    // A sub-agent still looks idle just after a decision, until it has acted on it.
+    if (turn.approvals().length < approvals.length) return this.#advanceSoon();
     // Nobody is left to answer. Closing parks the turn, but would stop it if another call were still at work.
     if (this.#inputEnded && isStuck(turn)) this.#exit?.(1);
   }
 
   #ask(turn: Turn, approval: PendingApproval): void {
-    const { callId, name } = approval;
+    const { callId, name, external } = approval;
     this.#draft += this.#takeHalfLine();
     this.#screen.approval(approval);
     // By name, since other calls may be shown between the two.
-    this.#prompt(`Run ${name}? [y/N, or say why not] `, {
+    this.#prompt(external ? `Answer for ${name} [Enter denies it]: ` : `Run ${name}? [y/N, or say why not] `, {
       answer(line) {
-        if (YES.test(line)) turn.approve(callId);
+        if (external && line.trim()) turn.answer(callId, line);
+        else if (YES.test(line)) turn.approve(callId);
         else turn.deny(callId, NO.test(line) ? undefined : line.trim());
       },
-      stands: () => turn.approvals().some((each) => each.callId === callId),
+      stands: () => turn.approvals().some((each) => each.callId === callId && each.external === external),
     });
   }
 
-  /** A line that isn't a yes or a no was written as a message, and stays one. */
-  #answerFromScript(turn: Turn, callId: string): void {
+  #answerFromScript(turn: Turn, { callId, external }: PendingApproval): void {
     const [line = ''] = this.#lines;
+    const resumedByLine = this.#resumedByLine;
+    this.#resumedByLine = false;
+    if (external) {
+      this.#lines.shift();
+      if (!resumedByLine) turn.answer(callId, line);
+      else if (NO.test(line)) turn.deny(callId);
+      else if (this.#lines.length > 0) turn.answer(callId, this.#lines.shift());
+      else this.#advanceSoon();
+      return;
+    }
+    // A line that isn't a yes or a no was written as a message, and stays one.
     if (YES.test(line) || NO.test(line)) this.#lines.shift();
     if (YES.test(line)) turn.approve(callId);
     else turn.deny(callId);
@@ -261,7 +279,18 @@ export class Session {
   }
 }
 
+/** A call that a tool made can't outlive that tool, so it can't wait for another day. A sub-agent's own call can. */
+function canWait(turn: Turn, { callId, parent }: PendingApproval): boolean {
+  if (parent === undefined) return true;
+  // A sub-agent's calls aren't in this round, so the call that started it speaks for them.
+  return !turn
+    .getSnapshot()
+    .context.round.calls.some(
+      (call) => call.id === callId || (call.id === parent && (call.parent !== undefined || call.waiting === 'held')),
+    );
+}
+
 function isStuck(turn: Turn): boolean {
   const open = turn.getSnapshot().context.round.calls.filter(isOpen);
-  return open.length > 0 && open.every(({ status }) => status === 'awaiting_approval');
+  return open.length > 0 && open.every(awaitsHost) && canBeLeft(open) && turn.approvals().length > 0;
 }

@@ -23,7 +23,7 @@ Lists the conversations in a SQLite store (${DEFAULT_STORE} by default), or prin
   --export FILE  Write the conversation to a new file, as JSON
   --import FILE  Make the conversation from such a file
   --from FORMAT  The file to import has the messages of anthropic, openai or ui (useChat)
-  --delete       Remove the conversation for good`;
+  --delete       Remove the conversation for good, and those of its sub-agents`;
 
 const ROWS_PER_PAGE = 200;
 
@@ -71,14 +71,15 @@ export async function run(args: string[]): Promise<void> {
     using(sqliteStore(path, { readOnly: true }), use);
   if (name === undefined) return read((store) => show(list(store, json, { prefix, after, limit })));
   if (values.import !== undefined) {
-    const { importInto, readMessages } = await import('./history-import.ts');
+    const { importInto, readMessages } = await import('./history-changes.ts');
     const messages = await readMessages(values.import, values.from);
     await using(sqliteStore(path), (store) => importInto(store, name, messages));
     return report(`Imported ${messages.length} message(s) as ${nameAsText(name)}.`);
   }
   const found = await read((store) => find(store, name));
   if (values.delete) {
-    await using(sqliteStore(path), (store) => store.delete(name));
+    const { deleteFrom } = await import('./history-changes.ts');
+    await using(sqliteStore(path), (store) => deleteFrom(store, name));
     return report(`Deleted ${nameAsText(name)}, with its ${found.length} message(s).`);
   }
   if (values.export === undefined) return read((store) => show(print(store, found, json, last)));

@@ -32,7 +32,7 @@ export async function readMessages(file: string, format: string | undefined): Pr
   }
 }
 
-/** An agent must have a model, and an import asks it nothing. */
+/** An agent must have a model, and neither importing nor deleting asks it anything. */
 const unused: Model = {
   provider: 'none',
   id: 'none',
@@ -47,4 +47,10 @@ export async function importInto(store: Store, conversation: string, messages: M
   if (length + journal.length > 0) throw new Error(`the conversation ${label(conversation)} exists already`);
   const agent = createAgent({ model: unused, store, conversation });
   await agent.import(messages).finally(() => agent.close());
+}
+
+/** Through an agent, since the store alone would leave the conversations of its sub-agents behind. */
+export async function deleteFrom(store: Store, conversation: string): Promise<void> {
+  const agent = createAgent({ model: unused, store, conversation });
+  await agent.delete().finally(() => agent.close());
 }
