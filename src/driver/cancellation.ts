@@ -1,7 +1,7 @@
 /**
  * Work that a stop can cut short is written as a generator. It yields wherever control has left the engine: a promise
  * to wait for, or nothing after a host's callback, which may have stopped the turn. Before it is let go on, `run`
- * checks that it has not been cancelled. That is the only such check, so no work has to remember to make it.
+ * checks that it has not been cancelled. So no task has to remember to make that check.
  */
 export type Task<Value = void> = Generator<unknown, Value, unknown>;
 
