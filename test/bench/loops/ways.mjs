@@ -79,7 +79,7 @@ const WAYS = {
       attach: (agent) => viewer.watch(agent),
       async check() {
         // Read only after the first warm-up, so that its garbage falls on no measured run.
-        trace ??= await (await fetch(`${viewer.url}trace.jsonl`)).text();
+        trace ??= await (await fetch(`${viewer.url}records`)).text();
         if (!trace.includes('[turn ')) throw new Error('The viewer saw no turn');
       },
     };
