@@ -5,7 +5,7 @@ import { modelKey } from '../conversation/edits.ts';
 import { grown } from '../conversation/growth.ts';
 import type { Audience, View } from '../conversation/view.ts';
 import { segmentsOf } from '../messages/blocks.ts';
-import { isAboutRequest, totalTokens } from '../messages/draft.ts';
+import { isAboutRequest, promptTokens, totalTokens } from '../messages/draft.ts';
 import type { Usage } from '../messages/draft.ts';
 import { notice } from '../messages/messages.ts';
 import { label, messageOf } from '../messages/quote.ts';
@@ -152,7 +152,7 @@ export class Requests {
     }
     deltas.keepIds();
     const usage = yield* awaited(this.#count(draft));
-    this.#inputTokens = totalTokens(usage) - usage.outputTokens;
+    this.#inputTokens = promptTokens(usage);
     const ids = context.from > 0 ? draft.blocks.flatMap((block) => (block.type === 'tool_use' ? block.id : [])) : [];
     const retired = ids.length > 0 ? yield* awaited(conversation.attached(ids, retiredIdKey)) : ids;
     const response = session.response(draft, end, (id) => context.callIds.has(id) || retired.includes(id));

@@ -68,6 +68,11 @@ export function addUsage(a: Usage, b: Usage): Usage {
   };
 }
 
+/** All that the model read, cached or not. */
+export function promptTokens(usage: Usage): number {
+  return usage.inputTokens + usage.cacheReadTokens + usage.cacheWriteTokens;
+}
+
 export function totalTokens(usage: Usage): number {
-  return usage.inputTokens + usage.outputTokens + usage.cacheReadTokens + usage.cacheWriteTokens;
+  return promptTokens(usage) + usage.outputTokens;
 }

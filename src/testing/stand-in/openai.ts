@@ -1,3 +1,4 @@
+import { promptTokens } from '../../messages/draft.ts';
 import type { JsonObject } from '../../messages/json.ts';
 import { dataFrame, type Dialect } from './dialect.ts';
 import { type ChatRequest, checkedRequest } from './openai-rules.ts';
@@ -66,7 +67,7 @@ function* chunksOf(
   yield chunk({}, FINISH_REASONS.get(stop) ?? stop);
   yield* late;
   if (request.stream_options?.include_usage) {
-    const prompt = usage.inputTokens + usage.cacheReadTokens + usage.cacheWriteTokens;
+    const prompt = promptTokens(usage);
     const counts = {
       prompt_tokens: prompt,
       completion_tokens: usage.outputTokens,

@@ -1,3 +1,4 @@
+import { promptTokens } from '../../messages/draft.ts';
 import type { JsonObject } from '../../messages/json.ts';
 import type { Dialect } from './dialect.ts';
 import { errorBody } from './openai.ts';
@@ -69,7 +70,7 @@ function* eventsOf(
   }
   if (stop === undefined) return;
   const status = CLEAN.has(stop) ? 'completed' : 'incomplete';
-  const input = usage.inputTokens + usage.cacheReadTokens + usage.cacheWriteTokens;
+  const input = promptTokens(usage);
   const counts = {
     input_tokens: input,
     output_tokens: usage.outputTokens,
