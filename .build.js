@@ -3,9 +3,9 @@ import { build } from 'rolldown';
 import manifest from './package.json' with { type: 'json' };
 
 const built = [
-  ...Object.values({ ...manifest.exports, ...manifest.imports, ...manifest.bin }).filter((path) =>
-    path.endsWith('.js'),
-  ),
+  ...Object.values({ ...manifest.exports, ...manifest.imports, ...manifest.bin })
+    .flatMap((target) => (typeof target === 'string' ? target : Object.values(target)))
+    .filter((path) => path.endsWith('.js')),
   'dist/src/temporal/workflow.js',
   'dist/src/inspect/page/main.js',
   // For the scanner's benchmark.

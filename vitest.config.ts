@@ -3,8 +3,9 @@ import { defineConfig } from 'vitest/config';
 import manifest from './package.json' with { type: 'json' };
 
 // Tests import the package by its public names. Each one leads to the source of the file that it exports.
-const alias = Object.entries(manifest.exports).map(([subpath, built]) => ({
-  find: new RegExp(`^turnwright${subpath.slice(1)}$`),
+const targets = { ...manifest.exports, '#sha256': manifest.imports['#sha256'].node };
+const alias = Object.entries(targets).map(([name, built]) => ({
+  find: new RegExp(`^${name.replace(/^\./, 'turnwright')}$`),
   replacement: fileURLToPath(new URL(built.replace('dist/', '').replace(/\.js$/, '.ts'), import.meta.url)),
 }));
 

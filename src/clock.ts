@@ -1,3 +1,5 @@
+import { unref } from './platform/tasks.ts';
+
 /** The engine's only source of time, so that tests can supply their own. */
 export interface Clock {
   /** Milliseconds since any fixed moment. */
@@ -13,7 +15,7 @@ export const systemClock: Clock = {
   now: () => performance.now(),
   after(ms, callback, options) {
     const timer = setTimeout(callback, Math.min(ms, LONGEST_DELAY_MS));
-    if (options?.unref) timer.unref();
+    if (options?.unref) unref(timer);
     return () => clearTimeout(timer);
   },
 };

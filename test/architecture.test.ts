@@ -29,8 +29,8 @@ function strays(part, isAllowed) {
     .map(({ from, to }) => `${from} → ${to}`);
 }
 
-const PURE = /^src\/(messages|speech)\//;
-const SEAMS = /^src\/(options|clock|models\/model|models\/model-error|stores\/store)\.ts$/;
+const PURE = /^src\/(messages\/|speech\/|platform\/base64)/;
+const SEAMS = /^src\/(options|clock|platform\/[\w-]+|models\/model|models\/model-error|stores\/store)\.ts$/;
 const ADAPTER = /^src\/(models|stores)\/[^/]+\//;
 const SUBPATH = /^src\/(code|mcp|otel|temporal|ui)\//;
 const isPackage = (to) => !/^(src|machines)\//.test(to);

@@ -13,9 +13,9 @@
  * A write that keeps failing ends ownership too. It may have landed unacknowledged, so what we hold in memory can no
  * longer be trusted, and only a new claim, which reads the store again, lets us go on.
  */
-import { randomUUID } from 'node:crypto';
 import type { Logger } from '../callbacks.ts';
 import type { Clock } from '../clock.ts';
+import { randomUUID } from '../platform/uuid.ts';
 import { BusyError, SupersededError } from '../stores/store.ts';
 import type { Claim, Store } from '../stores/store.ts';
 import { record } from './journal.ts';

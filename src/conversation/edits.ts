@@ -1,5 +1,5 @@
 /** How what is sent differs from the history. It is part of a conversation's state, and so a stored format. */
-import { createHash } from 'node:crypto';
+import { sha256 } from '#sha256';
 import { callsOf, textOf } from '../messages/blocks.ts';
 import type { Media, ToolResult } from '../messages/blocks.ts';
 import { withoutMedia } from '../messages/media.ts';
@@ -15,6 +15,7 @@ import {
 } from '../messages/texts/omissions.ts';
 import { WITHHELD_RESULT } from '../messages/texts/results.ts';
 import type { Model, ToolSpec } from '../models/model.ts';
+import { toBase64 } from '../platform/base64.ts';
 import { capped } from '../tools/spill.ts';
 
 export type Edits = {
@@ -51,7 +52,7 @@ export function modelKey({ provider, id }: Model): string {
 }
 
 export function digest(text: string): string {
-  return createHash('sha256').update(text).digest('base64url').slice(0, 22);
+  return toBase64(sha256(text)).slice(0, 22).replaceAll('+', '-').replaceAll('/', '_');
 }
 
 const digests = new WeakMap<object, string>();

@@ -1,5 +1,5 @@
-import { randomUUID } from 'node:crypto';
 import type { Clock } from '../clock.ts';
+import { randomUUID } from '../platform/uuid.ts';
 import type { JoinOptions, Line, SharedStore } from '../stores/shared.ts';
 import type { Store } from '../stores/store.ts';
 import { whenLine } from './line-watch.ts';

@@ -1,8 +1,8 @@
 /** Going back in a conversation, in place or on a copy. */
-import { randomUUID } from 'node:crypto';
 import { notice } from '../messages/messages.ts';
 import type { Message } from '../messages/messages.ts';
 import { rewoundNotice } from '../messages/texts/notices.ts';
+import { randomUUID } from '../platform/uuid.ts';
 import type { Attachment, Store } from '../stores/store.ts';
 import { spillKey } from '../tools/spill.ts';
 import { retiredIdKey } from './conversation.ts';

@@ -1,9 +1,8 @@
 /** The ways to shorten a context, least lossy first. None takes away anything that the model has yet to read. */
-import { isDeepStrictEqual } from 'node:util';
 import { textOf } from '../messages/blocks.ts';
 import type { ToolResult } from '../messages/blocks.ts';
 import { cutPoint, keptInputs, taskLength } from '../messages/cut.ts';
-import { wellFormed } from '../messages/json.ts';
+import { wellFormed, sameJson } from '../messages/json.ts';
 import { mediaOf } from '../messages/media.ts';
 import { notice } from '../messages/messages.ts';
 import type { Message } from '../messages/messages.ts';
@@ -124,7 +123,7 @@ export function dropSummary({ edits, turnStart, context }: Situation): Edits | u
   const { compaction } = edits;
   if (!compaction) return undefined;
   const lead = [notice(compactedNotice(undefined)), ...(turnStart < compaction.from ? compaction.lead.slice(1) : [])];
-  if (isDeepStrictEqual(lead, compaction.lead)) return undefined;
+  if (sameJson(lead, compaction.lead)) return undefined;
   return { ...edits, compaction: { ...compaction, lead }, thinkingBefore: context.length };
 }
 

@@ -1,5 +1,6 @@
 import type { Clock } from '../clock.ts';
 import { messageOf } from '../messages/quote.ts';
+import { inNextTick } from '../platform/tasks.ts';
 import type { Store, Write } from '../stores/store.ts';
 import type { Logger } from '../callbacks.ts';
 
@@ -141,7 +142,7 @@ export class WriteQueue {
 
   #enqueue(optional: boolean): Batch {
     const batch = new Batch(this.#options.owner, ++this.#serial, optional);
-    if (this.#batches.push(batch) === 1) process.nextTick(this.#sendNext);
+    if (this.#batches.push(batch) === 1) inNextTick(this.#sendNext);
     return batch;
   }
 
@@ -162,6 +163,6 @@ export class WriteQueue {
 
   #sent(landed: boolean): void {
     this.#batches.shift()?.resolve(landed);
-    if (this.#batches.length > 0) process.nextTick(this.#sendNext);
+    if (this.#batches.length > 0) inNextTick(this.#sendNext);
   }
 }

@@ -2,12 +2,13 @@
  * How a turn is reached from another agent or process. Its owner follows a box in the store's mailbox that is named
  * after its place in line. Anyone may post a request there, and the answers go to a box that is named after the request.
  */
-import { randomUUID } from 'node:crypto';
 import type { TurnEvent } from '../agent/events.ts';
 import { isShared } from '../conversation/line.ts';
 import { persistently } from '../conversation/write-queue.ts';
 import type { InputMessage } from '../messages/messages.ts';
 import { messageOf } from '../messages/quote.ts';
+import { inNextTask, nextTask } from '../platform/tasks.ts';
+import { randomUUID } from '../platform/uuid.ts';
 import type { Mailbox, MailItem } from '../stores/shared.ts';
 import type { Decision } from '../tools/gate.ts';
 import { packed } from './packed.ts';
@@ -83,14 +84,14 @@ export function obey(
 /** It begins in a task of its own, since a write's landing and its `stored` event are a few ticks apart. */
 function watch(run: TurnRun, reply: (reply: Reply) => void): () => void {
   let unlisten: (() => void) | undefined;
-  const beginning = setImmediate(() => {
+  const cancelBeginning = inNextTask(() => {
     if (!run.queue) return reply(ABSENT);
     reply({ stored: run.conversation.context.length });
     reply({ events: run.openEvents() });
     unlisten = run.events.on('*', (event: TurnEvent) => reply({ events: [event] }));
   });
   return () => {
-    clearImmediate(beginning);
+    cancelBeginning();
     unlisten?.();
   };
 }
@@ -130,7 +131,7 @@ export class Control {
     for (const end of this.#watches.values()) end();
     if (!this.#asked && !this.#posted && this.#items.length === 0) return undefined;
     // The answers that wait for the last turn's end are a few ticks away.
-    return new Promise((resolve) => setImmediate(resolve))
+    return nextTask()
       .then(() => this.post())
       .then(() => (this.#asked ? this.#mailbox.discard(this.#box).catch(() => {}) : undefined));
   }

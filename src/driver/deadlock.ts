@@ -2,7 +2,7 @@
  * An agent runs one turn at a time. So if a turn waits for a host's function, and that function waits for a turn that
  * is queued behind the first, neither ever ends. Asking for a turn's result is taken as waiting for it.
  */
-import { AsyncLocalStorage } from 'node:async_hooks';
+import { asyncVariable } from '../platform/async-context.ts';
 
 export interface Awaitable {
   /** The conversation in which it waits its turn. Undefined once it has ended. */
@@ -15,7 +15,7 @@ interface HostWork {
   isOpen(): boolean;
 }
 
-const running = new AsyncLocalStorage<HostWork | undefined>();
+const running = asyncVariable<HostWork | undefined>();
 
 /** Who has asked for the result of which turn. Whatever holds up a conversation's running turn holds up all its others. */
 let waits: { work: HostWork; turn: Awaitable }[] = [];

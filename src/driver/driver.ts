@@ -1,9 +1,9 @@
-import type { AsyncResource } from 'node:async_hooks';
 import { createActor, toObserver } from 'xstate';
 import type { AnyActor, AnyStateMachine, InspectionEvent, Observer, Subscription } from 'xstate';
 import { guarded, Listeners } from '../callbacks.ts';
 import type { Logger } from '../callbacks.ts';
 import { freezeData } from '../messages/data.ts';
+import type { AsyncScope } from '../platform/async-context.ts';
 
 interface Commanding {
   status: string;
@@ -21,7 +21,7 @@ export interface DriverOptions<Command> {
   onError(error: unknown): void;
   inspect?: (event: InspectionEvent) => void;
   /** The async context in which all of it happens, whoever sends the event. */
-  scope?: AsyncResource;
+  scope?: AsyncScope;
 }
 
 /** Runs one actor, and has the commands in its snapshots performed: in order, and only once subscribers have seen them. */

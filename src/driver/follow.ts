@@ -1,7 +1,7 @@
 /** Gives a turn's events from its start to its end, through any change of owner. */
-import { randomUUID } from 'node:crypto';
 import type { TurnEvent } from '../agent/events.ts';
 import type { TurnFact } from '../conversation/journal.ts';
+import { randomUUID } from '../platform/uuid.ts';
 import { remainingEvents, storedEvents } from './catch-up.ts';
 import type { Reply } from './control.ts';
 import { unpacked } from './packed.ts';

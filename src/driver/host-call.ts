@@ -1,4 +1,3 @@
-import { randomUUID } from 'node:crypto';
 import type { Command } from '../../machines/commands.ts';
 import type { TurnInput } from '../../machines/context.ts';
 import type { TurnMachineEvent } from '../../machines/events.ts';
@@ -8,6 +7,7 @@ import type { Settings } from '../agent/settings.ts';
 import { Stopwatch } from '../clock.ts';
 import type { ToolCall } from '../messages/blocks.ts';
 import { Meter } from '../messages/meter.ts';
+import { randomUUID } from '../platform/uuid.ts';
 import { memoryStore } from '../stores/memory.ts';
 import type { CallResult } from '../tools/tool.ts';
 import { Calls } from './calls.ts';

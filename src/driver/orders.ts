@@ -1,8 +1,8 @@
 /** Has an order carried out on a turn, once: by its owner, or here if it has none. */
-import { randomUUID } from 'node:crypto';
 import type { PendingApproval } from '../agent/events.ts';
 import { inputScope } from '../conversation/journal.ts';
 import type { TurnFact } from '../conversation/journal.ts';
+import { randomUUID } from '../platform/uuid.ts';
 import { obey } from './control.ts';
 import type { Order, Reply } from './control.ts';
 import { unlessBusy } from './operations.ts';

@@ -1,5 +1,3 @@
-import { randomUUID } from 'node:crypto';
-import { setImmediate as nextTask } from 'node:timers/promises';
 import type { FollowUp, QueueCommand } from '../../machines/queue/commands.ts';
 import type { QueueEvent, QueueEventOf } from '../../machines/queue/events.ts';
 import { queueMachine } from '../../machines/queue/queue.ts';
@@ -17,6 +15,8 @@ import { notice } from '../messages/messages.ts';
 import type { InputMessage } from '../messages/messages.ts';
 import { messageOf } from '../messages/quote.ts';
 import { CONTINUE_NOTICE, wakeNotice } from '../messages/texts/notices.ts';
+import { inNextTask, nextTask } from '../platform/tasks.ts';
+import { randomUUID } from '../platform/uuid.ts';
 import { BusyError, SupersededError } from '../stores/store.ts';
 import { Control } from './control.ts';
 import { Driver } from './driver.ts';
@@ -235,7 +235,7 @@ export class TurnQueue {
       case 'abandon':
         return front?.abandon();
       case 'yield':
-        return void setImmediate(() => driver.send({ type: 'yielded', kind: command.kind }));
+        return void inNextTask(() => driver.send({ type: 'yielded', kind: command.kind }));
       case 'followUp':
         return this.#followUp(command.kind);
       case 'setWake':
@@ -273,7 +273,7 @@ export class TurnQueue {
     else if (closing && message) this.inbox.silence(message);
     this.#front = new Front(this, this.#jobs, job);
     // The caller of `resume` awaits it before it can add listeners, so a microtask would be too soon to start.
-    this.#front.start(this.#resumed ? setImmediate : queueMicrotask);
+    this.#front.start(this.#resumed ? inNextTask : queueMicrotask);
     // Only a write can tell us that someone else took over while we were busy.
     if (message?.writing && !message.journaled) return message.writing.then(() => this.#check());
     this.#check();

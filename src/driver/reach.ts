@@ -1,12 +1,12 @@
 /** Finds one turn wherever it is: in this agent, with another owner, or only in the journal. */
-import { randomUUID } from 'node:crypto';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { readJournal } from '../conversation/journal.ts';
 import type { UnfinishedTurn } from '../conversation/journal.ts';
 import { whenLine } from '../conversation/line-watch.ts';
 import { isShared } from '../conversation/line.ts';
 import type { ConversationState } from '../conversation/live-context.ts';
 import { deferred } from '../deferred.ts';
+import { sleep } from '../platform/tasks.ts';
+import { randomUUID } from '../platform/uuid.ts';
 import type { SharedStore } from '../stores/shared.ts';
 import { boxes, KEEP_MS, obey, runOf } from './control.ts';
 import type { ControlRequest, Reply, TurnRequest } from './control.ts';

@@ -1,5 +1,3 @@
-import { randomUUID } from 'node:crypto';
-import { isDeepStrictEqual } from 'node:util';
 import type { CommandOf } from '../../machines/commands.ts';
 import type { ContextFacts, Culprit } from '../../machines/events.ts';
 import type { RepairCause } from '../../machines/repair.ts';
@@ -14,12 +12,14 @@ import { attachmentsFor } from '../conversation/shorten.ts';
 import type { Cut, Target } from '../conversation/shorten.ts';
 import { Situation } from '../conversation/situation.ts';
 import type { Audience, View } from '../conversation/view.ts';
+import { sameJson } from '../messages/json.ts';
 import { mediaOf } from '../messages/media.ts';
 import { isNamed, shortens } from '../messages/remedies.ts';
 import type { Remedy } from '../messages/remedies.ts';
 import { CHARACTERS_PER_TOKEN } from '../messages/size.ts';
 import { READ_RESULT } from '../messages/texts/results.ts';
 import type { ModelError } from '../models/model-error.ts';
+import { randomUUID } from '../platform/uuid.ts';
 import type { Attachment } from '../stores/store.ts';
 import { diagnose } from './diagnosis.ts';
 import { summaryOf } from './side-requests.ts';
@@ -109,7 +109,7 @@ export class Repairs {
     return (Object.keys(REMEDIES) as Change[]).filter((remedy) => {
       if (shortens(remedy) && !canShorten) return false;
       const change = this.#change(remedy, shortens(remedy) ? shortened : base, audience);
-      return change && !this.#tried.some((edits) => isDeepStrictEqual(edits, change));
+      return change && !this.#tried.some((edits) => sameJson(edits, change));
     });
   }
 

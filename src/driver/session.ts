@@ -1,4 +1,3 @@
-import { randomUUID } from 'node:crypto';
 import { ModelError, withDetail } from '../models/model-error.ts';
 import type { Model, ModelContext, ModelSession, ResponseEnd } from '../models/model.ts';
 import { RESPONSE_LIMITS } from '../messages/limits.ts';
@@ -8,6 +7,7 @@ import { messageOf } from '../messages/quote.ts';
 import { isSignedThinking } from '../messages/replay.ts';
 import { finishBlocks, isTooDeep, stopOf } from '../messages/response.ts';
 import type { Response } from '../messages/response.ts';
+import { randomUUID } from '../platform/uuid.ts';
 import type { Draft } from './draft.ts';
 import type { Settings } from '../agent/settings.ts';
 

@@ -1,5 +1,3 @@
-import { AsyncResource } from 'node:async_hooks';
-import { randomUUID } from 'node:crypto';
 import { canBeLeft } from '../../machines/calls.ts';
 import { survivesHalt } from '../../machines/commands.ts';
 import type { Command, CommandOf } from '../../machines/commands.ts';
@@ -21,6 +19,8 @@ import { isSuperseded } from '../conversation/write-queue.ts';
 import { deferred } from '../deferred.ts';
 import type { Message } from '../messages/messages.ts';
 import { Meter } from '../messages/meter.ts';
+import { asyncScope } from '../platform/async-context.ts';
+import { randomUUID } from '../platform/uuid.ts';
 import type { Toolbox } from '../tools/toolbox.ts';
 import { label, messageOf } from '../messages/quote.ts';
 import { BusyError } from '../stores/store.ts';
@@ -75,7 +75,7 @@ export class TurnRun implements TurnState {
   readonly conversation: Conversation;
   readonly events: Emitter<TurnEvent>;
   /** A turn works in its sender's async context, whichever turn ran before it and whoever approves its calls. */
-  readonly scope = apartFromSender(() => new AsyncResource('turnwright.turn'));
+  readonly scope = apartFromSender(() => asyncScope('turnwright.turn'));
   readonly driver: Driver<TurnSnapshot, TurnMachineEvent>;
   readonly requests: Requests;
   readonly poster: Poster;

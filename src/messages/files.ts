@@ -1,3 +1,4 @@
+import { fromBase64 } from '../platform/base64.ts';
 import type { Content, FileBlock, Media, TextBlock } from './blocks.ts';
 import { isBase64, readImage } from './images.ts';
 import { clip } from './quote.ts';
@@ -26,7 +27,7 @@ export function readMedia({ type, data, mediaType, name }: GivenMedia): Media | 
   if (data.length > LARGEST_FILE) return 'it is over 20 MB';
   if (!isBase64(data)) return 'its data is not base64';
   const named = typeof name === 'string' && name.trim() ? { name: clip(name, LONGEST_NAME).toWellFormed() } : {};
-  const head = new TextDecoder().decode(Buffer.from(data.slice(0, 1024), 'base64'));
+  const head = new TextDecoder().decode(fromBase64(data.slice(0, 1024)));
   if (PDF_START.test(head)) return { type, mediaType: PDF, data, ...named };
   // Often a page that came in place of the download.
   if (claimed.startsWith(PDF)) return 'it is not a PDF';
@@ -53,9 +54,9 @@ export function asText({ name, mediaType, data }: FileBlock): TextBlock {
 
 /** Undefined for binary data. Windows saves some text as UTF-16, with a mark that says so. */
 function decoded(data: string): string | undefined {
-  const bytes = Buffer.from(data, 'base64');
-  const encoding = bytes[0] === 0xff && bytes[1] === 0xfe ? 'utf-16le' : 'utf-8';
   try {
+    const bytes = fromBase64(data);
+    const encoding = bytes[0] === 0xff && bytes[1] === 0xfe ? 'utf-16le' : 'utf-8';
     const text = new TextDecoder(encoding, { fatal: true }).decode(bytes);
     return text.includes('\0') ? undefined : text;
   } catch {

@@ -1,4 +1,5 @@
 import { type ImageMeta, imageMeta } from 'image-meta';
+import { fromBase64 } from '../platform/base64.ts';
 import type { ImageBlock } from './blocks.ts';
 
 /** The strictest limit among the providers, in base64 characters. */
@@ -35,7 +36,7 @@ export function sizeOf({ data }: ImageBlock): { width: number; height: number } 
 function headerOf(data: string): ImageMeta | undefined {
   for (const length of HEADS) {
     try {
-      const header = imageMeta(Buffer.from(data.slice(0, length), 'base64'));
+      const header = imageMeta(fromBase64(data.slice(0, length)));
       return MEDIA_TYPES.has(header.type) && header.height > 0 ? header : undefined;
     } catch {
       if (!data.startsWith(JPEG_START)) break;

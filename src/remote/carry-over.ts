@@ -1,6 +1,6 @@
 /** Brings what version 0.1's supervisor held, and what its clients posted, into today's mailbox and journal. */
-import { randomUUID } from 'node:crypto';
 import { readJournal, record, WAKE_SCOPE } from '../conversation/journal.ts';
+import { randomUUID } from '../platform/uuid.ts';
 import type { SharedStore } from '../stores/shared.ts';
 import { receiptKey, requestItem } from './mail.ts';
 import type { Request, Send } from './mail.ts';

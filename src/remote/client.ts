@@ -1,4 +1,3 @@
-import { randomUUID } from 'node:crypto';
 import { z } from 'zod';
 import type { ActiveTurn } from '../agent/active.ts';
 import { createAgent, queueOf } from '../agent/agent.ts';
@@ -16,6 +15,7 @@ import type { TurnQueue } from '../driver/queue.ts';
 import { messageOf } from '../messages/quote.ts';
 import type { Model } from '../models/model.ts';
 import { objectWith, parseOptions } from '../options.ts';
+import { randomUUID } from '../platform/uuid.ts';
 import type { SharedStore } from '../stores/shared.ts';
 import { compileSchema } from '../tools/schema.ts';
 import { boxes } from './mail.ts';

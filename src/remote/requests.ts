@@ -1,6 +1,6 @@
-import { randomUUID } from 'node:crypto';
 import { systemClock } from '../clock.ts';
 import { persistently } from '../conversation/write-queue.ts';
+import { randomUUID } from '../platform/uuid.ts';
 import type { Mailbox, MailItem } from '../stores/shared.ts';
 import { boxes, OUTCOMES_KEEP_MS, requestItem } from './mail.ts';
 import type { Request } from './mail.ts';

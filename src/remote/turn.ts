@@ -1,4 +1,3 @@
-import { randomUUID } from 'node:crypto';
 import { controlsOver } from '../agent/active.ts';
 import type { ActiveTurn, Controls } from '../agent/active.ts';
 import { assertEvent, TURN_EVENTS } from '../agent/events.ts';
@@ -12,6 +11,7 @@ import { approvals } from '../driver/orders.ts';
 import { unpacked } from '../driver/packed.ts';
 import type { TurnQueue } from '../driver/queue.ts';
 import { messageOf } from '../messages/quote.ts';
+import { randomUUID } from '../platform/uuid.ts';
 import { bareResult, boxes } from './mail.ts';
 import type { Ending, RemoteSnapshot, RemoteTurnResult, Report } from './mail.ts';
 import type { Requests } from './requests.ts';

@@ -1,3 +1,4 @@
+import { unref } from '../platform/tasks.ts';
 import type { Mailbox } from './shared.ts';
 
 const RETRY_MS = 1000;
@@ -64,7 +65,7 @@ export function followOf(listeners: Pick<Listeners, 'add'>, read: ReadPage): Mai
     }
 
     function retryUnlessClosed({ code }: { code?: string }): undefined {
-      if (code !== 'closed') setTimeout(look, RETRY_MS).unref();
+      if (code !== 'closed') unref(setTimeout(look, RETRY_MS));
     }
 
     function look(): void {

@@ -1,9 +1,9 @@
 /** Checks values against plain JSON Schema, in bounded time whoever wrote the schema. */
-import { createContext, Script } from 'node:vm';
 import { format, Validator } from '@cfworker/json-schema';
 import type { SchemaDraft } from '@cfworker/json-schema';
 import type { JsonObject } from '../messages/json.ts';
 import type { Problem } from '../messages/texts/refusals.ts';
+import { builtin } from '../platform/builtin.ts';
 import { MANY_VALUES } from './input-size.ts';
 import { nodesOf, patternsOf } from './json-schema.ts';
 import type { Matcher } from './patterns.ts';
@@ -83,11 +83,13 @@ function keysIn(value: unknown): string[] {
   return [...(Array.isArray(value) ? [] : Object.keys(value)), ...Object.values(value).flatMap(keysIn)];
 }
 
-const context: { task?: () => unknown } = createContext();
-const runTask = new Script('task()');
+const vm = builtin('node:vm');
+const context: { task?: () => unknown } = vm?.createContext() ?? {};
+const runTask = vm && new vm.Script('task()');
 
 /** A script's timeout is the one way to end synchronous work on this thread. */
 function within<Result>(timeout: number, task: () => Result): Result {
+  if (!runTask) throw new Error("this runtime can't limit the time of the check");
   try {
     return runTask.runInContext(Object.assign(context, { task }), { timeout }) as Result;
   } catch (error) {

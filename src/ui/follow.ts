@@ -1,8 +1,8 @@
 /** Streams a turn to the page until it ends or waits for the page, wherever it runs. */
-import { setTimeout as pause } from 'node:timers/promises';
 import type { UIMessageChunk } from 'ai';
 import type { ActiveTurn } from '../agent/active.ts';
 import type { TurnEvent } from '../agent/events.ts';
+import { sleep } from '../platform/tasks.ts';
 import { endingChunks, WAITING } from './endings.ts';
 import type { Reply } from './reply.ts';
 import type { Shift } from './shift.ts';
@@ -54,7 +54,7 @@ async function relay(
       return endingChunks({ status: 'stopped', stopReason: 'parked' });
 
     // Its owner has died or been deployed away. This instance goes on with it, unless another is first.
-    if (!(await shift.resume())) await pause(PICK_UP_MS);
+    if (!(await shift.resume())) await sleep(PICK_UP_MS);
     reply.orphaned();
     events = active[Symbol.asyncIterator]();
   }

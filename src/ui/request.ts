@@ -104,7 +104,7 @@ async function readJson(request: Request, maxBytes: number): Promise<unknown> {
     if ((size += piece.length) > maxBytes) throw tooLarge();
     pieces.push(piece);
   }
-  const json = parseJson(new TextDecoder().decode(Buffer.concat(pieces)));
+  const json = parseJson(await new Blob(pieces).text());
   if (json === undefined) throw new Refusal(400, 'The body is not JSON.');
   return json;
 }

@@ -1,5 +1,6 @@
 import { createUIMessageStreamResponse } from 'ai';
 import type { UIMessageChunk } from 'ai';
+import { nextTask } from '../platform/tasks.ts';
 
 /** Below the minute after which proxies commonly cut a silent connection. */
 const KEEP_ALIVE_MS = 15_000;
@@ -38,7 +39,7 @@ export function streamOf(
         if (unread.length === 0 && !ended) await new Promise<void>((resolve) => (wake = resolve));
         wake = undefined;
         // All the deltas of one packet from the model go out as one.
-        await new Promise(setImmediate);
+        await nextTask();
         if (leaving.signal.aborted) return;
         for (const chunk of unread) controller.enqueue(chunk);
         unread = [];

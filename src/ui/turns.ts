@@ -1,10 +1,10 @@
 /** What each request does to its conversation. */
-import { setTimeout as pause } from 'node:timers/promises';
 import type { ActiveTurn } from '../agent/active.ts';
 import type { TurnEvent } from '../agent/events.ts';
 import type { Input } from '../agent/input.ts';
 import type { Turn } from '../agent/turn.ts';
 import { deferred } from '../deferred.ts';
+import { sleep } from '../platform/tasks.ts';
 import { toolResult } from '../tools/outcome.ts';
 import type { Call } from './calls.ts';
 import { RESTARTING, SERVER_FAULT } from './endings.ts';
@@ -113,7 +113,7 @@ async function denyWhatWaits(agent: ChatAgent, own: Sent): Promise<void> {
     for await (const event of active ?? [])
       if (event.type === 'waiting' && !over)
         for (const { callId } of event.approvals) await active?.deny(callId, 'The user sent a new message instead.');
-  } while (isRemote(agent) && (await pause(LOOK_AGAIN_MS, true)) && !over);
+  } while (isRemote(agent) && (await sleep(LOOK_AGAIN_MS, true)) && !over);
 }
 
 function followOwn(shift: Shift, turn: Sent, inputId: string): Response {

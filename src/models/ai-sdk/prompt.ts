@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { sha256 } from '#sha256';
 import type { LanguageModelV3Message, LanguageModelV3Prompt } from '@ai-sdk/provider';
 import { isMedia, textOf } from '../../messages/blocks.ts';
 import type { Content, ResponseBlock, ToolResult } from '../../messages/blocks.ts';
@@ -128,5 +128,7 @@ function responsePart(block: ResponseBlock): object[] {
 }
 
 function wireId(id: string): string {
-  return id.length <= MAX_ID_LENGTH ? id : createHash('sha256').update(id).digest('hex').slice(0, MAX_ID_LENGTH);
+  if (id.length <= MAX_ID_LENGTH) return id;
+  const hex = Array.from(sha256(id), (byte) => byte.toString(16).padStart(2, '0'));
+  return hex.join('').slice(0, MAX_ID_LENGTH);
 }

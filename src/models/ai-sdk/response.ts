@@ -2,6 +2,7 @@ import type { LanguageModelV3StreamPart as Part, SharedV3ProviderMetadata as Met
 import type { ProviderBlock, TextBlock, ThinkingBlock } from '../../messages/blocks.ts';
 import type { DraftBlock, DraftCall, ResponseStop } from '../../messages/draft.ts';
 import { isJsonObject, type JsonObject, parseJson } from '../../messages/json.ts';
+import { toBase64 } from '../../platform/base64.ts';
 import { refusalCategoryIn } from '../claude.ts';
 import { keptCounter } from '../http/exchange.ts';
 import { ModelError } from '../model-error.ts';
@@ -210,5 +211,5 @@ export class PartReader {
 /** It reads the holder, since by now a Buffer has turned itself into a list of numbers. */
 function bytesAsBase64(this: unknown, key: string, value: unknown): unknown {
   const given = isJsonObject(this) ? this[key] : undefined;
-  return given instanceof Uint8Array ? Buffer.from(given).toString('base64') : value;
+  return given instanceof Uint8Array ? toBase64(given) : value;
 }

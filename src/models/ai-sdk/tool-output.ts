@@ -1,3 +1,4 @@
+import { toBase64 } from '../../platform/base64.ts';
 import { toolResult } from '../../tools/outcome.ts';
 
 type Bytes = string | Uint8Array | ArrayBuffer;
@@ -28,6 +29,6 @@ function blockOf({ type, text, data: given, mediaType = '', filename: name }: Pa
   if (inline !== undefined) return { type: 'text', text: inline };
   // Nothing is fetched on a tool's behalf.
   if (data === undefined) return { type: 'text', text: `[A part of type ${type} was left out: it holds no data.]` };
-  const base64 = typeof data === 'string' ? data : Buffer.from(new Uint8Array(data)).toString('base64');
+  const base64 = typeof data === 'string' ? data : toBase64(new Uint8Array(data));
   return { type: 'file', mediaType, data: base64, name };
 }

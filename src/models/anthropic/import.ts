@@ -2,6 +2,7 @@ import { z } from 'zod';
 import type { Content, ProviderBlock, ResponseBlock } from '../../messages/blocks.ts';
 import { convertEach, input, instructions, media, partsOf, response, result, results } from '../../messages/foreign.ts';
 import type { Message } from '../../messages/messages.ts';
+import { toBase64 } from '../../platform/base64.ts';
 
 /** The Messages API's `messages`, in the form that `agent.import` takes. Throws a `TypeError` with the index of one that has no such form. */
 export function fromAnthropicMessages(messages: readonly unknown[]): Message[] {
@@ -31,7 +32,7 @@ const message = z.lazy(() => {
       }),
     })
     .transform(({ source: { type, media_type, data }, title }, context) =>
-      media(context, media_type, type === 'text' ? Buffer.from(data).toString('base64') : data, title),
+      media(context, media_type, type === 'text' ? toBase64(new TextEncoder().encode(data)) : data, title),
     );
   const toolResult = z
     .object({

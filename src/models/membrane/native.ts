@@ -1,7 +1,6 @@
-import { isDeepStrictEqual } from 'node:util';
 import type { ProviderBlock, ResponseBlock } from '../../messages/blocks.ts';
 import type { DraftBlock, DraftCall } from '../../messages/draft.ts';
-import { copyJson, isJsonObject, type JsonObject } from '../../messages/json.ts';
+import { copyJson, isJsonObject, type JsonObject, sameJson } from '../../messages/json.ts';
 import type { Message, ResponseMessage } from '../../messages/messages.ts';
 import { ModelError } from '../model-error.ts';
 import type { ResponseSink } from '../model.ts';
@@ -57,7 +56,7 @@ export function nativeMode(agent: string): ToolMode {
     reader,
     // The marker is membrane's own record, and is not sent.
     holds: (committed) =>
-      isDeepStrictEqual(
+      sameJson(
         copyJson(responseContent(committed)),
         copyJson(held.map((block) => ({ ...block, unparseableInput: undefined }))),
       ),
