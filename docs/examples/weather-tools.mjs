@@ -1,4 +1,4 @@
-// For `turnwright chat --tools`. See ../local-models.md.
+// For `turnwright chat --tools`. See ../reference/local-models.md.
 export default {
   weather: {
     description: 'Get the weather in a city.',

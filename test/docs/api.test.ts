@@ -23,20 +23,18 @@ const exported = entries.flatMap(({ from, source }) =>
   })),
 );
 
-/** Under each heading of the reference, the names in the first column of its table. */
-const listed = new Map(
-  readFileSync('docs/api.md', 'utf8')
+const sections = new Map(
+  readFileSync('docs/reference/api.md', 'utf8')
     .split(/^## /m)
-    .map((section) => [
-      section.split('\n')[0].replaceAll('`', ''),
-      [...section.matchAll(/(?<=^\| [^|]*)`(\w+)[`(]/gm)].map(([, name]) => name),
-    ]),
+    .map((section) => [section.split('\n')[0], section]),
 );
 
+/** The names in the first column of the table under a heading. */
+const listed = (heading) => [...sections.get(heading).matchAll(/(?<=^\| [^|]*)`(\w+)[`(]/gm)].map(([, name]) => name);
+
 test('the reference lists every exported name under its subpath, and no other', () => {
-  const labels = [...listed].flatMap(([from, names]) =>
-    from.startsWith('turnwright') ? names.map((name) => `${from}: ${name}`) : [],
-  );
+  const rows = [...sections.get('Exports').matchAll(/^\| \[?`(turnwright[^`]*)`[^|]*\|(.*)/gm)];
+  const labels = rows.flatMap(([, from, names]) => names.match(/\w+/g).map((name) => `${from}: ${name}`));
   expect(labels.toSorted()).toEqual(exported.map(({ label }) => label).toSorted());
 });
 
@@ -47,7 +45,7 @@ test.each([
 ])('"%s" in the reference lists exactly those of %s', (heading, type) => {
   const { symbol } = exported.find(({ label }) => label === `turnwright: ${type}`);
   const members = checker.getPropertiesOfType(checker.getDeclaredTypeOfSymbol(symbol)).map(({ name }) => name);
-  expect(new Set(listed.get(heading))).toEqual(new Set(members.filter((name) => !name.includes('@asyncIterator'))));
+  expect(new Set(listed(heading))).toEqual(new Set(members.filter((name) => !name.includes('@asyncIterator'))));
 });
 
 test('every exported name has a doc comment', () => {

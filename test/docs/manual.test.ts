@@ -1,10 +1,12 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { basename, dirname, join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { compile } from '../compile.ts';
 
-const manual = readdirSync('docs').flatMap((name) => (name.endsWith('.md') ? join('docs', name) : []));
-const pages = ['README.md', ...manual].map((path) => ({ path, text: readFileSync(path, 'utf8') }));
+const manual = readdirSync('docs', { recursive: true }).flatMap((name) =>
+  name.endsWith('.md') ? join('docs', name) : [],
+);
+const pages = ['README.md', 'CHANGELOG.md', ...manual].map((path) => ({ path, text: readFileSync(path, 'utf8') }));
 
 test('every code sample compiles', () => {
   const folder = '.cache/samples';
@@ -12,7 +14,7 @@ test('every code sample compiles', () => {
   mkdirSync(folder, { recursive: true });
   const files = pages.flatMap(({ path, text }) =>
     [...text.matchAll(/^```ts\n([^]*?)^```$/gm)].map(([, code], index) => {
-      const file = join(folder, `${basename(path, '.md')}-${index + 1}.ts`);
+      const file = join(folder, `${path.replace(/\W/g, '-')}-${index + 1}.ts`);
       writeFileSync(file, `${code}\nexport {};\n`);
       return file;
     }),

@@ -1,4 +1,4 @@
-/** Writes a chart as the Markdown that docs/machine.md holds. */
+/** Writes a chart as the Markdown that docs/reference/machine.md holds. */
 import type { Chart, ChartTransition } from '../../src/inspect/chart.ts';
 
 /** These only sort the arrows into three pictures. Whatever they don't name is a detour. */
@@ -29,9 +29,10 @@ export function chartMarkdown({ initial, transitions }: Chart): string {
     diagram('LR', [], detours, ({ event, guard }) => guard ?? event),
     '### Stops',
     diagram('LR', [], byHost, inFull),
-    '### Every transition',
-    'For one state and event, the first row whose guard holds is taken.',
-    table(transitions),
+    fromAnyState(transitions),
+    '### The order of guards',
+    'Where an event has several guards, the first that holds is taken.',
+    guardOrder(transitions),
   ].join('\n\n');
 }
 
@@ -59,19 +60,20 @@ function diagram(
   return ['```mermaid', 'stateDiagram-v2', ...lines.map((line) => `  ${line}`), '```'].join('\n');
 }
 
-function table(transitions: ChartTransition[]): string {
-  const code = (name: string | undefined, otherwise: string): string => (name ? `\`${name}\`` : otherwise);
-  const rows = transitions.map(({ from, event, guard, to }, index) => {
-    const above = transitions[index - 1];
-    const sameState = above?.from === from;
-    const sameEvent = sameState && above.event === event;
-    const cells = [
-      sameState ? '' : code(from, 'Any state'),
-      sameEvent ? '' : code(event === '*' ? undefined : event, 'Any other'),
-      code(guard, sameEvent ? 'otherwise' : ''),
-      code(to, 'stays'),
-    ];
-    return `| ${cells.join(' | ')} |`;
-  });
-  return ['| State | Event | Guard | Goes to |', '|---|---|---|---|', ...rows].join('\n');
+const code = (name = ''): string => `\`${name}\``;
+
+function fromAnyState(transitions: ChartTransition[]): string {
+  const moves = transitions.filter(({ from, to }) => !from && to);
+  const listed = moves.map(({ event, to }) => `${code(event)} leads to ${code(to)}`);
+  return `In a state with no transition of its own for them, ${listed.join(' and ')}.`;
+}
+
+function guardOrder(transitions: ChartTransition[]): string {
+  const guards = new Map<string, string[]>();
+  for (const { from, event, guard } of transitions) {
+    const cells = `${code(from)} | ${code(event)}`;
+    if (guard) guards.set(cells, [...(guards.get(cells) ?? []), code(guard)]);
+  }
+  const rows = [...guards].flatMap(([cells, names]) => (names.length > 1 ? `| ${cells} | ${names.join(', ')} |` : []));
+  return ['| State | Event | Guards |', '|---|---|---|', ...rows].join('\n');
 }

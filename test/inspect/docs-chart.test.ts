@@ -5,7 +5,7 @@ import { expect, test } from 'vitest';
 import { chartOf } from '../../src/inspect/chart.ts';
 import { chartMarkdown } from './chart-markdown.ts';
 
-const PAGE = fileURLToPath(new URL('../../docs/machine.md', import.meta.url));
+const PAGE = fileURLToPath(new URL('../../docs/reference/machine.md', import.meta.url));
 const BLOCK = /(<!-- chart:begin.*?-->).*(<!-- chart:end -->)/s;
 
 test('the chart in the docs is the machine\'s (if not, run "npm run chart")', async () => {

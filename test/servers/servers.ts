@@ -62,7 +62,9 @@ async function start(weights, setUp) {
     const log = openSync(join(folder, 'log'), 'w');
     const child = spawn(command, args, { cwd: folder, env, stdio: ['ignore', log, log] });
     await once(child, 'spawn').catch((cause) => {
-      throw new Error(`${command} is not on the PATH. docs/local-models.md says how to install it.`, { cause });
+      throw new Error(`${command} is not on the PATH. docs/reference/architecture.md says how to install it.`, {
+        cause,
+      });
     });
     const exited = once(child, 'exit');
     const report = (code, signal) =>

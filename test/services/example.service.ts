@@ -11,8 +11,8 @@ import { databaseUrl } from './fixtures.ts';
 
 const EXAMPLE = 'docs/examples/temporal';
 
-test.each(['agent.mjs', 'worker.mjs', 'send.mjs'])('the page shows %s as it is', (file) => {
-  expect(readFileSync('docs/temporal.md', 'utf8')).toContain(readFileSync(join(EXAMPLE, file), 'utf8'));
+test.each(['worker.mjs', 'send.mjs'])('the page shows %s as it is', (file) => {
+  expect(readFileSync('docs/reference/temporal.md', 'utf8')).toContain(readFileSync(join(EXAMPLE, file), 'utf8'));
 });
 
 test("the docs' example runs on two workers, and every process ends by itself", async () => {

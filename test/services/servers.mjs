@@ -101,6 +101,8 @@ export async function startServers() {
   } catch (error) {
     await stop();
     if (error.code !== 'ENOENT') throw error;
-    throw new Error(`${error.path} is not on the PATH. docs/temporal.md says how to install it.`, { cause: error });
+    throw new Error(`${error.path} is not on the PATH. docs/reference/temporal.md says how to install it.`, {
+      cause: error,
+    });
   }
 }
