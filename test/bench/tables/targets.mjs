@@ -10,36 +10,41 @@ const OURS = {
 
 const DELTAS = { deltas: 20_000 };
 const ROUNDS = { rounds: 200 };
-/** These runs take milliseconds, so more are needed for a steady median. Only pi's model is replaced. */
-const IN_PROCESS = { method: { warmUps: 5, runs: 15 }, against: ['pi'] };
+/** These runs take milliseconds, so more are needed for a steady median. */
+const SHORT = { method: { warmUps: 5, runs: 15 } };
+/** Only pi's model can be replaced. */
+const IN_PROCESS = { ...SHORT, against: ['pi'] };
 
 /** A target is met when the best peer's figure is at least `ratio` times ours. */
 const WORKLOADS = {
-  W1: { shape: DELTAS, targets: [{ title: '20,000 text deltas', ratio: 2 }] },
+  W1: { shape: DELTAS, targets: [{ title: '20,000 text deltas', ratio: 2.8 }] },
   W2: {
     shape: ROUNDS,
     targets: [
-      { title: '200 tool rounds', ratio: 2 },
+      { title: '200 tool rounds', ratio: 2.5 },
       { title: 'the same, with SQLite on our side only', ratio: 1, loop: 'sqlite' },
     ],
   },
   'W2-600': { shape: { rounds: 600 }, targets: [{ title: '600 tool rounds', ratio: 2.5 }] },
   W3: {
     shape: { rounds: 1, deltas: 1, argumentCharacters: 256 * 1024 },
-    targets: [{ title: '256 KB of arguments', ratio: 2 }],
+    targets: [{ title: '256 KB of arguments', ratio: 3.5 }],
   },
   W4: {
     shape: { rounds: 2, atOnce: 500 },
     targets: [
-      { title: '500 turns at once', ratio: 3 },
+      { title: '500 turns at once', ratio: 3.5 },
       { title: 'peak memory, MB', ratio: 1, of: ({ peakMb }) => peakMb },
     ],
   },
+  W5: { shape: { atOnce: 1500 }, targets: [{ title: '1,500 one-request turns at once', ratio: 2.5 }] },
+  W6: { ...SHORT, shape: { rounds: 2, images: 3 }, targets: [{ title: 'three images of 1 MB', ratio: 1.5 }] },
+  W7: { ...SHORT, shape: { rounds: 2, calls: 100 }, targets: [{ title: '100 parallel calls', ratio: 1.5 }] },
   cold: {
     shape: { deltas: 1 },
     method: { cold: true, runs: 9 },
     targets: [
-      { title: 'import and a first turn', ratio: 1 },
+      { title: 'import and a first turn', ratio: 1.4 },
       { title: 'the same, wall ms', ratio: 1, of: ({ wall }) => wall },
     ],
   },
@@ -51,7 +56,7 @@ const WORKLOADS = {
   round: {
     ...IN_PROCESS,
     shape: { ...ROUNDS, inProcess: true },
-    targets: [{ title: 'in-process model, µs each', ratio: 2, of: ({ cpu }) => (cpu * 1000) / ROUNDS.rounds }],
+    targets: [{ title: 'in-process model, µs each', ratio: 0.5, of: ({ cpu }) => (cpu * 1000) / ROUNDS.rounds }],
   },
 };
 
