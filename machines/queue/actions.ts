@@ -129,6 +129,12 @@ const onTransition = {
     return cancelWake(context, issue);
   }),
   close: on('close', close),
+  rest: (_context, _event, issue) => issue({ type: 'rest' }),
+  restAndForget({ origin }, _event, issue) {
+    issue({ type: 'rest' });
+    if (origin !== null) issue({ type: 'forget', origin });
+    return { origin: null, rewrites: 0 };
+  },
 } satisfies Record<string, QueueStep>;
 
 const onEntry = {
@@ -139,11 +145,6 @@ const onEntry = {
     issue({ type: 'claim', ifBusy: 'wait' });
   },
   take: ({ closing }, _event, issue) => issue({ type: 'take', closing: closing === 'stop' }),
-  rest: (_context, _event, issue) => issue({ type: 'rest' }),
-  forget({ origin }, _event, issue) {
-    if (origin !== null) issue({ type: 'forget', origin });
-    return { origin: null, rewrites: 0 };
-  },
   rewrite({ rewrites }, _event, issue) {
     issue({ type: 'rewrite', delayMs: Math.min(FIRST_REWRITE_MS * 2 ** rewrites, LONGEST_REWRITE_MS) });
     return { rewrites: rewrites + 1 };

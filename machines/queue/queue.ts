@@ -41,7 +41,6 @@ export const queueMachine = setup({
   },
   states: {
     resting: {
-      entry: 'rest',
       initial: 'idle',
       on: {
         queued: next,
@@ -51,11 +50,11 @@ export const queueMachine = setup({
         close: { ...next, actions: 'close' },
       },
       states: {
-        idle: { entry: 'forget' },
+        idle: {},
         sleeping: {},
         // A stop or a message that an outage kept out of the journal would die with the process.
         rewriting: { entry: 'rewrite', on: { rewritten: next } },
-        closed: { entry: 'forget' },
+        closed: {},
       },
     },
 
@@ -87,10 +86,10 @@ export const queueMachine = setup({
         checked: [{ guard: 'mustClaim', target: 'claiming', actions: 'claim' }, ...start],
         emptied: [
           { guard: 'wakeIsDue', target: 'recovering', actions: 'proceed' },
-          { guard: 'hasUnwritten', target: 'resting.rewriting', actions: 'proceed' },
-          { guard: 'isClosing', target: 'resting.closed', actions: 'proceed' },
-          { guard: 'awaitsWake', target: 'resting.sleeping', actions: 'proceed' },
-          { target: 'resting.idle', actions: 'proceed' },
+          { guard: 'hasUnwritten', target: 'resting.rewriting', actions: 'rest' },
+          { guard: 'isClosing', target: 'resting.closed', actions: 'restAndForget' },
+          { guard: 'awaitsWake', target: 'resting.sleeping', actions: 'rest' },
+          { target: 'resting.idle', actions: 'restAndForget' },
         ],
       },
     },

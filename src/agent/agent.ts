@@ -190,7 +190,7 @@ class LiveAgent implements Agent {
   async fork(name: string, options: { before?: number } = {}): Promise<Agent> {
     const { conversation, before } = parseOptions('agent.fork', forkArguments, { ...options, conversation: name });
     const store = shared('agent.fork', this.#settings.store);
-    const fork = new LiveAgent({ ...this.#options, store, conversation });
+    const fork = new LiveAgent({ ...this.#options, conversation });
     await fillWithCopy(fork.#queue, await copying(store, this.#settings.conversation, before));
     return fork;
   }

@@ -3,55 +3,72 @@ import type { TurnQueue } from '../driver/queue.ts';
 import type { TurnRun } from '../driver/turn.ts';
 import type { ModelContext } from '../models/model.ts';
 import { parseOptions } from '../options.ts';
+import type { Decision } from '../tools/gate.ts';
 import { assertEvent, TURN_EVENTS } from './events.ts';
+import type { TurnEvent } from './events.ts';
 import { answerOf, denial, steerOptions, toMessage } from './input.ts';
 import { iterate } from './turn.ts';
 import type { Turn } from './turn.ts';
 
-const handles = new WeakMap<TurnRun, Turn>();
-const runs = new WeakMap<Turn, TurnRun>();
+/** A turn as its host has it. Being no plain object, it is never copied when it is part of an event. */
+class TurnHandle implements Turn {
+  readonly id: string;
+  readonly #queue: TurnQueue;
+  readonly #run: TurnRun;
 
-/** It keeps a handle from being taken for data, so one in an event is never copied, and in JSON is only its id. */
-const HANDLE = {
-  toJSON(this: Turn): object {
+  constructor(queue: TurnQueue, run: TurnRun) {
+    this.id = run.id;
+    this.#queue = queue;
+    this.#run = run;
+  }
+
+  static runOf(turn: Turn): TurnRun | undefined {
+    return #run in turn ? turn.#run : undefined;
+  }
+
+  get result(): Turn['result'] {
+    noteWaitFor(this.#run);
+    return this.#run.result;
+  }
+
+  // These are fields, so that a host can pass one on by itself.
+  readonly subscribe: Turn['subscribe'] = (observer) => this.#run.driver.subscribe(observer);
+  readonly getSnapshot: Turn['getSnapshot'] = () => this.#run.driver.frozenSnapshot;
+  readonly inspect: Turn['inspect'] = (inspector) => this.#run.driver.inspect(inspector);
+  readonly on: Turn['on'] = (type, listener) => {
+    assertEvent('turn.on', TURN_EVENTS, type);
+    return this.#run.events.on(type, listener);
+  };
+  readonly wrap: Turn['wrap'] = (wrapper) => void this.#run.wrappers.push(wrapper);
+  readonly stop: Turn['stop'] = () => this.#queue.stop(this.#run);
+  readonly steer: Turn['steer'] = (input, options = {}) => {
+    if (this.#queue.closed) throw new Error('turn.steer: the agent is closed');
+    const { participant } = parseOptions('turn.steer', steerOptions, options);
+    this.#queue.steer(this.#run, toMessage('turn.steer', input, { participant, channel: this.#run.channel }));
+  };
+  readonly approvals: Turn['approvals'] = () => this.#run.open?.pendingApprovals() ?? [];
+  readonly approve: Turn['approve'] = (callId) => this.#decide(callId, { approved: true });
+  readonly deny: Turn['deny'] = (callId, reason) => this.#decide(callId, denial(reason));
+  readonly answer: Turn['answer'] = (callId, content) => this.#decide(callId, answerOf(content));
+
+  [Symbol.asyncIterator](): AsyncIterator<TurnEvent, undefined> {
+    return iterate(this);
+  }
+
+  toJSON(): object {
     return { id: this.id };
-  },
-};
+  }
+
+  #decide(callId: string, decision: Decision): boolean {
+    return this.#run.open?.decide(callId, decision) ?? false;
+  }
+}
+
+export function handleOf(queue: TurnQueue, run: TurnRun): Turn {
+  return (run.handle ??= new TurnHandle(queue, run));
+}
 
 /** In a `request` listener: what is about to be sent. For the viewer, which changes none of it. */
 export function sentBy(turn: Turn): ModelContext | undefined {
-  return runs.get(turn)?.requests.sending;
-}
-
-/** A turn as its host has it. */
-export function handleOf(queue: TurnQueue, run: TurnRun): Turn {
-  const turn: Turn = handles.get(run) ?? {
-    id: run.id,
-    get result() {
-      noteWaitFor(run);
-      return run.result;
-    },
-    subscribe: (observer) => run.driver.subscribe(observer),
-    getSnapshot: () => run.driver.frozenSnapshot,
-    inspect: (inspector) => run.driver.inspect(inspector),
-    on(type, listener) {
-      assertEvent('turn.on', TURN_EVENTS, type);
-      return run.events.on(type, listener);
-    },
-    wrap: (wrapper) => void run.wrappers.push(wrapper),
-    stop: () => queue.stop(run),
-    steer(input, options = {}) {
-      if (queue.closed) throw new Error('turn.steer: the agent is closed');
-      const { participant } = parseOptions('turn.steer', steerOptions, options);
-      queue.steer(run, toMessage('turn.steer', input, { participant, channel: run.channel }));
-    },
-    approvals: () => run.open?.pendingApprovals() ?? [],
-    approve: (callId) => run.open?.decide(callId, { approved: true }) ?? false,
-    deny: (callId, reason) => run.open?.decide(callId, denial(reason)) ?? false,
-    answer: (callId, content) => run.open?.decide(callId, answerOf(content)) ?? false,
-    [Symbol.asyncIterator]: () => iterate(turn),
-  };
-  handles.set(run, Object.setPrototypeOf(turn, HANDLE) as Turn);
-  runs.set(turn, run);
-  return turn;
+  return TurnHandle.runOf(turn)?.requests.sending;
 }

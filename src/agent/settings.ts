@@ -36,6 +36,7 @@ export interface Settings {
   /** How many agents' calls it is inside. */
   depth: number;
   store: Store;
+  ownsStore: boolean;
   conversation: string;
   policy: TurnPolicy;
   queuePolicy: QueuePolicy;
@@ -56,6 +57,7 @@ export interface Settings {
 
 const ROUTING_RETRIES = 2;
 const NO_HOOKS: Hooks = {};
+const DEFAULT_LOGGER = safeLogger(console);
 
 let defaultStrategy: ContextStrategy | undefined;
 
@@ -143,7 +145,7 @@ export function toSettings(options: AgentOptions): Settings {
   const { name, model, fallbacks, conversation, context, speech, store = memoryStore() } = parsed;
   const { concurrency, inlineCap, ...limits } = parsed.limits;
   const { retries, longestWaitMs, ...retry } = parsed.retry;
-  const logger = safeLogger(parsed.logger ?? console);
+  const logger = parsed.logger ? safeLogger(parsed.logger) : DEFAULT_LOGGER;
   const inspector = parsed.inspect && toObserver<InspectionEvent>(parsed.inspect).next;
 
   const toolSets = [parsed.tools].flat();
@@ -162,6 +164,7 @@ export function toSettings(options: AgentOptions): Settings {
     hooks: parsed.hooks ?? NO_HOOKS,
     depth: 0,
     store,
+    ownsStore: !parsed.store,
     conversation,
     policy: {
       limits: Object.fromEntries(turnLimits.filter(([, limit]) => Number.isFinite(limit))),

@@ -20,7 +20,7 @@ import { BusyError, SupersededError } from '../stores/store.ts';
 import type { Claim, Store } from '../stores/store.ts';
 import { record } from './journal.ts';
 import type { Fact, InputFact } from './journal.ts';
-import { PlaceInLine } from './line.ts';
+import { isShared, PlaceInLine } from './line.ts';
 import type { IfBusy } from './line.ts';
 import { LiveContext } from './live-context.ts';
 import { isSuperseded, persistently, WriteQueue } from './write-queue.ts';
@@ -28,6 +28,8 @@ import type { Change } from './write-queue.ts';
 
 export interface ConversationOptions {
   store: Store;
+  /** The store was made for this agent, so no other can be ahead of it or need to reach it. */
+  ownsStore: boolean;
   conversation: string;
   clock: Clock;
   logger: Logger;
@@ -52,7 +54,8 @@ export class Conversation {
 
   constructor(options: ConversationOptions) {
     this.#options = options;
-    this.place = new PlaceInLine(options.store, options.conversation, options.clock);
+    const { store, ownsStore, conversation, clock } = options;
+    this.place = new PlaceInLine(isShared(store) && !ownsStore ? store.line : undefined, conversation, clock);
   }
 
   /** Why nothing can be written until the next claim. */

@@ -21,7 +21,7 @@ export function shared(owner: string, store: Store): SharedStore {
   throw new TypeError(`${owner}: the store is not a SharedStore, as the memory, SQLite and Postgres stores are`);
 }
 
-/** An agent's place in its conversation's line. With a store that has no line, it is always first. */
+/** An agent's place in its conversation's line. With no line, it is always first. */
 export class PlaceInLine {
   /** Set from `join` until `leave`. */
   id: string | undefined;
@@ -32,8 +32,8 @@ export class PlaceInLine {
   readonly #stuck = new Set<() => Promise<void>>();
   #leaving: Promise<void> | undefined;
 
-  constructor(store: Store, conversation: string, clock: Clock) {
-    this.#line = isShared(store) ? store.line : undefined;
+  constructor(line: Line | undefined, conversation: string, clock: Clock) {
+    this.#line = line;
     this.#conversation = conversation;
     this.#clock = clock;
   }

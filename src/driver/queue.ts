@@ -45,7 +45,6 @@ export class TurnQueue {
   readonly settings: Settings;
   readonly conversation: Conversation;
   readonly inbox: Inbox;
-  readonly driver: Driver<QueueSnapshot, QueueEvent>;
   /** The wake-up that is being waited for. */
   wake: Wake | undefined;
   /** The turn that ended last, whose channel and data go to whatever follows from it. */
@@ -54,6 +53,7 @@ export class TurnQueue {
   readonly #jobs: Jobs;
   /** By origin, what takes our listener off the signal that the host sent with that turn. */
   readonly #signals = new Map<string, () => void>();
+  #driver: Driver<QueueSnapshot, QueueEvent> | undefined;
   #front: Front | undefined;
   #control: Control | undefined;
   #claiming: Promise<void> | undefined;
@@ -70,15 +70,25 @@ export class TurnQueue {
     this.inbox = new Inbox(this.conversation, settings);
     this.#jobs = new Jobs(this.inbox);
     this.#announce = announce;
-    const { logger, queuePolicy: input } = settings;
+  }
+
+  /** An idle queue's chart is as it was at the start, so its actor is kept only for a subscriber. */
+  get driver(): Driver<QueueSnapshot, QueueEvent> {
+    if (this.#driver) return this.#driver;
+    const { logger, queuePolicy: input } = this.settings;
     const onError = (error: unknown): void => logger.error(`[turnwright] the queue failed: ${messageOf(error)}`);
     const perform = (command: QueueCommand): void => void this.#perform(command)?.catch(onError);
-    this.driver = new Driver(queueMachine, { input, logger, perform, onError });
-    this.driver.start();
+    this.#driver = new Driver(queueMachine, { input, logger, perform, onError });
+    this.#driver.start();
+    return this.#driver;
   }
 
   get closed(): boolean {
-    return this.driver.snapshot.context.closing !== null;
+    return !!this.#driver?.snapshot.context.closing;
+  }
+
+  get waitsInLine(): boolean {
+    return !!this.#driver?.snapshot.matches('waiting_in_line');
   }
 
   /** Resolves when the queue comes to rest. Undefined if it has. */
@@ -88,7 +98,7 @@ export class TurnQueue {
 
   /** The chart may not yet have heard of work that one of its own listeners has added. */
   get #resting(): boolean {
-    return this.driver.snapshot.matches('resting') && !this.#jobs.first && !this.#resumed;
+    return (this.#driver?.snapshot.matches('resting') ?? true) && !this.#jobs.first && !this.#resumed;
   }
 
   /** The turn that is running, if the conversation is ours. */
@@ -103,7 +113,7 @@ export class TurnQueue {
 
   /** Resolves once the turn that is being started, if it can start now, is in the journal. */
   get begun(): Promise<unknown> | undefined {
-    return this.driver.snapshot.matches('waiting_in_line')
+    return this.waitsInLine
       ? undefined
       : this.#claiming?.then(() => nextTask()).then(() => this.conversation.flushed());
   }
@@ -167,7 +177,7 @@ export class TurnQueue {
       queueMicrotask(() => this.start(run, undefined));
     }
     this.#jobs.silenceSteers(run.id);
-    if (!repeated) this.driver.send({ type: 'turn.stopped', origin: run.origin });
+    if (!repeated) this.#driver?.send({ type: 'turn.stopped', origin: run.origin });
   }
 
   async resume(): Promise<TurnRun | undefined> {
@@ -205,7 +215,7 @@ export class TurnQueue {
   }
 
   #perform(command: QueueCommand): void | Promise<void> {
-    const { driver, conversation, settings } = this;
+    const { conversation, settings } = this;
     const front = this.#front;
     switch (command.type) {
       case 'take':
@@ -227,7 +237,7 @@ export class TurnQueue {
       case 'answerResume':
         return this.#answerResume(command.found);
       case 'windUp':
-        return windUp(this, front?.run).then(() => driver.send({ type: 'wound.up' }));
+        return windUp(this, front?.run).then(() => this.driver.send({ type: 'wound.up' }));
       case 'run':
         return front?.admit();
       case 'refuse':
@@ -235,7 +245,7 @@ export class TurnQueue {
       case 'abandon':
         return front?.abandon();
       case 'yield':
-        return void inNextTask(() => driver.send({ type: 'yielded', kind: command.kind }));
+        return void inNextTask(() => this.driver.send({ type: 'yielded', kind: command.kind }));
       case 'followUp':
         return this.#followUp(command.kind);
       case 'setWake':
@@ -368,6 +378,7 @@ export class TurnQueue {
   #rest(): void {
     this.#leaving = this.conversation.release(this.inbox.journaling(this.#control?.close())) ?? this.#leaving;
     this.#control = undefined;
+    if (!this.#driver?.watched && this.#driver?.snapshot.matches({ resting: 'idle' })) this.#driver = undefined;
     this.#tellRested();
   }
 

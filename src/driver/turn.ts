@@ -9,7 +9,7 @@ import type { TurnSnapshot } from '../../machines/turn.ts';
 import type { PendingApproval, TurnEvent } from '../agent/events.ts';
 import type { TurnResult } from '../agent/result.ts';
 import type { Settings } from '../agent/settings.ts';
-import type { Work, Wrapper } from '../agent/turn.ts';
+import type { Turn, Work, Wrapper } from '../agent/turn.ts';
 import { Emitter, guarded } from '../callbacks.ts';
 import { Stopwatch } from '../clock.ts';
 import type { Conversation } from '../conversation/conversation.ts';
@@ -82,6 +82,7 @@ export class TurnRun implements TurnState {
   readonly tally: TurnState['tally'];
   readonly meter = new Meter();
   readonly wrappers: Wrapper[] = [];
+  handle: Turn | undefined;
   queue: Settings | undefined;
   place: Place | undefined;
   caller: Caller | undefined;

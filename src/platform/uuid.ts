@@ -1,6 +1,7 @@
 /** A page that is served without TLS has no `crypto.randomUUID`. */
 export function randomUUID(): string {
-  return crypto.randomUUID?.() ?? 'xxxxxxxx-xxxx-4xxx-8xxx-xxxxxxxxxxxx'.replaceAll('x', randomDigit);
+  // Node joins its id from twenty strings, which take six times the room until something has made them one.
+  return crypto.randomUUID?.().toLowerCase() ?? 'xxxxxxxx-xxxx-4xxx-8xxx-xxxxxxxxxxxx'.replaceAll('x', randomDigit);
 }
 
 function randomDigit(): string {

@@ -79,7 +79,7 @@ export class Stay {
 
   /** Whether it is still behind another owner. */
   get waits(): boolean {
-    return this.#queue.driver.snapshot.matches('waiting_in_line');
+    return this.#queue.waitsInLine;
   }
 
   /** Rejects if the store fails, or another owner takes over. */
