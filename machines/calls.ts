@@ -2,7 +2,7 @@
 import type { Command } from './commands.ts';
 import type { CallFacts, CallState } from './context.ts';
 
-export function isOpen({ status }: CallState): boolean {
+export function isOpen({ status }: Pick<CallState, 'status'>): boolean {
   return status === 'judging' || status === 'awaiting_approval' || status === 'queued' || status === 'running';
 }
 
@@ -71,6 +71,7 @@ function nextInLine(
   elsewhere: readonly CallState[] = [],
 ): CallState[] {
   const running = rivals.filter(isRunning);
+  if (running.length >= concurrency) return [];
   const inLanes = line.filter((call) => call.lane !== undefined && isOpen(call));
   const starting: CallState[] = [];
   for (const call of line) {

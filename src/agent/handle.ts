@@ -12,7 +12,17 @@ import type { Turn } from './turn.ts';
 
 /** A turn as its host has it. Being no plain object, it is never copied when it is part of an event. */
 class TurnHandle implements Turn {
+  /** All handles share this getter, since one each would turn them into dictionaries. */
+  static readonly #RESULT = {
+    enumerable: true,
+    get(this: TurnHandle): Turn['result'] {
+      noteWaitFor(this.#run);
+      return this.#run.result;
+    },
+  };
+
   readonly id: string;
+  declare readonly result: Turn['result'];
   readonly #queue: TurnQueue;
   readonly #run: TurnRun;
 
@@ -20,18 +30,14 @@ class TurnHandle implements Turn {
     this.id = run.id;
     this.#queue = queue;
     this.#run = run;
+    Object.defineProperty(this, 'result', TurnHandle.#RESULT);
   }
 
   static runOf(turn: Turn): TurnRun | undefined {
     return #run in turn ? turn.#run : undefined;
   }
 
-  get result(): Turn['result'] {
-    noteWaitFor(this.#run);
-    return this.#run.result;
-  }
-
-  // These are fields, so that a host can pass one on by itself.
+  // Every member is its own, so that a host can pass one on by itself or spread them all.
   readonly subscribe: Turn['subscribe'] = (observer) => this.#run.driver.subscribe(observer);
   readonly getSnapshot: Turn['getSnapshot'] = () => this.#run.driver.frozenSnapshot;
   readonly inspect: Turn['inspect'] = (inspector) => this.#run.driver.inspect(inspector);
@@ -50,10 +56,7 @@ class TurnHandle implements Turn {
   readonly approve: Turn['approve'] = (callId) => this.#decide(callId, { approved: true });
   readonly deny: Turn['deny'] = (callId, reason) => this.#decide(callId, denial(reason));
   readonly answer: Turn['answer'] = (callId, content) => this.#decide(callId, answerOf(content));
-
-  [Symbol.asyncIterator](): AsyncIterator<TurnEvent, undefined> {
-    return iterate(this);
-  }
+  readonly [Symbol.asyncIterator] = (): AsyncIterator<TurnEvent, undefined> => iterate(this);
 
   toJSON(): object {
     return { id: this.id };

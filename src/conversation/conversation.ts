@@ -128,9 +128,9 @@ export class Conversation {
     // The next change may build on it before it lands. If it never does, the next claim reads the state again.
     if (state && truncate === undefined) this.context.setState(state);
     if (!messages) return landing;
-    return landing.then(async (landed) => {
-      if (landed && truncate === undefined) this.context.append(messages);
-      else if (landed) await this.#reload();
+    return landing.then((landed) => {
+      if (landed && truncate !== undefined) return this.#reload().then(() => true);
+      if (landed) this.context.append(messages);
       return landed;
     });
   }

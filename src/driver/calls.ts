@@ -168,9 +168,7 @@ export class Calls {
     if (!pass) throw new Error(`Call ${id} has not passed the gate`);
     const delegation = DELEGATION in pass.tool ? this.delegationOf(id) : undefined;
     let limit: Limit<CallResult> | undefined;
-    const options: RunOptions = {
-      name,
-      clock: scope.settings.clock,
+    const context: RunOptions['context'] = {
       callId: id,
       data: copyData(scope.data),
       key: `${scope.id}:${id}`,
@@ -180,18 +178,23 @@ export class Calls {
         const call = toCall('', request, input);
         return (limit ??= atMost(MOST_OPEN_CALLS))(() => this.#callFrom(id, call));
       },
+      progress: (value) => {
+        if (this.#isAtWork(id)) scope.events.emit({ type: 'tool:progress', ...about(record), value });
+      },
+    };
+    if (delegation) Object.assign(context, { [DELEGATION]: delegation });
+    const options: RunOptions = {
+      name,
+      context,
+      clock: scope.settings.clock,
       track: (running) => {
         live.running = running;
         scope.attempt.onCancel(() => this.live.has(id) && running.abort());
-      },
-      progress: (value) => {
-        if (this.#isAtWork(id)) scope.events.emit({ type: 'tool:progress', ...about(record), value });
       },
       report: (outcome, output) => this.#returned(record, live, { outcome, output }),
       // A sub-agent stops at once, and only then is it known which of its calls took effect.
       reportsTimeout: () => delegation?.child !== undefined,
     };
-    if (delegation) Object.assign(options, { [DELEGATION]: delegation });
     yield this.waitFor(id, () => runTool(pass, options));
   }
 

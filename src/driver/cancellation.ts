@@ -32,6 +32,16 @@ export class Cancellation {
     return (this.#controller ??= new AbortController()).signal;
   }
 
+  /** Does a step unless cancelled. One that has to wait gives the task that does so. */
+  do(step: () => Task | void): void {
+    try {
+      const task = this.#cancelled ? undefined : step();
+      if (task) this.run(task);
+    } catch (error) {
+      this.#onError(error);
+    }
+  }
+
   /** Starts a task at once. If it is cancelled, only its `finally` blocks run, once what it waits for has come. */
   run(task: Task): void {
     const resume = (value?: unknown, failed = false): void => {

@@ -13,12 +13,15 @@ export class Deltas {
   readonly #draft: () => Draft;
   /** The id under which each call has been announced. */
   readonly #ids = new Map<DraftCall, string>();
-  #lastText: TextBlock | undefined;
+  #announced: Set<string> | undefined;
 
   constructor(turn: TurnState, draft: () => Draft) {
     this.#turn = turn;
     this.#draft = draft;
-    turn.poster.live = hasNoPrivateWords(turn) ? new LiveWords(turn.toolbox.specs) : undefined;
+    const { poster, toolbox, events } = turn;
+    poster.live = hasNoPrivateWords(turn)
+      ? new LiveWords(toolbox.specs, () => draft().blocks, events.hears('speech:delta'))
+      : undefined;
   }
 
   hear(block: TextBlock | ThinkingBlock | DraftCall, delta: string): void {
@@ -36,23 +39,15 @@ export class Deltas {
       });
     }
     events.emit({ type: block.type, text: delta });
-    if (block.type === 'text' && !attempt.cancelled) poster.hearLive(delta, this.#beginsSegment(block));
-  }
-
-  /** Whether a block of another kind has come since the last words. */
-  #beginsSegment(block: TextBlock): boolean {
-    const before = this.#lastText;
-    this.#lastText = block;
-    if (!before || before === block) return false;
-    const { blocks } = this.#draft();
-    return blocks.slice(blocks.lastIndexOf(before), blocks.lastIndexOf(block)).some(({ type }) => type !== 'text');
+    if (block.type === 'text' && !attempt.cancelled) poster.hearLive(block, delta);
   }
 
   /** Gives the response's calls the ids that were announced. A layer may have replaced the blocks, but not their order. */
   keepIds(): void {
-    const calls = this.#ids.size > 0 ? this.#draft().blocks.filter((block) => block.type === 'tool_use') : [];
+    if (this.#ids.size === 0) return;
+    const calls = this.#draft().blocks.filter((block) => block.type === 'tool_use');
     const streamed = [...this.#ids];
-    const replaced = !streamed.some(([call]) => calls.includes(call));
+    const replaced = !calls.some((call) => this.#ids.has(call));
     for (const [index, [announced, id]] of streamed.entries()) {
       const call = replaced ? calls[index] : announced;
       if (call?.name === announced.name) call.id = id;
@@ -64,9 +59,9 @@ export class Deltas {
     if (known !== undefined) return known;
     const { from, callIds } = this.#turn.conversation.context;
     // There is no time to look up the ids that a compaction has retired.
-    const usable =
-      from === 0 && isLegalId(call.id) && !callIds.has(call.id) && ![...this.#ids.values()].includes(call.id);
+    const usable = from === 0 && isLegalId(call.id) && !callIds.has(call.id) && !this.#announced?.has(call.id);
     const id = usable ? call.id : freshCallId();
+    (this.#announced ??= new Set()).add(id);
     this.#ids.set(call, id);
     return id;
   }

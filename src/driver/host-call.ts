@@ -65,7 +65,7 @@ export function hostCall(
       calls.giveUp();
     };
 
-    function* perform(command: Command): Task {
+    function perform(command: Command): Task | void {
       switch (command.type) {
         case 'prepare':
           return driver.send({ type: 'prepared', contextTokens: 0 });
@@ -80,13 +80,13 @@ export function hostCall(
           });
         }
         case 'judge':
-          return yield* calls.judge(command);
+          return calls.judge(command);
         case 'ask':
           return calls.ask(command.id);
         case 'run':
-          return yield* calls.run(command.id);
+          return calls.run(command.id);
         case 'settle':
-          return yield* calls.settle(command);
+          return calls.settle(command);
         case 'build':
           return signal.removeEventListener('abort', stop);
         default:
@@ -97,7 +97,7 @@ export function hostCall(
     const driver = new Driver<TurnSnapshot, TurnMachineEvent>(turnMachine, {
       input,
       logger,
-      perform: (command) => attempt.run(perform(command)),
+      perform: (command) => attempt.do(() => perform(command)),
       onError: fail,
     });
     if (signal.aborted) return stop();

@@ -1,3 +1,5 @@
+import type { TextBlock } from '../messages/blocks.ts';
+import type { DraftBlock } from '../messages/draft.ts';
 import { writtenCall } from '../messages/written-calls.ts';
 
 /** How far past a doubtful character the words must go before it is clear that no call begins there. */
@@ -9,17 +11,24 @@ export class LiveWords {
   /** All that has been passed on. */
   shown = '';
   readonly #tools: readonly { name: string }[];
+  readonly #blocks: () => readonly DraftBlock[];
+  /** Most often nobody asks for the words, so deltas are passed over until someone has. */
+  #following: boolean;
   #held = '';
+  #lastText: TextBlock | undefined;
   #betweenSegments = true;
   #foundCall = false;
 
-  constructor(tools: readonly { name: string }[]) {
+  constructor(tools: readonly { name: string }[], blocks: () => readonly DraftBlock[], hasReader: boolean) {
+    this.#following = hasReader;
     this.#tools = tools;
+    this.#blocks = blocks;
   }
 
   /** The words add up as published ones do: each segment trimmed, with a blank line between two. */
-  add(delta: string, beginsSegment: boolean): void {
-    this.#betweenSegments ||= beginsSegment;
+  add(block: TextBlock, delta: string): void {
+    if (!this.#following) return;
+    if (this.#beginsSegment(block)) this.#betweenSegments = true;
     if (!this.#betweenSegments) return void (this.#held += delta);
     if (!delta.trim()) return;
     const before = this.#held.trimEnd();
@@ -32,6 +41,7 @@ export class LiveWords {
     const { shown } = this;
     const speech = segments.map((segment) => segment.trim()).join('\n\n');
     if (!speech.startsWith(shown)) return undefined;
+    this.#following = true;
     this.shown = speech;
     this.#held = '';
     return speech.slice(shown.length);
@@ -39,10 +49,23 @@ export class LiveWords {
 
   /** The words that have become safe to show. */
   take(): string {
+    if (!this.#following) {
+      this.#following = true;
+      for (const block of this.#blocks()) if (block.type === 'text' && block.text) this.add(block, block.text);
+    }
     const text = this.#held.slice(0, this.#safeLength()).trimEnd();
     this.#held = this.#held.slice(text.length);
     this.shown += text;
     return text;
+  }
+
+  /** Whether a block of another kind has come since the last words. */
+  #beginsSegment(block: TextBlock): boolean {
+    const before = this.#lastText;
+    this.#lastText = block;
+    if (!before || before === block) return false;
+    const blocks = this.#blocks();
+    return blocks.slice(blocks.lastIndexOf(before), blocks.lastIndexOf(block)).some(({ type }) => type !== 'text');
   }
 
   #safeLength(): number {

@@ -263,6 +263,7 @@ export class Requests {
 
   get audience(): Audience {
     const { model, system, toolbox } = this.offer;
-    return { model: this.#turn.settings.fallbacks[this.#model - 1] ?? model, system, tools: toolbox.specs };
+    const fallback = this.#model > 0 ? this.#turn.settings.fallbacks[this.#model - 1] : undefined;
+    return { model: fallback ?? model, system, tools: toolbox.specs };
   }
 }

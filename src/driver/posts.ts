@@ -1,3 +1,4 @@
+import type { TextBlock } from '../messages/blocks.ts';
 import { copyJson } from '../messages/json.ts';
 import { notice } from '../messages/messages.ts';
 import type { NoticeMessage } from '../messages/messages.ts';
@@ -67,8 +68,8 @@ export class Poster {
     if (this.ledger.latest?.position === position) this.#show(this.ledger.latest.speech);
   }
 
-  hearLive(delta: string, beginsSegment: boolean): void {
-    this.live?.add(delta, beginsSegment);
+  hearLive(block: TextBlock, delta: string): void {
+    this.live?.add(block, delta);
     if (this.live && this.#scope.events.hears('speech:delta')) this.#show(this.live.take());
   }
 

@@ -138,7 +138,7 @@ export class TurnRun implements TurnState {
       logger: settings.logger,
       inspect: settings.inspect,
       scope: this.scope,
-      perform: (command) => (survivesHalt(command) ? this.#always : this.attempt).run(this.#perform(command)),
+      perform: (command) => (survivesHalt(command) ? this.#always : this.attempt).do(() => this.#perform(command)),
       onError: this.#onError,
     });
   }
@@ -247,16 +247,16 @@ export class TurnRun implements TurnState {
     this.#always.run(this.#endWithoutMachine());
   }
 
-  *#perform(command: Command): Task {
+  #perform(command: Command): Task | void {
     const { requests } = this;
     switch (command.type) {
       case 'prepare':
-        return yield* this.#prepare();
+        return this.#prepare();
       case 'request':
         this.attempt = new Cancellation(this.#onError);
-        return yield* requests.request(command);
+        return requests.request(command);
       case 'replay':
-        return yield* replay(this, command);
+        return replay(this, command);
       case 'keep':
         return keep(this, command);
       case 'discard':
@@ -264,11 +264,11 @@ export class TurnRun implements TurnState {
       case 'route':
         return route(this, command);
       case 'judge':
-        return yield* openCalls(this).judge(command);
+        return openCalls(this).judge(command);
       case 'run':
-        return yield* openCalls(this).run(command.id);
+        return openCalls(this).run(command.id);
       case 'settle':
-        return yield* openCalls(this).settle(command);
+        return openCalls(this).settle(command);
       case 'ask':
         return openCalls(this).ask(command.id);
       case 'announceWait':
@@ -277,29 +277,29 @@ export class TurnRun implements TurnState {
         openCalls(this).giveGrace(command.ms);
         return this.attempt.onCancel(this.settings.clock.after(command.ms, () => this.send({ type: 'grace.elapsed' })));
       case 'refuseAll':
-        return yield* openCalls(this).refuseAll(command.cause);
+        return openCalls(this).refuseAll(command.cause);
       case 'build':
-        return yield* build(this, command);
+        return build(this, command);
       case 'commit':
-        return yield* commit(this, command);
+        return commit(this, command);
       case 'resume':
         return this.send({ type: 'session.ready' });
       case 'undoRepair':
         return void requests.repairs.take(undefined);
       case 'diagnose':
-        return yield* diagnose(this, command);
+        return diagnose(this, command);
       case 'withholdMessage':
         return withholdMessage(this, command);
       case 'restart':
-        return yield* restart(this, command);
+        return restart(this, command);
       case 'wait':
         return wait(this, command);
       case 'halt':
         return this.#halt(command.because);
       case 'drop':
-        return yield* drop(this, command);
+        return drop(this, command);
       case 'finalize':
-        return yield* this.#finalize(command);
+        return this.#finalize(command);
       case 'finish':
         return this.#finish();
       case 'ignore':
@@ -325,16 +325,12 @@ export class TurnRun implements TurnState {
         if (unfinished.stopped) this.send({ type: 'stop' });
         this.poster.resume();
       } else yield* firstWrite(this, this.#setup, input, stop);
-      this.attempt.run(this.#sending({ type: 'prepared', ...this.requests.measure() }));
+      this.attempt.do(() => this.send({ type: 'prepared', ...this.requests.measure() }));
     } catch (error) {
       this.fault(error);
     } finally {
       prepared.resolve();
     }
-  }
-
-  *#sending(event: TurnMachineEvent): Task {
-    yield this.send(event);
   }
 
   /** Unless a listener has decided a call just now. */

@@ -53,7 +53,7 @@ export interface CallIds {
 
 /** Turns what arrived into what is stored: each call gets its input or marker, and an id that no other call has. */
 export function finishBlocks(draft: readonly DraftBlock[], stop: ResponseStop, ids: CallIds): ResponseBlock[] {
-  const used: string[] = [];
+  const used = new Set<string>();
   return draft
     .filter((block) => !isTooDeep(block))
     .map((block): ResponseBlock => {
@@ -61,7 +61,7 @@ export function finishBlocks(draft: readonly DraftBlock[], stop: ResponseStop, i
       if (block.type === 'thinking' && !block.thinking.isWellFormed())
         return { type: 'thinking', thinking: block.thinking };
       if (block.type !== 'tool_use') return { ...block };
-      const usable = isLegalId(block.id) && !used.includes(block.id) && !ids.isTaken(block.id);
+      const usable = isLegalId(block.id) && !used.has(block.id) && !ids.isTaken(block.id);
       const call: ToolCall = {
         type: 'tool_use',
         id: usable ? block.id : ids.fresh(),
@@ -69,7 +69,7 @@ export function finishBlocks(draft: readonly DraftBlock[], stop: ResponseStop, i
         ...readArguments(block, stop === 'clean' || stop === 'pause'),
       };
       if (block.extra) call.extra = block.extra;
-      used.push(call.id);
+      used.add(call.id);
       return call;
     });
 }

@@ -21,7 +21,7 @@ const AFTER_OPENER = [
 /** These are common in honest answers, so they count only as the whole reply. */
 const AS_JSON =
   /^\[?\s*\{[^]{0,80}?"(?:name|tool|function)"\s*:\s*"([\w.-]+)"\s*,\s*"(?:arguments|parameters|args|input)"[^]*[}\]]$/;
-const PYTHON_START = /^(?:\[|print\()?([\w.-]+)\((?:\)|\w+=|\{)/;
+const PYTHON_START = /^(?:\[|print\()?([\w.-]{1,128})\((?:\)|\w+=|\{)/;
 const PROSE_AFTER_CALL = /\)[\s.:]+\w/;
 const STRING = /"[^"]*"|'[^']*'/g;
 

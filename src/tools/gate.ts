@@ -1,6 +1,6 @@
 /** The one gate. Every call meets it before it runs, whoever made it. */
 import type { ToolCall } from '../messages/blocks.ts';
-import { copyJson, showJson } from '../messages/json.ts';
+import { showJson } from '../messages/json.ts';
 import { copyData } from '../messages/data.ts';
 import { messageOf } from '../messages/quote.ts';
 import * as texts from '../messages/texts/refusals.ts';
@@ -103,7 +103,7 @@ async function judgeInput(
   const written = call.unparseableInput === undefined ? call.input : {};
 
   // A copy, so that nothing a schema or tool does to its input can change what history says the model wrote.
-  const checked = await schema.check(copyJson(written));
+  const checked = await schema.check(copyData(written));
   if (checked.problems) return { refusal: texts.schemaRefusal(name, checked.problems) };
 
   const input = checked.value;
@@ -116,7 +116,7 @@ async function judgeInput(
     return { refusal: texts.approvalOutdatedRefusal(name) };
   // The host's functions each get an input of their own. Only the schema can make one, as it may yield any class's instances.
   const ownInput = async (): Promise<unknown> => {
-    const own = await schema.check(copyJson(written));
+    const own = await schema.check(copyData(written));
     if (own.problems) throw new Error('its schema gave two answers for one input');
     return own.value;
   };

@@ -13,7 +13,8 @@ export interface RunningCall {
   abort(): void;
 }
 
-export interface RunOptions extends Omit<ToolContext, 'signal' | 'untimed'> {
+export interface RunOptions {
+  context: Omit<ToolContext, 'signal' | 'untimed'>;
   name: string;
   clock: Clock;
   /** Called with the tool's outcome. After a timeout it is called with that, and again if the tool ever returns. */
@@ -26,7 +27,7 @@ export interface RunOptions extends Omit<ToolContext, 'signal' | 'untimed'> {
 
 /** Runs a call that the gate has passed. Whatever the tool does, this never rejects. */
 export async function runTool({ tool, input }: Pass, options: RunOptions): Promise<void> {
-  const { name, clock, report, track, reportsTimeout, ...context } = options;
+  const { name, clock, report, track, reportsTimeout, context } = options;
   const { timeoutMs } = tool;
   const controller = new AbortController();
   const stopwatch = timeoutMs === undefined ? undefined : new Stopwatch(clock);
@@ -48,7 +49,7 @@ export async function runTool({ tool, input }: Pass, options: RunOptions): Promi
   let outcome: Outcome;
   let returned: unknown;
   try {
-    returned = await tool.run(input, { ...context, signal: controller.signal, untimed });
+    returned = await tool.run(input, Object.assign(context, { signal: controller.signal, untimed }));
     outcome = outcomeOf(returned);
   } catch (error) {
     outcome = errored(threwText(name, messageOf(error)));
