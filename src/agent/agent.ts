@@ -129,17 +129,16 @@ const historyRange = z.lazy(() =>
 class LiveAgent implements Agent {
   readonly #options: AgentOptions;
   readonly #settings: Settings;
-  readonly #events: Emitter<TurnEvent>;
   readonly #queue: TurnQueue;
+  #callEvents: Emitter<TurnEvent> | undefined;
   #turnListeners: Listeners<Turn> | undefined;
   /** Reaches whatever runs outside the queue. */
   #closing: AbortController | undefined;
 
   constructor(options: AgentOptions) {
-    const settings = (this.#settings = toSettings(options));
+    this.#settings = toSettings(options);
     this.#options = options;
-    this.#events = new Emitter(settings.logger);
-    this.#queue = this.#queueFor(settings);
+    this.#queue = this.#queueFor(this.#settings);
   }
 
   static queueOf(agent: Agent): TurnQueue | undefined {
@@ -277,6 +276,10 @@ class LiveAgent implements Agent {
     const { park, graceMs } = parseOptions('agent.close', closeOptions, options);
     (this.#closing ??= new AbortController()).abort();
     await this.#queue.close(park ? { graceMs } : undefined);
+  }
+
+  get #events(): Emitter<TurnEvent> {
+    return (this.#callEvents ??= new Emitter(this.#settings.logger));
   }
 
   #queueFor(settings: Settings): TurnQueue {

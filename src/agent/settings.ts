@@ -12,7 +12,7 @@ import { functionOption, objectWith, parseOptions } from '../options.ts';
 import { systemOf } from '../driver/offer.ts';
 import type { Hooks } from './hooks.ts';
 import { privateRoles, rolesThatDelayWords } from '../speech/route.ts';
-import { memoryStore } from '../stores/memory.ts';
+import { MemoryStore } from '../stores/memory.ts';
 import type { Store } from '../stores/store.ts';
 import { spillKey } from '../tools/spill.ts';
 import { toolboxOf, toolsOption } from '../tools/toolbox.ts';
@@ -142,13 +142,13 @@ const agentOptions = z.strictObject({
 
 export function toSettings(options: AgentOptions): Settings {
   const parsed = parseOptions('createAgent', agentOptions, options);
-  const { name, model, fallbacks, conversation, context, speech, store = memoryStore() } = parsed;
+  const { name, model, fallbacks, conversation, context, speech, store = new MemoryStore() } = parsed;
   const { concurrency, inlineCap, ...limits } = parsed.limits;
   const { retries, longestWaitMs, ...retry } = parsed.retry;
   const logger = parsed.logger ? safeLogger(parsed.logger) : DEFAULT_LOGGER;
   const inspector = parsed.inspect && toObserver<InspectionEvent>(parsed.inspect).next;
 
-  const toolSets = [parsed.tools].flat();
+  const toolSets = Array.isArray(parsed.tools) ? parsed.tools : [parsed.tools];
   const toolbox = toolboxOf('createAgent', toolSets, parsed.allowedTools, inlineCap);
   for (const each of [model, ...fallbacks]) each.checkTools?.(toolbox.specs);
 

@@ -32,7 +32,7 @@ export class Jobs {
   readonly #inbox: Inbox;
   readonly #inOrder: Job[] = [];
   readonly #byTurn = new Map<string | undefined, Set<Job>>();
-  readonly #takeOvers = new Set<Job>();
+  #takeOvers = 0;
 
   constructor(inbox: Inbox) {
     this.#inbox = inbox;
@@ -50,7 +50,7 @@ export class Jobs {
 
   /** Whether one of them asks to take the conversation over. */
   get holdsTakeOver(): boolean {
-    return this.#takeOvers.size > 0;
+    return this.#takeOvers > 0;
   }
 
   /** The job of a turn that has yet to begin. */
@@ -74,7 +74,7 @@ export class Jobs {
   }
 
   push(job: Job): void {
-    if (job.ifBusy === 'takeOver') this.#takeOvers.add(job);
+    if (job.ifBusy === 'takeOver') this.#takeOvers++;
     this.#inOrder.push(job);
     const turn = turnOf(job);
     this.#byTurn.set(turn, (this.#byTurn.get(turn) ?? new Set<Job>()).add(job));
@@ -98,7 +98,7 @@ export class Jobs {
 
   takeAll(): Job[] {
     this.#byTurn.clear();
-    this.#takeOvers.clear();
+    this.#takeOvers = 0;
     return this.#inOrder.splice(0);
   }
 
@@ -108,7 +108,7 @@ export class Jobs {
   }
 
   #remove(job: Job): void {
-    this.#takeOvers.delete(job);
+    if (job.ifBusy === 'takeOver') this.#takeOvers--;
     if (job === this.#inOrder[0]) this.#inOrder.shift();
     else this.#inOrder.splice(this.#inOrder.indexOf(job), 1);
     const turn = turnOf(job);

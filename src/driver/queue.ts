@@ -52,7 +52,7 @@ export class TurnQueue {
   readonly #announce: (run: TurnRun) => void;
   readonly #jobs: Jobs;
   /** By origin, what takes our listener off the signal that the host sent with that turn. */
-  readonly #signals = new Map<string, () => void>();
+  #signals: Map<string, () => void> | undefined;
   #driver: Driver<QueueSnapshot, QueueEvent> | undefined;
   #front: Front | undefined;
   #control: Control | undefined;
@@ -129,7 +129,7 @@ export class TurnQueue {
     }
     const stop = (): void => this.stop(run);
     signal?.addEventListener('abort', stop);
-    if (signal) this.#signals.set(run.id, () => signal.removeEventListener('abort', stop));
+    if (signal) (this.#signals ??= new Map()).set(run.id, () => signal.removeEventListener('abort', stop));
     const fact =
       message &&
       ({ type: 'input', id: run.id, message, output: setup.output?.json, data: setup.data, mode: 'send' } as const);
@@ -365,8 +365,8 @@ export class TurnQueue {
   }
 
   #forget(origin: string): void {
-    this.#signals.get(origin)?.();
-    this.#signals.delete(origin);
+    this.#signals?.get(origin)?.();
+    this.#signals?.delete(origin);
   }
 
   #rewrite(delayMs: number): void {

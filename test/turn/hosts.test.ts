@@ -86,6 +86,20 @@ test('speech deltas that turn out to be reasoning are taken back', async () => {
   expect(shown).toBe('Hello.');
 });
 
+test('a reader who joins in the middle of a response is given its earlier words too', async () => {
+  const host = await setUp([{ blocks: ['First words.', { thinking: 'Hm.' }, 'Next words.', ' Last words.'] }]);
+  const turn = host.agent.send('Go.');
+  const shown = [];
+  const stopWaiting = turn.on('text', ({ text }) => {
+    if (!text.startsWith('Next')) return;
+    stopWaiting();
+    turn.on('speech:delta', (delta) => shown.push(delta.text));
+  });
+  await turn.result;
+  expect(shown[0]).toMatch(/^First words.\n\nNext/);
+  expect(shown.join('')).toBe('First words.\n\nNext words. Last words.');
+});
+
 test('leaving the loop early does not stop the turn', async () => {
   const host = await setUp([{ blocks: [move()] }]);
   const turn = host.send();

@@ -13,7 +13,7 @@ export class Conversation {
   readonly history: Message[] = [];
   readonly times: (number | null)[] = [];
   readonly audit: AuditRecord[] = [];
-  readonly attachments = new Map<string, string>();
+  attachments: Map<string, string> | undefined;
   #recorded = 0;
 
   constructor(owner: number) {
@@ -33,7 +33,7 @@ export class Conversation {
     clear?.forEach((scope) => this.journal.delete(scope));
     journal?.forEach((record) => this.#record(record));
     if (state) this.state = state;
-    attachments?.forEach(({ key, text }) => this.attachments.set(key, text));
+    attachments?.forEach(({ key, text }) => (this.attachments ??= new Map()).set(key, text));
     audit?.forEach((record) => this.audit.push(record));
   }
 
