@@ -77,7 +77,7 @@ function receive(
   let eventsOf: ReturnType<Dialect['accept']>;
   try {
     demand(wellFormed(request.body) === request.body, 'the body is not valid JSON: it holds a lone surrogate');
-    eventsOf = dialect.accept(request.body, requestHeaders);
+    eventsOf = dialect.accept({ headers: requestHeaders, body: request.body, shown: request.body });
   } catch (error) {
     if (!(error instanceof Rejection)) throw error;
     request.rejected = error.message;

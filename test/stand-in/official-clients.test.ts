@@ -38,6 +38,37 @@ describe("Anthropic's SDK", () => {
     expect(next).toMatchObject({ stop_reason: 'end_turn', content: [{ text: 'Done.' }] });
   });
 
+  it('runs tools over a thread, and starts another when that one has expired', async () => {
+    const blocks = [{ thinking: 'Hmm.' }, 'Off.'];
+    const rounds = ['a', 'b', 'c'].map((id) => ({ blocks: [...blocks, { ...move, id }] }));
+    const run = async (more) => {
+      const api = await standIn(...rounds);
+      const tool = { name: 'move', input_schema: { type: 'object' }, parse: (input) => input, run: () => 'moved' };
+      const client = new Anthropic({ baseURL: api.url, apiKey: 'key', maxRetries: 0 });
+      const request = { model: 'claude-sonnet-5-5', max_tokens: 100, system: 'Walk.', messages: [question] };
+      for await (const response of client.beta.messages.toolRunner({
+        ...request,
+        tools: [tool],
+        stream: true,
+        ...more,
+      })) {
+        await response.done();
+        if (api.requests.length === 2) api.expireThreads();
+      }
+      return api.requests;
+    };
+    const threaded = await run({});
+    expect(threaded.map(({ body, rejected }) => [body.thread.type, body.messages.length, rejected])).toEqual([
+      ['create', 1, undefined],
+      ['continue', 1, undefined],
+      ['continue', 1, expect.stringMatching(/no thread/)],
+      ['create', 5, undefined],
+      ['continue', 1, undefined],
+    ]);
+    const plain = await run({ thread: false });
+    expect(threaded.flatMap(({ shown, rejected }) => (rejected ? [] : shown))).toEqual(plain.map(({ body }) => body));
+  });
+
   it('sees a response end at the earliest stop sequence', async () => {
     const api = await standIn({ blocks: ['one', 'two</b>three</a>', move] });
     expect(await ask(api, { stop_sequences: ['</a>', '</b>'] })).toMatchObject({

@@ -30,6 +30,24 @@ describe('the Messages API', () => {
   const after = (...messages) => ({ messages: [hi, ...messages] });
   const opaque = { type: 'redacted_thinking', data: 'opaque' };
 
+  it('holds a thread to its rules, and its history to all the others', async () => {
+    const api = await standIn({ blocks: [{ call: 'move', id: 'a' }] });
+    const beta = { 'x-api-key': 'key', 'anthropic-version': '1', 'anthropic-beta': 'a, message-threads-2026-08-12' };
+    const create = { thread: { type: 'create' }, tools: [tool], messages: [user(marked(), marked(), marked())] };
+    expect((await ask(api, create)).rejected).toMatch(/anthropic-beta/);
+    const [id] = /msg_\d+/.exec((await ask(api, create, beta)).text);
+    const thread = { type: 'continue', previous_message_id: id };
+    const goOn = (more = {}) => ask(api, { thread, messages: [user(result(), marked(), marked())], ...more }, beta);
+
+    expect((await goOn({ messages: [hi] })).rejected).toMatch(/needs a tool_result/);
+    expect((await goOn({ tools: [tool] })).rejected).toMatch(/system and tools/);
+    expect((await goOn({ tool_choice: { type: 'none' } })).text).toMatch(/thread_fingerprint_mismatch/);
+    expect((await goOn()).status).toBe(200);
+    expect((await goOn()).text).toMatch(/thread_already_continued/);
+    api.expireThreads();
+    expect(await goOn()).toMatchObject({ status: 404, text: expect.stringMatching(/thread_not_found/) });
+  });
+
   it.for([
     ['a call with no result', after(assistant(call()), hi), /needs a tool_result/],
     ['a call in the last message', after(assistant(call())), /needs a tool_result/],

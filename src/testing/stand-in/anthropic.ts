@@ -2,6 +2,7 @@ import type { JsonObject } from '../../messages/json.ts';
 import { isServerCall, type MessagesRequest, readRequest } from './anthropic-request.ts';
 import { checkRules, exchangeOf, type Played, toolsOf } from './anthropic-rules.ts';
 import { prefixesOf, signerAfter } from './anthropic-signatures.ts';
+import { Threads } from './anthropic-threads.ts';
 import { dataFrame, demand, type Dialect, Rejection } from './dialect.ts';
 import { argumentsOf, perform, type Performance } from './script.ts';
 
@@ -17,20 +18,26 @@ const ERROR_TYPES: Record<number, string> = {
 };
 
 /** The Messages API. */
-export function anthropicDialect(nextId: (kind: string) => string): Dialect {
+export function anthropicDialect(nextId: (kind: string) => string, threads: Threads = new Threads()): Dialect {
   const played: Played = { pauses: new Set(), serverCalls: new Map() };
   return {
     path: '/v1/messages',
     ping: frame({ type: 'ping' }),
     frame,
-    errorBody: (status, message) => ({
+    errorBody: (status, message, code) => ({
       type: 'error',
-      error: { type: ERROR_TYPES[status] ?? (status < 500 ? 'invalid_request_error' : 'api_error'), message },
+      error: {
+        type: ERROR_TYPES[status] ?? (status < 500 ? 'invalid_request_error' : 'api_error'),
+        message,
+        details: code && { error_code: code },
+      },
     }),
-    accept(body, headers) {
+    accept(received) {
+      const { body, headers } = received;
       if (!headers['x-api-key'] && !headers.authorization) throw new Rejection('x-api-key header is required', 401);
       demand(headers['anthropic-version'], 'anthropic-version header is required');
-      const request = readRequest(body);
+      received.shown = threads.whole(body, headers);
+      const request = readRequest(received.shown);
       checkRules(request, played);
       return (script) => {
         const response = perform(script, request.stop_sequences);
@@ -39,7 +46,9 @@ export function anthropicDialect(nextId: (kind: string) => string): Dialect {
           if ('native' in block && isServerCall(block.native))
             played.serverCalls.set(block.native.id, { tools: toolsOf(request), container: response.container });
         }
-        return eventsOf(response, request, nextId);
+        const events = [...eventsOf(response, request, nextId)];
+        threads.hold(body, received.shown, events);
+        return events;
       };
     },
   };

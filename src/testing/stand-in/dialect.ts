@@ -3,23 +3,34 @@ import type { z } from 'zod';
 import type { JsonObject } from '../../messages/json.ts';
 import type { ScriptedResponse } from './script.ts';
 
+/** What a dialect is given of a request. */
+export interface Received {
+  headers: IncomingHttpHeaders;
+  /** Empty when what came was not a JSON object. */
+  body: JsonObject;
+  /** What the model is shown: the body, with all that its thread holds in place of `thread`. */
+  shown: JsonObject;
+}
+
 /** One API as the stand-in speaks it. */
 export interface Dialect {
   /** How its path ends. */
   path: string;
   ping: string;
   /** Throws a `Rejection` where the real API would answer with an error. Otherwise returns what plays a script. */
-  accept(body: unknown, headers: IncomingHttpHeaders): (script: ScriptedResponse) => Iterable<JsonObject | string>;
+  accept(request: Received): (script: ScriptedResponse) => Iterable<JsonObject | string>;
   frame(event: JsonObject | string): string;
-  errorBody(status: number, message: string): JsonObject;
+  errorBody(status: number, message: string, code?: string): JsonObject;
 }
 
 export class Rejection extends Error {
   readonly status: number;
+  readonly code: string | undefined;
 
-  constructor(message: string, status = 400) {
+  constructor(message: string, status = 400, code?: string) {
     super(message);
     this.status = status;
+    this.code = code;
   }
 }
 

@@ -25,7 +25,7 @@ export function openaiDialect(nextId: (kind: string) => string): Dialect {
     ping: ': ping\n\n',
     frame: dataFrame,
     errorBody,
-    accept(body) {
+    accept({ body }) {
       const request = checkedRequest(body);
       return (script) => chunksOf(perform(script, request.stop ?? []), request, nextId);
     },

@@ -30,7 +30,7 @@ export function responsesDialect(nextId: (kind: string) => string): Dialect {
         ? `data: ${event}\n\n`
         : `event: ${String(event.type)}\ndata: ${JSON.stringify(event)}\n\n`,
     errorBody,
-    accept(body) {
+    accept({ body }) {
       const request = checkedRequest(body);
       return (script) =>
         [...eventsOf(perform(script, []), request, nextId)].map((event, at) => ({ ...event, sequence_number: at }));

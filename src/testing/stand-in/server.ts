@@ -1,20 +1,18 @@
 import { once } from 'node:events';
-import { createServer, type IncomingHttpHeaders, type IncomingMessage, type ServerResponse } from 'node:http';
+import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { buffer } from 'node:stream/consumers';
 import { isJsonObject, type JsonObject, parseJson, wellFormed } from '../../messages/json.ts';
 import { anthropicDialect } from './anthropic.ts';
-import { beyondRepair, demand, type Dialect, Rejection } from './dialect.ts';
+import { Threads } from './anthropic-threads.ts';
+import { beyondRepair, demand, type Dialect, type Received, Rejection } from './dialect.ts';
 import { openaiDialect } from './openai.ts';
 import { responsesDialect } from './responses.ts';
 import type { ScriptedResponse } from './script.ts';
 
 /** A request as the stand-in received it. */
-export interface StandInRequest {
+export interface StandInRequest extends Received {
   path: string;
-  headers: IncomingHttpHeaders;
-  /** Empty when what came was not a JSON object. */
-  body: JsonObject;
   /** Why it was refused. A refused request uses up no script. */
   rejected?: string;
   /** Resolves once its response has been sent whole, or its connection has closed. */
@@ -39,6 +37,8 @@ export interface StandIn {
   readonly requests: readonly StandInRequest[];
   /** Queues one script for each of the next valid requests. */
   play(...scripts: StandInScript[]): void;
+  /** Forgets every thread, as Anthropic does five minutes after a thread's last use. */
+  expireThreads(): void;
   /** Stops listening and closes every connection. */
   close(): Promise<void>;
 }
@@ -50,7 +50,8 @@ const PING_INTERVAL_MS = 10;
 export async function startStandIn({ otherwise = { blocks: ['Done.'] } }: StandInOptions = {}): Promise<StandIn> {
   let ids = 0;
   const nextId = (kind: string): string => `${kind}_${++ids}`;
-  const dialects = [anthropicDialect(nextId), openaiDialect(nextId), responsesDialect(nextId)];
+  const threads = new Threads();
+  const dialects = [anthropicDialect(nextId, threads), openaiDialect(nextId), responsesDialect(nextId)];
   const queue: StandInScript[] = [];
   const requests: StandInRequest[] = [];
 
@@ -59,7 +60,8 @@ export async function startStandIn({ otherwise = { blocks: ['Done.'] } }: StandI
     const bytes = await buffer(incoming);
     const body = parseJson(bytes.toString());
     const { url: path = '', headers, method } = incoming;
-    const request: StandInRequest = { path, headers, body: isJsonObject(body) ? body : {}, closed };
+    const fields = isJsonObject(body) ? body : {};
+    const request: StandInRequest = { path, headers, body: fields, shown: fields, closed };
     requests.push(request);
     const dialect = dialects.find((each) => path.split('?')[0]?.endsWith(each.path));
     try {
@@ -67,18 +69,18 @@ export async function startStandIn({ otherwise = { blocks: ['Done.'] } }: StandI
       if (bytes.length > MAX_REQUEST_BYTES) throw new Rejection('the request is larger than 32 MB', 413);
       demand(isJsonObject(body), 'the body is not a JSON object');
       demand(wellFormed(body) === body, 'the body is not valid JSON: it holds a lone surrogate');
-      const eventsOf = dialect.accept(body, headers);
+      const eventsOf = dialect.accept(request);
       const next = queue.shift() ?? otherwise;
       const script = typeof next === 'function' ? await next(request) : next;
       if (script.status) answer(response, script.status, dialect, script);
       else stream(response, script.chunks ?? [...eventsOf(script)], dialect, script);
     } catch (error) {
       // A faulty script is a 400 too, so that it is reported at once and never retried.
-      const known = error instanceof Rejection;
-      request.rejected = known ? error.message : `the script failed: ${String(error)}`;
-      const status = known ? error.status : 400;
-      const message = beyondRepair(request.rejected);
-      answer(response, status, dialect, { body: dialect?.errorBody(status, message) ?? message });
+      const rejection = error instanceof Rejection ? error : new Rejection(`the script failed: ${String(error)}`);
+      const { status, code } = rejection;
+      request.rejected = rejection.message;
+      const message = beyondRepair(rejection.message);
+      answer(response, status, dialect, { body: dialect?.errorBody(status, message, code) ?? message });
     }
   }
 
@@ -90,6 +92,7 @@ export async function startStandIn({ otherwise = { blocks: ['Done.'] } }: StandI
     url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
     requests,
     play: (...scripts) => void queue.push(...scripts),
+    expireThreads: () => threads.expire(),
     close: () =>
       new Promise((resolve) => {
         server.close(() => resolve());
