@@ -6,7 +6,6 @@ import type { ProviderBlock, ResponseBlock } from '../../messages/blocks.ts';
 import { isJsonObject } from '../../messages/json.ts';
 import type { Message } from '../../messages/messages.ts';
 import { trackProviderCalls } from '../../messages/replay.ts';
-import type { RequestBody } from '../http/body.ts';
 
 export function containerBlock(id: string): ProviderBlock {
   return { type: 'provider', block: { type: 'container', id } };
@@ -16,8 +15,11 @@ export function isContainer(block: ResponseBlock): block is ProviderBlock {
   return block.type === 'provider' && block.block.type === 'container';
 }
 
-/** Names the container only while a call waits in it: containers expire, and the API rejects the id of one that has. */
-export function containerWriter(body: RequestBody, hosts: unknown): (message: Message) => void {
+/**
+ * Given each message in order, returns the fields of a request that ends with it. They name the container only while a
+ * call waits in it: containers expire, and the API rejects the id of one that has.
+ */
+export function containerTracker(hosts: unknown): (message: Message) => object | undefined {
   const pending = new Set<string>();
   let id: unknown;
   return (message) => {
@@ -27,6 +29,6 @@ export function containerWriter(body: RequestBody, hosts: unknown): (message: Me
     }
     const named = isJsonObject(hosts) ? { ...hosts, id } : id;
     const container = id ? named : hosts;
-    body.lastFields = container ? { container } : undefined;
+    return container ? { container } : undefined;
   };
 }

@@ -12,13 +12,15 @@ export const baseURLOption = httpOptions.shape.baseURL.refine(
 
 const environmentSchema = z.object({ ANTHROPIC_BASE_URL: baseURLOption });
 
-/** `beta` is one that the request needs, beside any that the host names. */
-export function messagesEndpoint(options: HttpModelOptions, beta: string | undefined): Endpoint {
+/** `needed` are the betas that the request needs, beside any that the host names. */
+export function messagesEndpoint(options: HttpModelOptions, needed: readonly string[]): Endpoint {
   const { baseURL = environmentsURL() ?? OWN_URL, apiKey } = options;
   const credentials = apiKey ? { 'x-api-key': apiKey } : environmentsCredentials(baseURL);
   const endpoint = endpointOf(baseURL, '/v1/messages', { ...credentials, 'anthropic-version': '2023-06-01' }, options);
-  const betas = endpoint.headers['anthropic-beta'];
-  if (beta && !betas?.includes(beta)) endpoint.headers['anthropic-beta'] = betas ? `${betas},${beta}` : beta;
+  for (const beta of needed) {
+    const betas = endpoint.headers['anthropic-beta'];
+    if (!betas?.includes(beta)) endpoint.headers['anthropic-beta'] = betas ? `${betas},${beta}` : beta;
+  }
   return endpoint;
 }
 

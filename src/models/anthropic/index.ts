@@ -3,13 +3,14 @@ import { parseOptions } from '../../options.ts';
 import { isJsonObject, type JsonObject } from '../../messages/json.ts';
 import { claudeLimits, claudeVersion, defaultMaxTokens } from '../claude.ts';
 import { type HttpModelOptions, httpOptions, jsonObjectOption, withoutFields } from '../http/options.ts';
-import { sessionsOver } from '../http/session.ts';
-import type { Model, ModelContext, ToolSpec } from '../model.ts';
+import { sessionsOver, type WireFormat } from '../http/session.ts';
+import type { Model, ModelContext, ResponseSink, ToolSpec } from '../model.ts';
 import { checkToolNames, listOrNothing } from '../wire.ts';
-import { containerWriter } from './container.ts';
+import { containerTracker } from './container.ts';
 import { baseURLOption, messagesEndpoint } from './endpoint.ts';
 import { MAX_NAME_LENGTH, messageWriter } from './request.ts';
 import { MessageReader } from './response.ts';
+import { THREADS_BETA, threaded } from './threads.ts';
 import { UPDATES_BETA } from './updates.ts';
 
 export { fromAnthropicMessages } from './import.ts';
@@ -34,6 +35,8 @@ export interface AnthropicOptions extends HttpModelOptions {
   serverTools?: readonly object[];
   /** How long the prompt cache lasts, or `false` for no cache markers. Defaults to `'5m'`. */
   cache?: '5m' | '1h' | false;
+  /** Sends only what is new with each request. Defaults to false, since the server then retains the conversation. */
+  threads?: boolean;
 }
 
 const optionsSchema = httpOptions
@@ -48,11 +51,17 @@ const optionsSchema = httpOptions
       .optional(),
     serverTools: z.array(jsonObjectOption.and(z.looseObject({ type: z.string() }))).default([]),
     cache: z.literal(['5m', '1h', false]).default('5m'),
+    threads: z.boolean().default(false),
   })
   .superRefine(withoutFields('model', 'messages', 'system', 'tools', 'stream', 'max_tokens', 'thinking'))
   .refine(({ thinking, maxTokens = Infinity }) => thinking?.type !== 'enabled' || thinking.budget_tokens < maxTokens, {
     path: ['maxTokens'],
     error: 'must be more than thinking.budget_tokens',
+  })
+  // A server that only imitates the API would pass over the field, and take what is new for the whole conversation.
+  .refine(({ threads, model }) => !threads || claudeVersion(model) > 0, {
+    path: ['threads'],
+    error: 'needs a Claude model',
   });
 
 type Settings = z.output<typeof optionsSchema>;
@@ -60,11 +69,28 @@ type Settings = z.output<typeof optionsSchema>;
 /** A model behind Anthropic's streaming Messages API. */
 export function anthropic(options: AnthropicOptions): Model {
   const settings = parseOptions('anthropic', optionsSchema, options);
-  const { model, thinking, serverTools, cache } = settings;
+  const { model, thinking, serverTools, cache, threads } = settings;
   const displaysUpdates = thinking?.display === 'updates';
   const thinkingIsUpdates = claudeVersion(model) > 0 && (displaysUpdates || thinking?.type === 'between_tools');
-  const endpoint = messagesEndpoint(settings, displaysUpdates ? UPDATES_BETA : undefined);
+  const betas = [...(displaysUpdates ? [UPDATES_BETA] : []), ...(threads ? [THREADS_BETA] : [])];
+  const endpoint = messagesEndpoint(settings, betas);
   const marker = cache ? { type: 'ephemeral', ...(cache === '1h' && { ttl: cache }) } : undefined;
+  const container = settings.body?.container;
+  const asked = { maxTokens: maxTokensOf(settings), thinkingIsUpdates };
+  const reader = (sink: ResponseSink): MessageReader => new MessageReader(sink, asked);
+  const format: WireFormat = {
+    head: (context) => headOf(settings, context, marker),
+    writer(body) {
+      const write = messageWriter(body, marker);
+      const fieldsAfter = containerTracker(container);
+      return (message) => {
+        write(message);
+        body.lastFields = fieldsAfter(message);
+      };
+    },
+    reader,
+    responder: threads ? threaded({ marker, container, reader }) : undefined,
+  };
   return {
     provider: 'anthropic',
     id: model,
@@ -79,14 +105,7 @@ export function anthropic(options: AnthropicOptions): Model {
       if (bare)
         throw new TypeError(`anthropic: tools.${bare.name}: input: needed, since its calls are checked against it`);
     },
-    open: sessionsOver(endpoint, {
-      head: (context) => headOf(settings, context, marker),
-      writer(body) {
-        const writers = [messageWriter(body, marker), containerWriter(body, settings.body?.container)];
-        return (message) => writers.forEach((write) => write(message));
-      },
-      reader: (sink) => new MessageReader(sink, { maxTokens: maxTokensOf(settings), thinkingIsUpdates }),
-    }),
+    open: sessionsOver(endpoint, format),
   };
 }
 

@@ -36,7 +36,7 @@ export function messageWriter(body: RequestBody, cacheControl: object | undefine
   };
 }
 
-function contentOf(message: Message): object[] {
+export function contentOf(message: Message): object[] {
   if (message.kind === 'results') return message.content.map(withMediaAllowed).map(wireBlock);
   if (message.kind !== 'response') return shownContent(message).map(wireBlock);
   const blocks = withUpdatesOnce(message.content).filter((block) =>
@@ -45,7 +45,7 @@ function contentOf(message: Message): object[] {
   return withoutLastThinking(blocks).map(wireBlock);
 }
 
-function wireBlock(block: Content | ResponseBlock | ToolResult): object {
+export function wireBlock(block: Content | ResponseBlock | ToolResult): object {
   const { type } = block;
   switch (type) {
     case 'text':

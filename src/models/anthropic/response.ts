@@ -23,7 +23,7 @@ const STOPS = new Map<string, ResponseStop>([
 
 /** An event that lacks a field of its type throws where that field is read, and so fails as malformed. */
 type StreamEvent =
-  | { type: 'message_start'; message: { usage?: JsonObject; container?: JsonObject | null } }
+  | { type: 'message_start'; message: { id?: unknown; usage?: JsonObject; container?: JsonObject | null } }
   | { type: 'content_block_start'; index: number; content_block: JsonObject }
   | { type: 'content_block_delta'; index: number; delta: JsonObject }
   | { type: 'content_block_stop'; index: number; incomplete?: boolean }
@@ -48,6 +48,12 @@ interface Asked {
   thinkingIsUpdates: boolean;
 }
 
+/** A message, with the blocks that the server itself wrote. */
+export interface Reply {
+  id: string;
+  blocks: DraftBlock[];
+}
+
 /** Reads one streamed message. */
 export class MessageReader implements ResponseReader {
   readonly #sink: ResponseSink;
@@ -55,6 +61,8 @@ export class MessageReader implements ResponseReader {
   readonly #blocks: Arriving[] = [];
   readonly #byIndex = new Map<number, Arriving>();
   readonly #keep = keptCounter();
+  #id: unknown;
+  #ended = false;
   #inOrder = true;
   #stop: string | undefined;
   #stopSequence = '';
@@ -87,6 +95,7 @@ export class MessageReader implements ResponseReader {
         break;
       case 'message_start':
         if (this.#blocks.length > 0) this.#inOrder = false;
+        this.#id = event.message.id;
         this.#container = stringIn(event.message.container?.id);
         if (event.message.usage) this.#sink.usage(usageOf(event.message.usage));
         break;
@@ -99,7 +108,7 @@ export class MessageReader implements ResponseReader {
         if (event.usage) this.#sink.usage(usageOf(event.usage));
         break;
       case 'message_stop':
-        return true;
+        return (this.#ended = true);
       case 'error':
         throw eventError(event);
       default:
@@ -119,6 +128,20 @@ export class MessageReader implements ResponseReader {
     if (this.#container && blocks.length > 0) end.blocks = [...blocks, containerBlock(this.#container)];
     else if (blocks.length < this.#blocks.length) end.blocks = blocks;
     return end;
+  }
+
+  /** Whether the sink has been given any block. */
+  get began(): boolean {
+    return this.#blocks.length > 0;
+  }
+
+  /** Asked for after `end`. Unset unless all of the message is known to have come, from the model that was asked. */
+  get reply(): Reply | undefined {
+    const id = this.#id;
+    const fellBack = [this.#iterations].flat().some((each) => isJsonObject(each) && each.type === 'fallback_message');
+    const whole = this.#ended && this.#inOrder && this.#blocks.every((block) => block.whole);
+    if (typeof id !== 'string' || fellBack || !whole) return undefined;
+    return { id, blocks: Array.from(this.#byIndex.values(), ({ draft }) => draft) };
   }
 
   /** Any number of blocks may be open at once, as they are from llama.cpp. */

@@ -34,10 +34,11 @@ export class RequestBody {
     this.#length -= count;
   }
 
-  /** The whole request. It is a view, good until the next change. */
-  view(): Uint8Array {
+  /** The whole request, with any `more` fields for this one only. It is a view, good until the next change. */
+  view(more?: object): Uint8Array {
     const length = this.#length;
-    this.#write(this.lastFields ? `],${JSON.stringify(this.lastFields).slice(1)}` : ']}');
+    const fields = JSON.stringify({ ...this.lastFields, ...more }).slice(1);
+    this.#write(fields === '}' ? ']}' : `],${fields}`);
     const whole = this.#bytes.subarray(0, this.#length);
     this.#length = length;
     return whole;
