@@ -1,5 +1,5 @@
-// Plays scripts as Anthropic's Messages API or OpenAI's Chat Completions, at /<workload as base64url JSON>/v1/….
-// It is not the stand-in of turnwright/testing, which keeps every request and has no threads.
+// Plays scripts as Anthropic's Messages API or as either of OpenAI's, at /<workload as base64url JSON>/v1/….
+// It is not the stand-in of turnwright/testing, which keeps every request and checks all of it.
 import { createServer } from 'node:http';
 import { text as textOf } from 'node:stream/consumers';
 import { setTimeout } from 'node:timers/promises';
@@ -7,8 +7,9 @@ import { MODEL, piecesOf, scriptOf } from './script.mjs';
 
 const CLOSER = '</function_calls>';
 
+const event = (type, fields) => `event: ${type}\ndata: ${JSON.stringify({ type, ...fields })}\n\n`;
+
 function* messageEvents({ id, words, calls, atCloser }) {
-  const event = (type, fields) => `event: ${type}\ndata: ${JSON.stringify({ type, ...fields })}\n\n`;
   const message = { id, type: 'message', role: 'assistant', model: MODEL, content: [], stop_reason: null };
   yield event('message_start', { message: { ...message, usage: { input_tokens: 10, output_tokens: 1 } } });
   yield event('content_block_start', { index: 0, content_block: { type: 'text', text: '' } });
@@ -44,6 +45,26 @@ function* completionChunks({ id, words, calls }) {
   yield 'data: [DONE]\n\n';
 }
 
+function* outputEvents({ id, words, calls }) {
+  function* item(index, begun, kind, deltas, finished) {
+    const place = { output_index: index };
+    yield event('response.output_item.added', { ...place, item: { ...begun, status: 'in_progress' } });
+    for (const delta of deltas) yield event(`response.${kind}.delta`, { ...place, item_id: begun.id, delta });
+    yield event('response.output_item.done', { ...place, item: { ...begun, ...finished, status: 'completed' } });
+  }
+  yield event('response.created', { response: { id, status: 'in_progress', output: [] } });
+  const content = [{ type: 'output_text', text: words.join(''), annotations: [] }];
+  yield* item(0, { type: 'message', id, role: 'assistant', content: [] }, 'output_text', words, { content });
+  for (const [at, { id: callId, name, deltas }] of calls.entries()) {
+    const call = { type: 'function_call', id: `fc_${callId}`, call_id: callId, name, arguments: '' };
+    yield* item(at + 1, call, 'function_call_arguments', deltas, { arguments: deltas.join('') });
+  }
+  const usage = { input_tokens: 10, output_tokens: 20 };
+  yield event('response.completed', { response: { id, status: 'completed', usage } });
+}
+
+const DIALECTS = { messages: messageEvents, completions: completionChunks, responses: outputEvents };
+
 function responseOf(script, round, id) {
   const { words } = script;
   const calls = script.callsIn(round, id);
@@ -54,7 +75,7 @@ function responseOf(script, round, id) {
   return { id, words: [...words, ...markup], calls: [], atCloser: true };
 }
 
-/** What the server holds after each response on a thread. Anthropic's tool runner sends only what is new. */
+/** What the server holds after each response on a thread. A client with threads sends only what is new. */
 const threads = new Map();
 
 const NOTHING_HELD = { inputs: 0, responses: 0, calls: 0, results: 0, images: 0 };
@@ -65,7 +86,8 @@ function roundOf(script, body, id) {
   const held = threads.get(thread?.previous_message_id) ?? NOTHING_HELD;
   threads.delete(thread?.previous_message_id);
   const count = (part) => (part ? body.split(part).length - 1 : 0);
-  const turn = held.turn ?? Number(/\d+/.exec(body.slice(body.lastIndexOf('[turn ')))[0]);
+  const input = body.lastIndexOf('[turn ');
+  const turn = input < 0 ? held.turn : Number(/\d+/.exec(body.slice(input))[0]);
   const responses = held.responses + count(script.words.join(''));
   const sent = {
     tools: held.tools ?? new Set(body.match(/tidy_\d+/g)).size,
@@ -94,7 +116,7 @@ async function answer(request, response) {
   const script = scripts.get(workload);
   const id = `msg_${++served}`;
   const round = roundOf(script, await textOf(request), id);
-  const eventsOf = request.url.endsWith('/chat/completions') ? completionChunks : messageEvents;
+  const eventsOf = DIALECTS[/(\w+)(\?|$)/.exec(request.url)[1]];
   response.writeHead(200, { 'content-type': 'text/event-stream' });
   for (const event of eventsOf(responseOf(script, round, id))) {
     if (script.paceMs) await setTimeout(script.paceMs);
