@@ -5,7 +5,7 @@ import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 import { describe, expect, it } from 'vitest';
 import { standIn } from '../stand-in/start.ts';
-import { agentOn, KEY, lastSent, viaAnthropic, viaOpenAI } from './setup.ts';
+import { agentOn, IMAGE, KEY, lastSent, viaAnthropic, viaOpenAI } from './setup.ts';
 
 const failing = (status, message, more = {}) => ({ status, body: { error: { message, ...more } } });
 
@@ -33,6 +33,22 @@ describe.for([
     const api = await standIn({ blocks: [text, { call: 'move' }], deltaSize: 200_000 });
     await agentOn(via(api, options)).send();
     expect(JSON.stringify(lastSent(api)[1]).includes(`"${text}"`)).toBe(true);
+  });
+
+  it("sends each image's own data in its place, and escapes data that is not base64", async () => {
+    const api = await standIn();
+    const data = [`${IMAGE.data}AAAA`, 'a"b', 'a\\b', 'a\nb', IMAGE.data];
+    const content = data.flatMap((each) => [
+      { type: 'text', text: '🧭' },
+      { ...IMAGE, data: each },
+    ]);
+    const session = via(api, options).open({ tools: [], messages: [{ role: 'user', kind: 'input', content }] });
+    const sink = { open: (block) => block, append() {}, text() {}, usage() {}, progress() {} };
+    await Promise.allSettled([session.respond(sink)]);
+    const sent = api.requests[0].body.messages[0].content.map(
+      ({ text, source, image_url: image }) => text ?? source?.data ?? image.url.split(',')[1],
+    );
+    expect(sent).toEqual(data.flatMap((each) => ['🧭', each]));
   });
 
   it("keeps a message from imitating another speaker's label", async () => {

@@ -1,5 +1,5 @@
 import type { Content, ResponseBlock, ToolResult } from '../../messages/blocks.ts';
-import type { Message } from '../../messages/messages.ts';
+import type { Message, ResponseMessage } from '../../messages/messages.ts';
 import type { RequestBody } from '../http/body.ts';
 import { isBlank, legalName, shownContent, withMediaAllowed, withoutLastThinking } from '../wire.ts';
 import { isContainer } from './container.ts';
@@ -21,7 +21,7 @@ export function messageWriter(body: RequestBody, cacheControl: object | undefine
   let lastRole: Message['role'] | undefined;
   return (message) => {
     const { role } = message;
-    const content = contentOf(message);
+    const content = contentOf(message, body);
     if (content.length === 0) return;
     const json = JSON.stringify({ role, content });
     if (role === 'user' && marker) {
@@ -36,39 +36,43 @@ export function messageWriter(body: RequestBody, cacheControl: object | undefine
   };
 }
 
-export function contentOf(message: Message): object[] {
-  if (message.kind === 'results') return message.content.map(withMediaAllowed).map(wireBlock);
-  if (message.kind !== 'response') return shownContent(message).map(wireBlock);
-  const blocks = withUpdatesOnce(message.content).filter((block) =>
-    block.type === 'thinking' ? block.signature : !isBlank(block) && !isContainer(block),
-  );
-  return withoutLastThinking(blocks).map(wireBlock);
+function contentOf(message: Message, body: RequestBody): object[] {
+  if (message.kind === 'response') return responseContent(message);
+  const blocks = message.kind === 'results' ? message.content.map(withMediaAllowed) : shownContent(message);
+  return blocks.map((block) => userBlock(block, body));
 }
 
-export function wireBlock(block: Content | ResponseBlock | ToolResult): object {
+export function responseContent({ content }: ResponseMessage): object[] {
+  const blocks = withUpdatesOnce(content).filter((block) =>
+    block.type === 'thinking' ? block.signature : !isBlank(block) && !isContainer(block),
+  );
+  return withoutLastThinking(blocks).map(responseBlock);
+}
+
+export function responseBlock(block: ResponseBlock): object {
   const { type } = block;
   switch (type) {
     case 'text':
       return { type, text: block.text, ...block.extra };
-    case 'image':
-      return { type, source: { type: 'base64', media_type: block.mediaType, data: block.data } };
-    case 'file':
-      return {
-        type: 'document',
-        source: { type: 'base64', media_type: block.mediaType, data: block.data },
-        title: block.name,
-      };
     case 'thinking':
       return { type, thinking: block.thinking, signature: block.signature, ...block.extra };
     case 'redacted_thinking':
       return { type, data: block.data, ...block.extra };
     case 'tool_use':
       return { type, id: block.id, name: legalName(block.name, MAX_NAME_LENGTH), input: block.input, ...block.extra };
-    case 'tool_result': {
-      const content = typeof block.content === 'string' ? block.content : block.content.map(wireBlock);
-      return { type, tool_use_id: block.toolUseId, content, is_error: block.isError };
-    }
     case 'provider':
       return block.block;
   }
+}
+
+function userBlock(block: Content | ToolResult, body: RequestBody): object {
+  const { type } = block;
+  if (type === 'text') return responseBlock(block);
+  if (type === 'tool_result') {
+    const { toolUseId, content: given, isError } = block;
+    const content = typeof given === 'string' ? given : given.map((inner) => userBlock(inner, body));
+    return { type, tool_use_id: toolUseId, content, is_error: isError };
+  }
+  const source = { type: 'base64', media_type: block.mediaType, data: body.embed(block.data) };
+  return type === 'image' ? { type, source } : { type: 'document', source, title: block.name };
 }

@@ -12,7 +12,7 @@ import type { OpenSession } from '../http/session.ts';
 import { ModelError } from '../model-error.ts';
 import type { ModelSession, ResponseEnd, ResponseSink } from '../model.ts';
 import { containerTracker } from './container.ts';
-import { contentOf, messageWriter, wireBlock } from './request.ts';
+import { messageWriter, responseBlock, responseContent } from './request.ts';
 import type { MessageReader } from './response.ts';
 
 export const THREADS_BETA = 'message-threads-2026-08-12';
@@ -60,23 +60,23 @@ class Threads {
     const count = messages.findLastIndex(({ role }) => role === 'assistant');
     const [last, reply] = [messages[count - 1], messages[count]];
     const thread = last && this.#byLastSent.get(last);
-    if (!thread || !reply) return undefined;
+    if (!thread || reply?.kind !== 'response') return undefined;
     this.#byLastSent.delete(last);
     const isHeld =
       thread.head === head &&
       thread.count === count &&
       (thread.messages === messages || messages.every((each, at) => at >= count || each === thread.messages[at])) &&
-      thread.reply === JSON.stringify(contentOf(reply));
+      thread.reply === JSON.stringify(responseContent(reply));
     return isHeld ? { id: thread.id, added: messages.slice(count + 1) } : undefined;
   }
 }
 
 /** Unset for arguments that don't parse to exactly what was written: there is no telling what the server made of them. */
 function asHeld(block: DraftBlock): object | undefined {
-  if (block.type !== 'tool_use') return wireBlock(block);
+  if (block.type !== 'tool_use') return responseBlock(block);
   const { input, unparseableInput, inexact } = readArguments(block, true);
   if (unparseableInput !== undefined || inexact) return undefined;
-  return { ...wireBlock({ ...block, input }), name: block.name };
+  return { ...responseBlock({ ...block, input }), name: block.name };
 }
 
 /** Returns a format's `responder`. */

@@ -1,4 +1,11 @@
-const encoder = new TextEncoder();
+import { writeUtf8 } from '../../platform/utf8.ts';
+import { randomUUID } from '../../platform/uuid.ts';
+
+/** Room for a short conversation, or for what is new in a thread. */
+const LEAST_BYTES = 4096;
+
+/** Base64 that the engine has checked has none of these. Any other is escaped, as all text is. */
+const ESCAPED = ['"', '\\', '\n'];
 
 /** A request's JSON as bytes. It ends in the list of messages, so each message is encoded once and then only sent. */
 export class RequestBody {
@@ -7,6 +14,9 @@ export class RequestBody {
   #bytes = new Uint8Array(0);
   #length = 0;
   #separator = '';
+  #placeholder = '';
+  /** What the placeholders in the next text stand for. */
+  readonly #data: string[] = [];
 
   /** `head` is the JSON object of every field but the list, and `list` is that field's name. */
   constructor(head: string, list = 'messages') {
@@ -15,6 +25,16 @@ export class RequestBody {
 
   get length(): number {
     return this.#length;
+  }
+
+  /**
+   * Returns a placeholder for base64, to be used in the next JSON that is written, in the order of these calls.
+   * The data itself is then only copied: `JSON.stringify` would spend most of a request looking for what to escape.
+   */
+  embed(base64: string): string {
+    if (ESCAPED.some((character) => base64.includes(character))) return base64;
+    this.#data.push(base64);
+    return (this.#placeholder ||= randomUUID());
   }
 
   add(messageJson: string): void {
@@ -45,14 +65,23 @@ export class RequestBody {
   }
 
   #write(text: string): void {
-    for (let rest = text; ;) {
-      const { read, written } = encoder.encodeInto(rest, this.#bytes.subarray(this.#length));
-      this.#length += written;
-      if (read === rest.length) return;
-      rest = rest.slice(read);
-      const grown = new Uint8Array(2 * (this.#bytes.length + rest.length));
-      grown.set(this.#bytes);
-      this.#bytes = grown;
+    const data = this.#data.splice(0);
+    this.#makeRoom(data.reduce((sum, { length }) => sum + length, text.length));
+    for (const [at, part] of (data.length > 0 ? text.split(this.#placeholder) : [text]).entries()) {
+      writeUtf8(part, this.#reserve);
+      if (data[at] !== undefined) writeUtf8(data[at], this.#reserve);
     }
+  }
+
+  readonly #reserve = (count: number): Uint8Array => {
+    this.#makeRoom(count);
+    return this.#bytes.subarray(this.#length, (this.#length += count));
+  };
+
+  #makeRoom(count: number): void {
+    if (this.#length + count <= this.#bytes.length) return;
+    const grown = new Uint8Array(Math.max(LEAST_BYTES, 2 * (this.#length + count)));
+    grown.set(this.#bytes.subarray(0, this.#length));
+    this.#bytes = grown;
   }
 }

@@ -28,6 +28,10 @@ export abstract class HistoryWriter {
   protected abstract resultOf(id: string, text: string): JsonObject;
   protected abstract partOf(block: Content): JsonObject;
 
+  protected dataUrl({ mediaType, data }: Media): string {
+    return `data:${mediaType};base64,${this.#body.embed(data)}`;
+  }
+
   protected add(entry: JsonObject): void {
     this.#body.add(JSON.stringify(entry));
     this.#user = undefined;
@@ -84,7 +88,3 @@ export abstract class HistoryWriter {
 }
 
 export const ERROR_LABEL = '[error]';
-
-export function dataUrl({ mediaType, data }: Media): string {
-  return `data:${mediaType};base64,${data}`;
-}

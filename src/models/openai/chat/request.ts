@@ -6,7 +6,7 @@ import type { RequestBody } from '../../http/body.ts';
 import { legalName, listOrNothing, pdfName } from '../../wire.ts';
 import { type Destination, MAX_NAME_LENGTH } from '../destination.ts';
 import { originAt } from '../origin.ts';
-import { dataUrl, HistoryWriter } from '../writer.ts';
+import { HistoryWriter } from '../writer.ts';
 
 /** What Gemini takes in place of its signature, on a call that it didn't make. */
 const UNSIGNED = { google: { thought_signature: 'skip_thought_signature_validator' } };
@@ -48,8 +48,8 @@ export class ChatWriter extends HistoryWriter {
   protected partOf(block: Content): JsonObject {
     if (block.type === 'text') return { type: 'text', text: block.text };
     if (block.type === 'file')
-      return { type: 'file', file: { filename: pdfName(block.name), file_data: dataUrl(block) } };
-    return { type: 'image_url', image_url: { url: dataUrl(block) } };
+      return { type: 'file', file: { filename: pdfName(block.name), file_data: this.dataUrl(block) } };
+    return { type: 'image_url', image_url: { url: this.dataUrl(block) } };
   }
 
   protected addResponse({ content: blocks, model }: ResponseMessage): void {

@@ -5,7 +5,7 @@ import type { RequestBody } from '../../http/body.ts';
 import { isBlank, legalName, listOrNothing, pdfName } from '../../wire.ts';
 import { type Destination, MAX_NAME_LENGTH } from '../destination.ts';
 import { originAt } from '../origin.ts';
-import { dataUrl, ERROR_LABEL, HistoryWriter } from '../writer.ts';
+import { ERROR_LABEL, HistoryWriter } from '../writer.ts';
 
 export class InputWriter extends HistoryWriter {
   readonly #to: Destination;
@@ -21,8 +21,9 @@ export class InputWriter extends HistoryWriter {
 
   protected partOf(block: Content): JsonObject {
     if (block.type === 'text') return { type: 'input_text', text: block.text };
-    if (block.type === 'file') return { type: 'input_file', filename: pdfName(block.name), file_data: dataUrl(block) };
-    return { type: 'input_image', image_url: dataUrl(block), detail: 'auto' };
+    if (block.type === 'file')
+      return { type: 'input_file', filename: pdfName(block.name), file_data: this.dataUrl(block) };
+    return { type: 'input_image', image_url: this.dataUrl(block), detail: 'auto' };
   }
 
   /** OpenAI takes media inside a result. llama.cpp, for one, doesn't. */
