@@ -1,4 +1,5 @@
 import { RE2JS } from 're2js';
+import { checkLimit } from './check-limit.ts';
 import { regExpOf } from './json-schema.ts';
 
 export type Matcher = (text: string) => boolean;
@@ -10,6 +11,9 @@ export function matcherOf(pattern: string): Matcher {
     const linear = RE2JS.compile(RE2JS.translateRegExp(native));
     return (text) => linear.test(text);
   } catch {
-    return (text) => native.test(text);
+    return (text) => {
+      if (checkLimit.endsAnything) return native.test(text);
+      throw new Error(`this runtime can't limit the time that the pattern ${pattern} may take`);
+    };
   }
 }

@@ -3,7 +3,7 @@ import { format, Validator } from '@cfworker/json-schema';
 import type { SchemaDraft } from '@cfworker/json-schema';
 import type { JsonObject } from '../messages/json.ts';
 import type { Problem } from '../messages/texts/refusals.ts';
-import { builtin } from '../platform/builtin.ts';
+import { checkLimit } from './check-limit.ts';
 import { MANY_VALUES } from './input-size.ts';
 import { nodesOf, patternsOf } from './json-schema.ts';
 import type { Matcher } from './patterns.ts';
@@ -24,7 +24,8 @@ export async function createValidator(schema: JsonObject, dialect: string): Prom
   const nodes = [...nodesOf(copy)];
   const mayBeSlow = nodes.some((node) => MAY_BE_SLOW.some((keyword) => keyword in node));
   const draft = draftOf(dialect);
-  const [thorough, hasty] = [new Validator(copy, draft, false), new Validator(copy, draft, true)];
+  const watched = checkLimit.watched(copy);
+  const [thorough, hasty] = [new Validator(watched, draft, false), new Validator(watched, draft, true)];
   // A format is a hint. Asserting it would refuse a local time, or a URL on localhost.
   for (const node of nodes) delete node.format;
 
@@ -33,8 +34,11 @@ export async function createValidator(schema: JsonObject, dialect: string): Prom
 
   return (value, values) => {
     const many = values > MANY_VALUES;
-    const run = (): ReturnType<Validator['validate']> => (prepare?.(value), (many ? hasty : thorough).validate(value));
-    const { errors } = mayBeSlow || many ? within(LEAST_MS + Math.ceil(values / VALUES_PER_MS), run) : run();
+    const run = (): ReturnType<Validator['validate']> => {
+      prepare?.(value);
+      return (many ? hasty : thorough).validate(checkLimit.watched(value));
+    };
+    const { errors } = mayBeSlow || many ? checkLimit.within(LEAST_MS + Math.ceil(values / VALUES_PER_MS), run) : run();
     const telling = errors.filter(({ keyword }) => !WRAPPERS.has(keyword));
     return (telling.length > 0 ? telling : errors).map(({ instanceLocation, error }) => ({
       path: decodeURI(instanceLocation).split('/').slice(1).join('.'),
@@ -81,21 +85,4 @@ function takeOverPatterns(
 function keysIn(value: unknown): string[] {
   if (typeof value !== 'object' || value === null) return [];
   return [...(Array.isArray(value) ? [] : Object.keys(value)), ...Object.values(value).flatMap(keysIn)];
-}
-
-const vm = builtin('node:vm');
-const context: { task?: () => unknown } = vm?.createContext() ?? {};
-const runTask = vm && new vm.Script('task()');
-
-/** A script's timeout is the one way to end synchronous work on this thread. */
-function within<Result>(timeout: number, task: () => Result): Result {
-  if (!runTask) throw new Error("this runtime can't limit the time of the check");
-  try {
-    return runTask.runInContext(Object.assign(context, { task }), { timeout }) as Result;
-  } catch (error) {
-    if ((error as NodeJS.ErrnoException).code !== 'ERR_SCRIPT_EXECUTION_TIMEOUT') throw error;
-    throw new Error('the check took too long; send something shorter or simpler');
-  } finally {
-    context.task = undefined;
-  }
 }
