@@ -3,6 +3,7 @@ interface Builtins {
   'node:crypto': typeof import('node:crypto');
   'node:http': typeof import('node:http');
   'node:https': typeof import('node:https');
+  'node:string_decoder': typeof import('node:string_decoder');
   'node:vm': typeof import('node:vm');
 }
 

@@ -1,9 +1,16 @@
 import { z } from 'zod';
 import { parseOptions } from '../../options.ts';
+import { isBrowser } from '../../platform/runtime.ts';
 import { endpointOf, type HttpModelOptions, httpOptions, keyFromEnvironment } from '../http/options.ts';
 import type { Endpoint } from '../http/transport.ts';
 
 const OWN_URL = 'https://api.anthropic.com';
+
+const OWN_HEADERS = {
+  'anthropic-version': '2023-06-01',
+  // Without it Anthropic refuses a page's request, which the page sees only as a failed connection.
+  ...(isBrowser && { 'anthropic-dangerous-direct-browser-access': 'true' }),
+};
 
 export const baseURLOption = httpOptions.shape.baseURL.refine(
   (url = '') => !/\/v1(\/messages)?\/?$/.test(url),
@@ -16,7 +23,7 @@ const environmentSchema = z.object({ ANTHROPIC_BASE_URL: baseURLOption });
 export function messagesEndpoint(options: HttpModelOptions, needed: readonly string[]): Endpoint {
   const { baseURL = environmentsURL() ?? OWN_URL, apiKey } = options;
   const credentials = apiKey ? { 'x-api-key': apiKey } : environmentsCredentials(baseURL);
-  const endpoint = endpointOf(baseURL, '/v1/messages', { ...credentials, 'anthropic-version': '2023-06-01' }, options);
+  const endpoint = endpointOf(baseURL, '/v1/messages', { ...credentials, ...OWN_HEADERS }, options);
   for (const beta of needed) {
     const betas = endpoint.headers['anthropic-beta'];
     if (!betas?.includes(beta)) endpoint.headers['anthropic-beta'] = betas ? `${betas},${beta}` : beta;

@@ -6,14 +6,27 @@ import type { Endpoint, ResponseHeaders } from './transport.ts';
 
 const MAX_DETAIL = 2000;
 
+/** `fetch` rejects in one way for the network's faults and the program's, so these go by name, code and message. */
+const SETUP_FAULTS = [
+  /^(ReferenceError|SyntaxError|NotCapable) /,
+  /^\S+ \w*(MODULE_NOT_FOUND|INVALID_ARG|INVALID_CHAR|INVALID_PROTOCOL|INVALID_CONFIG|REQ_CONTENT_LENGTH|NOT_SUPPORTED|ACCESS_DENIED)/,
+  /^TypeError .*(is not (a function|a constructor|an object|iterable)|Cannot read prop|Illegal invocation)/,
+  /: (Dynamic require of|Disallowed operation|bad port)/,
+];
+
+/** TLS that can't be agreed on, and a proxy that forbids the tunnel. Deno gives no codes. */
+const LASTING =
+  /CERT|UNABLE_TO_VERIFY|WRONG_VERSION|wrong version number|invalid peer certificate|ERR_PROXY_TUNNEL .* 40[37]\b/;
+
 /** An answer that is no event stream. */
 export function statusError(status: number, headers: ResponseHeaders, body: string): ModelError {
   const parsed = parseJson(body);
   if (status < 300 && isJsonObject(parsed) && parsed.error) return eventError(parsed);
-  if (status < 400) {
-    const what = status < 300 ? 'something other than an event stream' : "a redirect, which isn't followed";
-    return new ModelError('fatal', `The provider answered with ${what} (HTTP ${status}); check baseURL`, { status });
+  if (status < 300) {
+    const answer = `something other than an event stream (HTTP ${status})`;
+    return new ModelError('fatal', `The provider answered with ${answer}; check baseURL`, { status });
   }
+  if (status < 400) return redirectError(status);
   const complaint = complaintIn(parsed ?? body.trim());
   const retryAfterMs = retryAfterOf(headers) ?? complaint.retryAfterMs;
   const advice = headers['x-should-retry'];
@@ -36,13 +49,31 @@ export function eventError(event: JsonObject): ModelError {
   });
 }
 
+export function redirectError(status?: number): ModelError {
+  const answer = `a redirect, which isn't followed${status ? ` (HTTP ${status})` : ''}`;
+  return new ModelError('fatal', `The provider answered with ${answer}; check baseURL`, { status });
+}
+
+/** A fault on this side, which no retry would mend. */
+export function setupError(error: unknown): ModelError {
+  return new ModelError('fatal', "The request couldn't be made", { detail: wordsOf(error) });
+}
+
+/** Why a request got no whole answer. */
 export function connectionError(thrown: unknown, { url }: Endpoint): ModelError {
+  if (thrown instanceof ModelError) return thrown;
   const error = thrown instanceof Error && thrown.cause instanceof Error ? thrown.cause : thrown;
-  const { code, message }: JsonObject = isJsonObject(error) ? error : {};
-  const lasting =
-    typeof code === 'string' && /CERT|UNABLE_TO_VERIFY|WRONG_VERSION|INVALID_ARG|NOT_SUPPORTED/.test(code);
-  const detail = complaintIn({ code, message }).words;
-  return new ModelError(lasting ? 'fatal' : 'transient', `The connection to ${url.host} failed`, { detail });
+  const { name, code, message }: JsonObject = isJsonObject(error) ? error : {};
+  if (SETUP_FAULTS.some((fault) => fault.test(`${String(name)} ${String(code)}: ${String(message)}`)))
+    return setupError(error);
+  const failure = LASTING.test(`${String(code)} ${String(message)}`) ? 'fatal' : 'transient';
+  return new ModelError(failure, `The connection to ${url.host} failed`, { detail: wordsOf(error) });
+}
+
+function wordsOf(error: unknown): string {
+  const { code, message }: JsonObject = isJsonObject(error) ? error : { message: error };
+  // Node quotes a proxy's URL, with its password.
+  return complaintIn({ code, message }).words.replaceAll(/\/\/[^\s/]*@/g, '//');
 }
 
 export function requestIdIn(headers: ResponseHeaders): string | undefined {

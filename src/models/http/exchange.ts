@@ -6,7 +6,8 @@ import type { ResponseEnd } from '../model.ts';
 import { culpritsOf } from './culprits.ts';
 import { connectionError, requestIdIn, statusError, withFacts, withoutSecrets } from './errors.ts';
 import type { LocalServerWatch } from './local-servers.ts';
-import { type Endpoint, post, type Receiver, type ResponseHeaders } from './transport.ts';
+import { send } from './send.ts';
+import type { Endpoint, Receiver, ResponseHeaders } from './transport.ts';
 
 /** Turns one dialect's events into a response. */
 export interface ResponseReader {
@@ -84,7 +85,7 @@ export class Exchange implements Receiver {
   send(body: Uint8Array): void {
     this.#sink.alive?.();
     this.#body = body;
-    post(this.#endpoint, body, this);
+    send(this.#endpoint, body, this);
   }
 
   connected(abort: () => void): void {

@@ -9,6 +9,7 @@ import { HIDDEN_NAME } from '../../messages/markers.ts';
 import { stopOf } from '../../messages/response.ts';
 import { ModelError } from '../model-error.ts';
 import type { ResponseEnd, ResponseSink } from '../model.ts';
+import { send } from './send.ts';
 import type { Endpoint, ResponseHeaders } from './transport.ts';
 
 /** Ollama sends no header of its own. These are its marks on the first event of Chat Completions, Responses and Messages. */
@@ -24,6 +25,7 @@ const ONE_WORD = /^ ?[a-z]+$/i;
 const FRAMING_TOKENS = 12;
 
 const PROPS_TIMEOUT_MS = 5000;
+const MAX_PROPS = 1_000_000;
 
 /** Passes a response on. If one of these servers sent it, `amend` then adds what the server left unsaid. */
 export class LocalServerWatch implements ResponseSink {
@@ -109,20 +111,23 @@ export class LocalServerWatch implements ResponseSink {
 }
 
 /** llama.cpp's context size, which can change with each restart. Without an answer, the response stands as it came. */
-export async function windowOf(
-  { url, headers, fetch: send = fetch }: Endpoint,
-  closed: AbortSignal,
-): Promise<number | undefined> {
-  const signal = AbortSignal.any([closed, AbortSignal.timeout(PROPS_TIMEOUT_MS)]);
-  try {
-    const response = await send(new URL('../props', url).href, {
-      headers: { ...headers, connection: 'close' },
-      redirect: 'manual',
-      signal,
+export function windowOf(endpoint: Endpoint, closed: AbortSignal): Promise<number | undefined> {
+  return new Promise((resolve) => {
+    let [text, abort]: [string, (() => void)?] = [''];
+    const finish = (): void => {
+      clearTimeout(timer);
+      abort?.();
+      const props = parseJson(text) as { default_generation_settings?: { n_ctx?: number } } | undefined;
+      resolve(props?.default_generation_settings?.n_ctx || undefined);
+    };
+    const timer = setTimeout(finish, PROPS_TIMEOUT_MS);
+    closed.addEventListener('abort', finish);
+    send({ ...endpoint, url: new URL('../props', endpoint.url) }, undefined, {
+      connected: (given) => (abort = given),
+      started() {},
+      received: (more) => (text += more).length > MAX_PROPS && finish(),
+      ended: finish,
+      lost: finish,
     });
-    const props = (await response.json()) as { default_generation_settings: { n_ctx?: number } };
-    return props.default_generation_settings.n_ctx || undefined;
-  } catch {
-    return undefined;
-  }
+  });
 }

@@ -14,7 +14,7 @@ export interface HttpModelOptions {
   headers?: Record<string, string>;
   /** More fields for every request's body, under the API's own names. */
   body?: JsonObject;
-  /** Sends requests in place of the built-in connection pool: for a proxy, or a runtime other than Node. */
+  /** Sends requests in place of the runtime's own client. */
   fetch?: typeof fetch;
 }
 
@@ -63,9 +63,6 @@ export function endpointOf(
   const url = new URL(baseURL);
   url.pathname = url.pathname.replace(/\/$/, '') + path;
   const headers: Record<string, string> = { 'content-type': 'application/json', ...ownHeaders };
-  // llama.cpp offers to keep a connection and then closes it, which `fetch` finds out only with its next request.
-  // Without TLS a new one costs little.
-  if (options.fetch && url.protocol === 'http:') headers.connection = 'close';
   for (const [name, value] of Object.entries(options.headers ?? {})) headers[name.toLowerCase()] = value;
   return { url, headers, fetch: options.fetch };
 }
