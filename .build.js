@@ -2,26 +2,35 @@ import { rm, writeFile } from 'node:fs/promises';
 import { build } from 'rolldown';
 import manifest from './package.json' with { type: 'json' };
 
-const built = [
-  ...Object.values({ ...manifest.exports, ...manifest.imports, ...manifest.bin })
-    .flatMap((target) => (typeof target === 'string' ? target : Object.values(target)))
-    .filter((path) => path.endsWith('.js')),
-  'dist/src/temporal/workflow.js',
-  'dist/src/inspect/page/main.js',
+const sourceOf = (built) => built.replace(/^(\.\/)?dist\/(.*)\.js$/, './$2.ts');
+const targetsOf = (field) => Object.values(field).flatMap((to) => (typeof to === 'string' ? to : targetsOf(to)));
+
+const entries = [
+  ...targetsOf({ ...manifest.exports, ...manifest.bin }).filter((path) => path.endsWith('.js')),
   // For the scanner's benchmark.
   'dist/src/messages/xml/read.js',
 ];
-const names = built.map((path) => path.replace(/^(\.\/)?dist\/|\.js$/g, ''));
+
+// Each of these runs on its own, or is chosen by the runtime, so it shares no file with the rest.
+const loners = [...targetsOf(manifest.imports), 'dist/src/temporal/workflow.js', 'dist/src/inspect/page/main.js'];
 
 const options = { external: /^[^./]/, platform: 'node' };
 
-// Node spends a third of a millisecond on each module that it loads, so the source's small files are joined.
+// Node spends a third of a millisecond on each module that it loads, so the source's small files are joined. A group
+// takes what its files import too, unless an earlier one has it.
+const groups = [
+  { name: 'machines', test: /machines[\\/](turn|queue[\\/]queue)\.ts$/ },
+  { name: 'core', test: /src[\\/](agent[\\/]|stores[\\/]memory\.ts|tools[\\/]built-in\.ts)/ },
+  { name: 'http', test: /src[\\/]models[\\/]http[\\/]/ },
+];
+
 // Dependencies stay outside, and nothing is minified. TypeScript writes the declarations.
 await build({
   ...options,
-  input: Object.fromEntries(names.map((name) => [name, `./${name}.ts`])),
-  output: { dir: 'dist', cleanDir: true, chunkFileNames: 'chunks/[name].js' },
+  input: Object.fromEntries(entries.map(sourceOf).map((source) => [source.slice(2, -3), source])),
+  output: { dir: 'dist', cleanDir: true, chunkFileNames: 'chunks/[name].js', codeSplitting: { groups } },
 });
+for (const file of loners) await build({ ...options, input: sourceOf(file), output: { file } });
 
 // The viewer's chart is laid out here, so that ELK is not shipped. Node 20 can't import TypeScript until it is built.
 const layout = './dist/layout.js';
