@@ -3,7 +3,11 @@ import { defineConfig } from 'vitest/config';
 import manifest from './package.json' with { type: 'json' };
 
 // Tests import the package by its public names. Each one leads to the source of the file that it exports.
-const targets = { ...manifest.exports, '#sha256': manifest.imports['#sha256'].node };
+const targets = {
+  ...manifest.exports,
+  '#pool': manifest.imports['#pool'].node,
+  '#sha256': manifest.imports['#sha256'].node,
+};
 const alias = Object.entries(targets).map(([name, built]) => ({
   find: new RegExp(`^${name.replace(/^\./, 'turnwright')}$`),
   replacement: fileURLToPath(new URL(built.replace('dist/', '').replace(/\.js$/, '.ts'), import.meta.url)),

@@ -3,8 +3,9 @@ import { setImmediate } from 'node:timers/promises';
 import { inspect, promisify } from 'node:util';
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
-import { describe, expect, it } from 'vitest';
+import { beforeEach, describe, expect, it } from 'vitest';
 import { standIn } from '../stand-in/start.ts';
+import { stayOnNode, untilPooled } from './clients.ts';
 import { agentOn, IMAGE, KEY, lastSent, viaAnthropic, viaOpenAI } from './setup.ts';
 
 const failing = (status, message, more = {}) => ({ status, body: { error: { message, ...more } } });
@@ -13,7 +14,10 @@ describe.for([
   ['anthropic', viaAnthropic, {}],
   ['openai', viaOpenAI, {}],
   ['anthropic over fetch', viaAnthropic, { fetch }],
-])('%s', ([, via, options]) => {
+  ['anthropic in a busy process', viaAnthropic, {}, untilPooled],
+])('%s', ([, via, options, chooseClient = stayOnNode]) => {
+  beforeEach(chooseClient);
+
   async function errorFrom(script) {
     const api = await standIn(script);
     const { error } = await agentOn(via(api, options)).send();

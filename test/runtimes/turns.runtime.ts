@@ -11,6 +11,8 @@ const TEXT = 'Both are in: 🧭é.';
 const TOOL_TURN = [{ blocks: [call('zod', 1), call('plain', 'abc'), call('plain', 'ABC')] }, { blocks: [TEXT] }];
 
 const SCRIPTS = {
+  // Enough that Node tries to load undici, which an ESM bundle can't.
+  long: [{ blocks: ['word '.repeat(60_000)], deltaSize: 10_000 }],
   anthropic: TOOL_TURN,
   openai: TOOL_TURN,
   chat: TOOL_TURN,
@@ -42,6 +44,10 @@ describe.for(Object.entries(working))('in %s', ([runtime, host]) => {
     const results = ['got 1', 'got abc', expect.stringContaining('^[a-z]+$')];
     expect(outcomes[name]).toEqual({ status: 'completed', text: TEXT, results });
     expect(apis[name].requests.map(({ rejected }) => rejected)).toEqual([undefined, undefined]);
+  });
+
+  it('a long answer arrives whole', () => {
+    expect(outcomes.long).toBe(300_000);
   });
 
   it('Anthropic is told of a browser, and only of one', () => {

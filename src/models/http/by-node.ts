@@ -2,34 +2,16 @@
  * Requests go through Node's global agents, so whatever a host has set for Node's own clients holds for ours: a proxy,
  * certificates, an agent of its own. An agent unreferences its idle sockets, so they never keep the process alive.
  */
-import type { Agent, IncomingMessage } from 'node:http';
+import type { IncomingMessage } from 'node:http';
 import { builtin } from '../../platform/builtin.ts';
 import { inNextTask } from '../../platform/tasks.ts';
+import { clientFor } from './node-settings.ts';
+import { countRead } from './pool-switch.ts';
 import type { Endpoint, Receiver, Transport } from './transport.ts';
-
-type Client = Pick<typeof import('node:http'), 'request'> & {
-  globalAgent: Agent & { options?: { proxyEnv?: object } };
-};
 
 /** Node's agents drop an idle connection after this long, which is less than many tool calls take. */
 const NODE_IDLE_MS = 5000;
 const IDLE_MS = 30_000;
-
-const DISPATCHERS = [Symbol.for('undici.globalDispatcher.1'), Symbol.for('undici.globalDispatcher.2')];
-const DEFAULT_DISPATCHER = /^_?(Agent|Dispatcher1Wrapper)\d*$/;
-
-function clientFor({ protocol }: URL): Client {
-  return builtin(protocol === 'https:' ? 'node:https' : 'node:http') as Client;
-}
-
-/** Whether the host has given `fetch` a proxy or the like, with undici's `setGlobalDispatcher`, and the agents none. */
-export function isRoutedOnlyForFetch(url: URL): boolean {
-  const isReplaced = DISPATCHERS.some((key) => {
-    const dispatcher = (globalThis as Record<symbol, object | undefined>)[key];
-    return dispatcher && !DEFAULT_DISPATCHER.test(dispatcher.constructor.name);
-  });
-  return isReplaced && !clientFor(url).globalAgent.options?.proxyEnv;
-}
 
 /** `again` sends the request anew, if its connection turns out to be closed before any of it is written. */
 export function sendByNode(
@@ -59,7 +41,7 @@ export function sendByNode(
     // llama.cpp offers to keep a connection, and closes it after the stream. A request sent meanwhile would be lost.
     if (response.headers.server === 'llama.cpp') request.shouldKeepAlive = false;
     else keepLonger(response);
-    receive(response.on('error', lost), receiver);
+    receive(endpoint.url, response.on('error', lost), receiver);
   });
   receiver.connected(() => {
     stage = 'over';
@@ -70,12 +52,15 @@ export function sendByNode(
   else write();
 }
 
-function receive(response: IncomingMessage, receiver: Receiver): void {
+function receive(url: URL, response: IncomingMessage, receiver: Receiver): void {
   const decoder = new (builtin('node:string_decoder') as typeof import('node:string_decoder')).StringDecoder();
   receiver.started(response.statusCode ?? 0, response.headers);
   // A read gives all the chunks that came together, where `data` would be emitted for each.
   response.on('readable', () => {
-    for (let bytes: Buffer | null; (bytes = response.read());) receiver.received(decoder.write(bytes));
+    for (let bytes: Buffer | null; (bytes = response.read());) {
+      countRead(url, bytes.length);
+      receiver.received(decoder.write(bytes));
+    }
   });
   response.on('end', () => receiver.ended());
 }

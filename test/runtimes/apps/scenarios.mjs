@@ -47,6 +47,7 @@ async function turnOn(model, { input = 'Go.', onText = () => {}, ...more } = {})
 export const scenarios = {
   anthropic: (url) => turnOn(claude(url)),
   openai: (url) => turnOn(gpt(url)),
+  long: async (url) => (await turnOn(claude(url))).text.length,
   costly: (url) => turnOn(claude(url)),
   redirect: (url) => turnOn(claude(url)),
   broken: (url) => turnOn(claude(url)),
