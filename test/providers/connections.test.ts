@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import http from 'node:http';
+import { createServer } from 'node:net';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { standIn } from '../stand-in/start.ts';
 import { agentOn, KEY, viaOpenAI } from './setup.ts';
@@ -124,3 +125,18 @@ it.for(['Failed to fetch', 'Load failed', 'NetworkError when attempting to fetch
     expect((await agentOn(model).send()).error.failure).toBe('transient');
   },
 );
+
+it('a connection that is not made in ten seconds is a transient failure', async () => {
+  const silent = createServer();
+  await once(silent.listen(0, '127.0.0.1'), 'listening');
+  vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
+  onTestFinished(() => {
+    vi.useRealTimers();
+    silent.close();
+  });
+  const result = agentOn(viaOpenAI({ url: `https://127.0.0.1:${silent.address().port}` })).send();
+  const [socket] = await once(silent, 'connection');
+  vi.advanceTimersByTime(10_000);
+  socket.destroy();
+  expect((await result).error).toMatchObject({ failure: 'transient', message: expect.stringContaining('10000 ms') });
+});

@@ -3,6 +3,8 @@
  * certificates, an agent of its own. An agent unreferences its idle sockets, so they never keep the process alive.
  */
 import type { IncomingMessage } from 'node:http';
+import type { Socket } from 'node:net';
+import type { TLSSocket } from 'node:tls';
 import { builtin } from '../../platform/builtin.ts';
 import { inNextTask } from '../../platform/tasks.ts';
 import { clientFor } from './node-settings.ts';
@@ -12,6 +14,7 @@ import type { Endpoint, Receiver, Transport } from './transport.ts';
 /** Node's agents drop an idle connection after this long, which is less than many tool calls take. */
 const NODE_IDLE_MS = 5000;
 const IDLE_MS = 30_000;
+const CONNECT_MS = 10_000;
 
 /** `again` sends the request anew, if its connection turns out to be closed before any of it is written. */
 export function sendByNode(
@@ -34,6 +37,7 @@ export function sendByNode(
     stage = 'sent';
     request.end(body);
   };
+  request.on('socket', limitConnecting);
   request.on('error', lost);
   request.on('close', () => stage === 'sent' && lost(new Error('closed without a response')));
   request.on('response', (response) => {
@@ -50,6 +54,14 @@ export function sendByNode(
   // The server may have closed an idle connection while this thread was busy. Between two tasks Node finds that out.
   if (request.reusedSocket) inNextTask(() => inNextTask(write));
   else write();
+}
+
+/** The engine's timers allow for a model that is slow to begin, which is far too long for an address that is dead. */
+function limitConnecting(socket: Socket): void {
+  if (!socket.connecting) return;
+  const timer = setTimeout(() => socket.destroy(new Error(`not made within ${CONNECT_MS} ms`)), CONNECT_MS);
+  const cancel = (): void => clearTimeout(timer);
+  socket.once((socket as TLSSocket).encrypted ? 'secureConnect' : 'connect', cancel).once('close', cancel);
 }
 
 function receive(url: URL, response: IncomingMessage, receiver: Receiver): void {
