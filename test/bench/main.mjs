@@ -4,12 +4,13 @@ import { parseArgs } from 'node:util';
 import { ALL_PEERS, FASTEST_PEERS, installPeers, peersCanRun } from './peers.mjs';
 import { machine, writeIntoPage } from './report.mjs';
 import * as bounds from './tables/bounds.mjs';
+import * as features from './tables/features.mjs';
 import { scanner, store } from './tables/parts.mjs';
 import * as targets from './tables/targets.mjs';
 import * as ways from './tables/ways.mjs';
 
 /** A table names its `workloads` and any `loops` that it compares, and `measure` gives its Markdown. */
-const TABLES = { targets, bounds, ways, store, scanner };
+const TABLES = { targets, bounds, ways, features, store, scanner };
 
 const KNOWN = {
   tables: Object.keys(TABLES),

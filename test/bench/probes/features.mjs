@@ -11,7 +11,13 @@ import { scriptOf } from '../script.mjs';
 
 const { input, result, toolNames } = scriptOf({});
 const text = (words) => ({ type: 'text', text: words });
-const playing = (workload) => optionsOf({ script: scriptOf({ ...workload, inProcess: true }), run: () => result });
+
+/** An agent's options for a workload. `callsIn` may change the calls of each response. */
+function playing(workload, callsIn = (script, ...at) => script.callsIn(...at)) {
+  const script = scriptOf({ ...workload, inProcess: true });
+  return optionsOf({ script: { ...script, callsIn: (...at) => callsIn(script, ...at) }, run: () => result });
+}
+
 const plain = playing({});
 
 /** A model that answers with no call, once `before` has seen the request. */
@@ -63,12 +69,12 @@ const hooked = (changes) => async (rounds, agent, time) => {
   const hooks = {
     beforeRequest: ({ round }) => (asked++, changes(round)),
     beforeCall: () => (asked++, 'allow'),
-    afterCall: () => void asked++,
+    afterCall: ({ content }) => (asked++, content),
   };
-  // This model must keep its place when each request opens a new session.
-  const { model } = playing({ rounds: 1 });
-  const open = (context) => (context.messages.length > 2 * rounds ? plain.model : model).open(context);
-  await time(() => answered(agent({ model: { ...model, open }, hooks }).send('Go.')));
+  // A session counts its own rounds, and a hook may cause a new one for each request.
+  let round = 0;
+  const options = playing({ rounds }, (script, _round, id) => script.callsIn(round++, id));
+  await time(() => answered(agent({ ...options, hooks }).send('Go.')));
   equal(asked, 3 * rounds + 1);
 };
 
@@ -120,9 +126,10 @@ const JOBS = {
   prompts: hooked((round) => ({ system: `This is round ${round}.` })),
   async 'sub-agents'(size, agent, time) {
     const child = createAgent(playing({ rounds: 1 })).asTool({ description: 'Helps.' });
-    const script = scriptOf({ rounds: 1, calls: size, inProcess: true });
-    const callsIn = (...at) => script.callsIn(...at).map((call) => ({ ...call, deltas: ['{"task":"Tidy up."}'] }));
-    const parent = agent({ ...optionsOf({ script: { ...script, callsIn }, run() {} }), tools: { [toolNames[0]]: child } });
+    const { model } = playing({ rounds: 1, calls: size }, (script, ...at) =>
+      script.callsIn(...at).map((call) => ({ ...call, deltas: ['{"task":"Tidy up."}'] })),
+    );
+    const parent = agent({ model, tools: { [toolNames[0]]: child } });
     await time(() => answered(parent.send('Go.')));
     equal((await resultsOf(parent)).filter(({ isError }) => !isError).length, size);
   },
@@ -158,5 +165,10 @@ export async function tenfold({ job, size, sqlite, runs = 3 }) {
   const samples = [];
   while (samples.length <= runs) samples.push([await cpuOf(1), await cpuOf(10)]);
   await store.close();
-  return [0, 1].map((at) => percentile(samples.slice(1).map((sample) => sample[at]), 0.5));
+  return [0, 1].map((at) =>
+    percentile(
+      samples.slice(1).map((sample) => sample[at]),
+      0.5,
+    ),
+  );
 }

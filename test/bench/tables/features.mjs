@@ -10,11 +10,11 @@ const JOBS = {
   rewind: [200, (size) => `half of ${size} messages`],
   overflow: [200, (size) => `${size} messages, repaired`],
   rejection: [200, (size) => `${size} messages, and nothing cures it`],
-  active: [20, (size) => `following a turn of ${size} rounds`],
-  line: [20, (size) => `${size} agents wait for one conversation`],
-  hooks: [20, (size) => `all three, for ${size} rounds`],
-  prompts: [20, (size) => `the same, with a new system prompt in each of ${size}`],
-  'sub-agents': [10, (size) => `${size} in one round`],
+  active: [10, (size) => `following a turn of ${size} rounds`],
+  line: [10, (size) => `${size} agents wait for one conversation`],
+  hooks: [10, (size) => `all three, for ${size} rounds`],
+  prompts: [10, (size) => `the same, with a new system prompt in each of ${size}`],
+  'sub-agents': [4, (size) => `${size} in one round`],
   files: [500, (size) => `${size} kB of PDF and text`],
 };
 
