@@ -106,6 +106,5 @@ test('an optional peer, or SQLite, is loaded only by the subpath that needs it',
     './otel': '@opentelemetry/api',
     './postgres': 'pg',
     './temporal': '@temporalio/activity',
-    './ui': 'ai',
   });
 });
