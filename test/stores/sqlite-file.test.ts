@@ -62,6 +62,15 @@ describe('a store file', () => {
     expect(await store.history('main')).toHaveLength(100);
   });
 
+  test('gives back a long history of small and large messages in order, with exact times', async () => {
+    const store = open(newPath());
+    const messages = Array.from({ length: 2100 }, (_, at) => said(`${at}`.padEnd(at % 333 ? 0 : 20_000, 'é')));
+    const times = messages.map((_, at) => 1_700_000_000_000 + at / 7);
+    await store.write('main', { owner: (await store.claim('main')).owner, serial: 1, messages, times });
+    expect([await store.history('main'), await store.times('main')]).toEqual([messages, times]);
+    expect(await store.history('main', { from: 666, limit: 1001 })).toEqual(messages.slice(666, 1667));
+  });
+
   test.each(["it's 100%41 #1?mode=memory", 'ü 你好.db'])('may be called %s', async (name) => {
     const path = newPath(name);
     await append(open(path), 'first');

@@ -49,7 +49,8 @@ export class Connection {
   }
 
   run(sql: string, ...parameters: Parameter[]): void {
-    this.#prepared(sql).run(parameters);
+    // libsql's own `run` also times the statement and builds a report, which doubles the cost of a small one.
+    this.row(sql, ...parameters);
   }
 
   row<Row extends unknown[]>(sql: string, ...parameters: Parameter[]): Row | undefined {

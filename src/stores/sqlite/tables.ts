@@ -5,7 +5,7 @@ import type { NameRange } from '../range.ts';
 import { SupersededError } from '../store.ts';
 import type { AuditRecord, Claim, ConversationSummary, JournalRecord, Standing, Write } from '../store.ts';
 import type { Connection } from './connection.ts';
-import { bytes, json } from './json.ts';
+import { bytes, json, listOf } from './json.ts';
 import type { Decode } from './json.ts';
 
 type ConversationRow = [id: number, owner: number, serial: number, length: number];
@@ -14,6 +14,20 @@ type ConversationRow = [id: number, owner: number, serial: number, length: numbe
 const UNCLAIMED: ConversationRow = [0, 0, 0, 0];
 
 const SUMMARY = `${bytes('name')}, length, EXISTS (SELECT 1 FROM journal WHERE conversation = conversations.id)`;
+
+const IN_RANGE = 'FROM messages WHERE conversation = ? AND position >= ? AND position < ? ORDER BY position';
+
+/** A page is one string, so these two bound it far below the longest that Node can hold. */
+const PAGE_MESSAGES = 1000;
+const LARGEST_IN_PAGE = 16_384;
+
+const PAGE = listOf(`SELECT iif(octet_length(message) > ${LARGEST_IN_PAGE}, 'null', message) AS item ${IN_RANGE}`);
+const MESSAGE = `SELECT ${bytes('message')} FROM messages WHERE conversation = ? AND position = ?`;
+/** Only `quote` gives every digit. */
+const TIMES = listOf(`SELECT lower(quote(stored_at)) AS item ${IN_RANGE}`);
+/** Through the ids, so that only they are sorted. */
+const JOURNAL = listOf(`SELECT concat('{"scope":', scope, ',"fact":', fact, '}') AS item FROM journal
+  WHERE id IN (SELECT id FROM journal WHERE conversation = ?) ORDER BY id`);
 
 /** The store's operations as SQL. Each runs inside one transaction. */
 export class Tables {
@@ -81,40 +95,34 @@ export class Tables {
   }
 
   times(name: string, from: number, to: number, format: number): (number | null)[] {
-    const query = `SELECT ${format === 1 ? 'NULL' : 'stored_at'} FROM messages
-      WHERE conversation = ? AND position >= ? AND position < ? ORDER BY position`;
-    return this.#sql.rows<[number | null]>(query, this.#find(name)[0], from, to).map(([time]) => time);
+    const query = format === 1 ? listOf(`SELECT 'null' AS item ${IN_RANGE}`) : TIMES;
+    return this.#value(query, this.#find(name)[0], from, to) ?? [];
   }
 
   history(name: string, from: number, to: number): Message[] {
-    const [id] = this.#find(name);
-    return this.#values(
-      `SELECT ${bytes('message')} FROM messages
-       WHERE conversation = ? AND position >= ? AND position < ? ORDER BY position`,
-      id,
-      from,
-      to,
-    );
+    const [id, , , length] = this.#find(name);
+    const messages: Message[] = [];
+    for (let start = from; start < Math.min(to, length); start += PAGE_MESSAGES) {
+      const page = this.#value<(Message | null)[]>(PAGE, id, start, Math.min(start + PAGE_MESSAGES, to));
+      page?.forEach((message, at) => messages.push(message ?? (this.#value(MESSAGE, id, start + at) as Message)));
+    }
+    return messages;
   }
 
   peek(name: string): Standing {
     const [id, , , length] = this.#find(name);
-    const [state = {}] = this.#values<JsonObject>(`SELECT ${bytes('state')} FROM states WHERE conversation = ?`, id);
-    // As one value: each message that waits is a row, and libsql's cost for a row is several times that of parsing it.
-    const list = `concat('[', group_concat('{"scope":' || scope || ',"fact":' || fact || '}', ',' ORDER BY id), ']')`;
-    const [journal] = this.#sql.row(`SELECT ${bytes(list)} FROM journal WHERE conversation = ?`, id) as [Buffer];
-    return { length, state, journal: this.#decode(journal) };
+    const state = this.#value<JsonObject>(`SELECT ${bytes('state')} FROM states WHERE conversation = ?`, id) ?? {};
+    return { length, state, journal: this.#value(JOURNAL, id) ?? [] };
   }
 
   attachment(name: string, key: string): string | undefined {
     const [id] = this.#find(name);
-    const query = `SELECT ${bytes('text')} FROM attachments WHERE conversation = ? AND key = ?`;
-    return this.#values<string>(query, id, json(key))[0];
+    return this.#value(`SELECT ${bytes('text')} FROM attachments WHERE conversation = ? AND key = ?`, id, json(key));
   }
 
   audit(name: string): AuditRecord[] {
-    const [id] = this.#find(name);
-    return this.#values(`SELECT ${bytes('record')} FROM audit WHERE conversation = ? ORDER BY id`, id);
+    const query = `SELECT ${bytes('record')} FROM audit WHERE conversation = ? ORDER BY id`;
+    return this.#sql.rows<[Buffer]>(query, this.#find(name)[0]).map(([text]) => this.#decode<AuditRecord>(text));
   }
 
   conversations(range: NameRange): Required<ConversationSummary>[] {
@@ -162,7 +170,8 @@ export class Tables {
     return this.#sql.row<ConversationRow>(query, json(name)) ?? UNCLAIMED;
   }
 
-  #values<T>(query: string, ...parameters: (string | number)[]): T[] {
-    return this.#sql.rows<[Buffer]>(query, ...parameters).map(([text]) => this.#decode<T>(text));
+  #value<T>(query: string, ...parameters: (string | number)[]): T | undefined {
+    const row = this.#sql.row<[Buffer]>(query, ...parameters);
+    return row && this.#decode<T>(row[0]);
   }
 }
