@@ -30,7 +30,7 @@ function strays(part, isAllowed) {
 }
 
 const PURE = /^src\/(messages\/|speech\/|platform\/base64)/;
-const SEAMS = /^src\/(options|clock|platform\/[\w-]+|models\/model|models\/model-error|stores\/store)\.ts$/;
+const SEAMS = /^src\/(options|clock|deferred|platform\/[\w-]+|models\/model|models\/model-error|stores\/store)\.ts$/;
 const ADAPTER = /^src\/(models|stores)\/[^/]+\//;
 const SUBPATH = /^src\/(code|mcp|otel|temporal|ui)\//;
 const isPackage = (to) => !/^(src|machines)\//.test(to);

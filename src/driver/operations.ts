@@ -103,6 +103,7 @@ export async function deleteWithChildren(store: SharedStore, conversation: strin
   const children = (await store.audit(conversation)).flatMap((record) =>
     record.verdict === 'delegated' ? record.conversation : [],
   );
-  for (const child of new Set(children)) await deleteWithChildren(store, child);
+  // Together, so that the store can erase them in one pass.
+  await Promise.all([...new Set(children)].map((child) => deleteWithChildren(store, child)));
   await store.delete(conversation);
 }

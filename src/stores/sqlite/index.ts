@@ -57,8 +57,8 @@ export function sqliteStore(path: string, options: SqliteStoreOptions = {}): Sha
   return {
     line: sharing.line,
     mailbox: sharing.mailbox,
-    claim: (name) => access.change(() => tables.claim(name)),
-    write: (name, write) => access.change(() => tables.write(name, write)),
+    claim: (name) => access.change(() => tables.claim(name), name),
+    write: (name, write) => access.change(() => tables.write(name, write), name),
     async history(name, range) {
       const { from, limit } = parseRange('history', range);
       return access.read(() => tables.history(name, from, from + limit));
@@ -81,7 +81,7 @@ export function sqliteStore(path: string, options: SqliteStoreOptions = {}): Sha
     async delete(name) {
       const deleted = access.change(() => tables.delete(name)).then(() => sharing.changed(name));
       // Two calls, so that an erasure that has to wait doesn't delete the conversation a second time.
-      await Promise.all([deleted, access.write((file) => file.erase())]);
+      await Promise.all([deleted, access.erase()]);
     },
     close() {
       sharing.close();
