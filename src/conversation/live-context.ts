@@ -78,11 +78,11 @@ export class LiveContext {
 
   /** What a model is shown. It is the same object for as long as that only grows. */
   view(audience: Audience, edits: Edits = this.state): View {
-    const { model, system, tools } = audience;
-    const key = [model, system, tools, edits.revision?.id, edits.compaction?.from, edits.withheld?.length];
+    const key = [audience.model, edits.revision?.id, edits.compaction?.from, edits.withheld?.length];
     const last = this.#view;
-    const grows = last?.key.every((part, at) => part === key[at]) && last.view.add(this.#placedFrom(last.length));
-    const view = last && grows ? last.view : new View(audience, edits, this.placed(edits));
+    const isSame = last?.key.every((part, at) => part === key[at]);
+    const grown = last && isSame ? last.view.continued(audience, this.#placedFrom(last.length)) : undefined;
+    const view = grown ?? View.of(audience, edits, this.placed(edits));
     this.#view = { key, view, length: this.length };
     return view;
   }
