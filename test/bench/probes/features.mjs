@@ -5,6 +5,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createAgent, memoryStore, ModelError } from 'turnwright';
 import { sqliteStore } from 'turnwright/sqlite';
+import { chatHandler } from 'turnwright/ui';
 import { optionsOf } from '../loops/turnwright.mjs';
 import { percentile, timed } from '../measure.mjs';
 import { scriptOf } from '../script.mjs';
@@ -87,6 +88,12 @@ const JOBS = {
   async transcript(size, agent, time) {
     await agent().import(historyOf(size));
     equal((await time(() => agent().transcript())).length, size * 0.75);
+  },
+  async reload(size, agent, time) {
+    await agent().import(historyOf(size));
+    const route = chatHandler({ agent: () => agent() });
+    const body = await time(async () => (await route(new Request('http://127.0.0.1/chat/id'))).text());
+    equal(JSON.parse(body).length, size / 2);
   },
   async fork(size, agent, time) {
     await agent().import(historyOf(size));

@@ -6,6 +6,7 @@ import { figure, table } from '../report.mjs';
 const JOBS = {
   import: [200, (size) => `${size} messages`],
   transcript: [200, (size) => `${size} messages`],
+  reload: [200, (size) => `${size} messages, through \`chatHandler\``],
   fork: [200, (size) => `${size} messages`],
   rewind: [200, (size) => `half of ${size} messages`],
   overflow: [200, (size) => `${size} messages, repaired`],
