@@ -25,7 +25,9 @@ const way = (name, shape) => ({ module: './loops/ways.mjs', way: name, shape });
 const OVER_HTTP = {
   anthropic: PLAIN,
   'anthropic-fetch': way('anthropic-fetch'),
+  threads: { module: './loops/threads.mjs' },
   openai: way('openai'),
+  responses: { module: './loops/responses.mjs' },
   xml: way('xml', { xml: true }),
   'from-ai-sdk': way('from-ai-sdk'),
   'bare-membrane': BARE,
