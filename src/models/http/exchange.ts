@@ -17,6 +17,9 @@ export interface ResponseReader {
   end(): ResponseEnd | undefined;
 }
 
+/** A stream may begin with one. The parser would take it for part of a field's name, and pass over that line. */
+const BYTE_ORDER_MARK = /^\uFEFF/;
+
 const MAX_ERROR_BODY = 64 * 1024;
 
 /** The parser limits an event's characters, but each line costs it far more memory than the one character it counts. */
@@ -60,6 +63,7 @@ export class Exchange implements Receiver {
   #body: Uint8Array | undefined;
   #headers: ResponseHeaders = {};
   #settled = false;
+  #isAtStart = true;
   #events = 0;
   /** The lines in the reads that have come since the last one with an event. */
   #lines: number | undefined;
@@ -110,7 +114,8 @@ export class Exchange implements Receiver {
     }
     try {
       this.#lines ??= 0;
-      this.#parser.feed(text);
+      this.#parser.feed(this.#isAtStart ? text.replace(BYTE_ORDER_MARK, '') : text);
+      this.#isAtStart &&= !text;
       if (this.#lines !== undefined) this.#lines += text.match(/[\r\n]+/g)?.length ?? 0;
       if (this.#lines > MAX_EVENT_LINES) throw tooLarge(`${MAX_EVENT_LINES} lines in one event`);
     } catch (error) {
