@@ -28,4 +28,13 @@ describe.for([
     const api = await rawServer((socket) => socket.end(`HTTP/1.1 200 OK\r\nconnection: close\r\n\r\n\uFEFF${stream}`));
     expect((await agentOn(viaOpenAI(api, options)).send()).speech).toBe('Do not go.');
   });
+
+  it.for([
+    ['version', 70],
+    ['cipher', 40],
+  ])('a server with no TLS %s in common is a fatal failure', async ([, alert]) => {
+    const api = await rawServer((socket) => socket.write(Uint8Array.of(21, 3, 3, 0, 2, 2, alert)), 'https');
+    const { error } = await agentOn(viaOpenAI(api, options)).send();
+    expect(error).toMatchObject({ failure: 'fatal', message: expect.stringContaining('alert') });
+  });
 });

@@ -47,6 +47,21 @@ it("a proxy that is undici's global dispatcher is used", async () => {
   expect(await proxied((url) => ({ prelude: prelude(url) }))).toBe(1);
 });
 
+it.for([
+  [403, 'fatal'],
+  [407, 'fatal'],
+  [502, 'transient'],
+])('its answer of %i to a tunnel is named, and is %s', async ([status, failure]) => {
+  const api = await standIn();
+  const { url, server } = await proxyTo(api);
+  server.removeAllListeners('connect').on('connect', (_, socket) => socket.end(`HTTP/1.1 ${status} No\r\n\r\n`));
+  const prelude = `
+    const { ProxyAgent, setGlobalDispatcher } = await import('undici');
+    setGlobalDispatcher(new ProxyAgent('${url}'))`;
+  const ending = await turnIn(api.url.replace('http', 'https'), { prelude });
+  expect(ending).toMatch(new RegExp(`^${failure}: .* failed: .*${status}`));
+});
+
 it('a host that only loads undici and uses fetch is still served by the global agent', async () => {
   const prelude = `await import('undici'); await fetch('data:,'); globalThis.fetch = undefined`;
   expect(await proxied(() => ({ prelude }))).toBe(0);

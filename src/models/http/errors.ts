@@ -15,8 +15,14 @@ const SETUP_FAULTS = [
 ];
 
 /** TLS that can't be agreed on, and a proxy that forbids the tunnel. Deno gives no codes. */
-const LASTING =
-  /CERT|UNABLE_TO_VERIFY|WRONG_VERSION|wrong version number|invalid peer certificate|ERR_PROXY_TUNNEL .* 40[37]\b/;
+const LASTING = [
+  /CERT|UNABLE_TO_VERIFY|WRONG_VERSION|wrong version number|invalid peer certificate/,
+  /alert (protocol version|handshake failure)/,
+  /ERR_PROXY_TUNNEL .* 40[37]\b|Proxy response \(40[37]\)/,
+];
+
+/** A chain of causes may be a ring. */
+const MAX_CAUSES = 5;
 
 /** An answer that is no event stream. */
 export function statusError(status: number, headers: ResponseHeaders, body: string): ModelError {
@@ -62,12 +68,18 @@ export function setupError(error: unknown): ModelError {
 /** Why a request got no whole answer. */
 export function connectionError(thrown: unknown, { url }: Endpoint): ModelError {
   if (thrown instanceof ModelError) return thrown;
-  const error = thrown instanceof Error && thrown.cause instanceof Error ? thrown.cause : thrown;
+  const error = firstCauseOf(thrown);
   const { name, code, message }: JsonObject = isJsonObject(error) ? error : {};
   if (SETUP_FAULTS.some((fault) => fault.test(`${String(name)} ${String(code)}: ${String(message)}`)))
     return setupError(error);
-  const failure = LASTING.test(`${String(code)} ${String(message)}`) ? 'fatal' : 'transient';
+  const failure = LASTING.some((fault) => fault.test(`${String(code)} ${String(message)}`)) ? 'fatal' : 'transient';
   return new ModelError(failure, `The connection to ${url.host} failed`, { detail: wordsOf(error) });
+}
+
+/** `fetch` wraps what went wrong, and wraps a proxy's refusal twice. */
+function firstCauseOf(error: unknown, depth = 0): unknown {
+  const isWrapper = error instanceof Error && error.cause instanceof Error && depth < MAX_CAUSES;
+  return isWrapper ? firstCauseOf(error.cause, depth + 1) : error;
 }
 
 function wordsOf(error: unknown): string {
