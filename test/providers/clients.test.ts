@@ -37,4 +37,20 @@ describe.for([
     const { error } = await agentOn(viaOpenAI(api, options)).send();
     expect(error).toMatchObject({ failure: 'fatal', message: expect.stringContaining('alert') });
   });
+
+  it('a request that is refused before it has been read is not left to keep the process alive', async () => {
+    const size = 16_000_000;
+    let connection;
+    const api = await rawServer((socket) => {
+      connection = socket.pause();
+      socket.write('HTTP/1.1 401 No\r\ncontent-length: 2\r\n\r\n{}');
+    });
+    const { send } = agentOn(viaOpenAI(api, options), { context: false });
+    expect((await send('word '.repeat(size / 5))).error).toMatchObject({ status: 401 });
+    const fate = await new Promise((resolve) => {
+      connection.on('data', () => connection.bytesRead > size && resolve('sent on'));
+      connection.on('close', () => resolve('given up')).resume();
+    });
+    expect(fate).toBe('given up');
+  });
 });

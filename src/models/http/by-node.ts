@@ -45,6 +45,8 @@ export function sendByNode(
     // llama.cpp offers to keep a connection, and closes it after the stream. A request sent meanwhile would be lost.
     if (response.headers.server === 'llama.cpp') request.shouldKeepAlive = false;
     else keepLonger(response);
+    // A server that answers early may never read the rest, and a socket with more to write keeps the process alive.
+    response.on('end', () => request.writableFinished || request.destroy());
     receive(endpoint.url, response.on('error', lost), receiver);
   });
   receiver.connected(() => {

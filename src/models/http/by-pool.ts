@@ -16,21 +16,35 @@ const withoutKeepAlive = new Set<string>();
 function stopKeepingAlive(origin: string): void {
   if (withoutKeepAlive.has(origin)) return;
   withoutKeepAlive.add(origin);
+  retire(origin);
+}
+
+/** Closes an origin's connections as their responses end. Later requests get new ones. */
+function retire(origin: string): void {
   pools.get(origin)?.close(() => {});
-  pools.set(origin, new Pool(origin, { ...POOL_OPTIONS, pipelining: 0 }));
+  pools.delete(origin);
+}
+
+function poolOf(origin: string): Pool {
+  let pool = pools.get(origin);
+  if (!pool) {
+    pool = new Pool(origin, { ...POOL_OPTIONS, pipelining: withoutKeepAlive.has(origin) ? 0 : 1 });
+    pools.set(origin, pool);
+  }
+  return pool;
 }
 
 export const sendByPool: Transport | undefined = ({ url, headers }, body, receiver) => {
   const { origin } = url;
-  let pool = pools.get(origin);
-  if (!pool) pools.set(origin, (pool = new Pool(origin, POOL_OPTIONS)));
   const decoder = new StringDecoder();
-  pool.dispatch(
+  poolOf(origin).dispatch(
     { method: body ? 'POST' : 'GET', path: url.pathname + url.search, headers, body },
     {
       onRequestStart: (controller) => receiver.connected(() => controller.abort(new Error('closed'))),
       onResponseStart(_, status, responseHeaders) {
         if (responseHeaders.server === 'llama.cpp') stopKeepingAlive(origin);
+        // A server may refuse a request that it will never read to its end, and undici would go on writing it.
+        if (status >= 300) retire(origin);
         receiver.started(status, responseHeaders);
       },
       onResponseData: (_, chunk) => receiver.received(decoder.write(chunk)),
