@@ -1,8 +1,11 @@
+import { execFile } from 'node:child_process';
+import { subscribe, unsubscribe } from 'node:diagnostics_channel';
 import http from 'node:http';
-import { expect, it } from 'vitest';
+import { promisify } from 'node:util';
+import { expect, it, onTestFinished } from 'vitest';
 import { standIn } from '../stand-in/start.ts';
 import { change, isPooled, pooled, untilPooled } from './clients.ts';
-import { agentOn, viaOpenAI } from './setup.ts';
+import { agentOn, viaOpenAI, viaResponses } from './setup.ts';
 
 it('a process begins without undici, and moves to it once it has read much', async () => {
   expect([await isPooled(), await isPooled()]).toEqual([false, false]);
@@ -15,6 +18,21 @@ it('so does its https, where a server without TLS is still a fatal failure', asy
   const url = (await standIn()).url.replace('http', 'https');
   expect((await agentOn(viaOpenAI({ url })).send()).error.failure).toBe('fatal');
   expect(pooled.at(-1)).toBe(url);
+});
+
+it('a process that cannot run WebAssembly, which undici needs, stays on node:http', async () => {
+  const api = await standIn({ blocks: ['word '.repeat(60_000)], deltaSize: 100_000 });
+  const program = `
+    import { createAgent } from 'turnwright';
+    import { openai } from 'turnwright/openai';
+    const model = openai({ model: 'm', baseURL: '${api.url}/v1' });
+    for (let turn = 0; turn < 3; turn++) {
+      console.log((await createAgent({ model }).send('Go.').result).status);
+      await import('#pool');
+    }`;
+  const args = ['--jitless', '--input-type=module', '-e', program];
+  const { stdout } = await promisify(execFile)(process.execPath, args);
+  expect(stdout).toBe('completed\n'.repeat(3));
 });
 
 const { request, globalAgent: agent } = http;

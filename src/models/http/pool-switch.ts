@@ -5,6 +5,8 @@
 import { isUntouched } from './node-settings.ts';
 import type { Transport } from './transport.ts';
 
+declare const WebAssembly: { Memory: new (size: { initial: number }) => object };
+
 const BUSY_BYTES = 256 * 1024;
 
 let bytesRead = 0;
@@ -13,8 +15,15 @@ let pool: Transport | undefined;
 
 export function countRead(url: URL, bytes: number): void {
   if (loading || (bytesRead += bytes) < BUSY_BYTES || !isUntouched(url)) return;
-  // undici can't be loaded from some ESM bundles, which then stay as they are.
-  loading = import('#pool').then(({ sendByPool }) => (pool = sendByPool)).catch(() => {});
+  // A process that can't have the pool stays as it is.
+  loading = loadPool().catch(() => {});
+}
+
+/** undici can't be loaded from some ESM bundles. Its parser is WebAssembly, which it would miss only in mid-request. */
+async function loadPool(): Promise<void> {
+  // It throws under `--jitless`, and under a limit on address space.
+  new WebAssembly.Memory({ initial: 0 });
+  pool = (await import('#pool')).sendByPool;
 }
 
 /** The pool knows nothing of the host's settings for `node:http`, so it is used only while there are none. */
