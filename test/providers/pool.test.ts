@@ -35,6 +35,23 @@ it('a process that cannot run WebAssembly, which undici needs, stays on node:htt
   expect(stdout).toBe('completed\n'.repeat(3));
 });
 
+it("after a stop, the request for llama.cpp's window is not sent once its connection is made", async () => {
+  await untilPooled();
+  const api = await standIn({ blocks: ['Off.'], headers: { server: 'llama.cpp' } });
+  const turn = agentOn(viaResponses(api)).agent.send('Go.');
+  const ofLookup = (channel, act) => {
+    const hear = ({ request }) => request.method === 'GET' && act();
+    subscribe(`undici:${channel}`, hear);
+    onTestFinished(() => void unsubscribe(`undici:${channel}`, hear));
+  };
+  const fate = await new Promise((resolve) => {
+    ofLookup('request:create', turn.stop);
+    ofLookup('request:error', () => resolve('given up'));
+    ofLookup('client:sendHeaders', () => resolve('sent'));
+  });
+  expect(fate).toBe('given up');
+});
+
 const { request, globalAgent: agent } = http;
 
 it.for([

@@ -114,7 +114,9 @@ export class LocalServerWatch implements ResponseSink {
 export function windowOf(endpoint: Endpoint, closed: AbortSignal): Promise<number | undefined> {
   return new Promise((resolve) => {
     let [text, abort]: [string, (() => void)?] = [''];
+    let isOver = false;
     const finish = (): void => {
+      isOver = true;
       clearTimeout(timer);
       abort?.();
       const props = parseJson(text) as { default_generation_settings?: { n_ctx?: number } } | undefined;
@@ -123,7 +125,7 @@ export function windowOf(endpoint: Endpoint, closed: AbortSignal): Promise<numbe
     const timer = setTimeout(finish, PROPS_TIMEOUT_MS);
     closed.addEventListener('abort', finish);
     send({ ...endpoint, url: new URL('../props', endpoint.url) }, undefined, {
-      connected: (given) => (abort = given),
+      connected: (given) => (isOver ? given() : (abort = given)),
       started() {},
       received: (more) => (text += more).length > MAX_PROPS && finish(),
       ended: finish,
