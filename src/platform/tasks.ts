@@ -1,5 +1,8 @@
 /** Scheduling, by Node's means where they exist and by the web's elsewhere. */
 
+/** Taken now, since a host's test may put fake timers in their place, and has no reason to advance them for us. */
+const { setImmediate, clearImmediate } = globalThis;
+
 /** Calls back in a later task, and returns a function that cancels. */
 export function inNextTask(callback: () => void): () => void {
   if (typeof setImmediate === 'function') {

@@ -62,6 +62,15 @@ describe('a connection', () => {
     expect(api.sockets).toHaveLength(2);
   });
 
+  it("is used again under a host's fake timers", async () => {
+    const api = await server();
+    vi.useFakeTimers();
+    onTestFinished(() => void vi.useRealTimers());
+    const { send } = agentOn(viaOpenAI(api));
+    expect([await send(), await send()]).toMatchObject([{ status: 'completed' }, { status: 'completed' }]);
+    expect(api.sockets).toHaveLength(1);
+  });
+
   it('that is closed with no answer is a transient failure', async () => {
     const api = await server({}, (response) => response.destroy());
     expect((await agentOn(viaOpenAI(api)).send()).error).toMatchObject({ failure: 'transient' });
