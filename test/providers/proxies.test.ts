@@ -67,6 +67,18 @@ it('a host that only loads undici and uses fetch is still served by the global a
   expect(await proxied(() => ({ prelude }))).toBe(0);
 });
 
+it.for([
+  ['is ignored', 'Agent', 'completed'],
+  ['is used if it is of a subclass', 'class extends Agent {}', expect.stringContaining('has no fetch')],
+])('an Agent of undici whose name a minifier has changed %s', async ([, kind, ending]) => {
+  const prelude = `
+    const { Agent, setGlobalDispatcher } = await import('undici');
+    Object.defineProperty(Agent, 'name', { value: 'e' });
+    setGlobalDispatcher(new (${kind})());
+    globalThis.fetch = undefined`;
+  expect(await turnIn((await standIn()).url, { prelude })).toEqual(ending);
+});
+
 describe.runIf('setGlobalProxyFromEnv' in http)('where Node can take a proxy from the environment', () => {
   it.for([
     ['NODE_USE_ENV_PROXY', 1, (url) => ({ env: { NODE_USE_ENV_PROXY: '1', HTTP_PROXY: url } })],

@@ -17,9 +17,17 @@ export function clientFor({ protocol }: URL): Client {
 export function isRoutedOnlyForFetch(url: URL): boolean {
   const isReplaced = DISPATCHERS.some((key) => {
     const dispatcher = (globalThis as Record<symbol, object | undefined>)[key];
-    return dispatcher && !DEFAULT_DISPATCHER.test(dispatcher.constructor.name);
+    return dispatcher && !isPlain(dispatcher);
   });
   return isReplaced && !clientFor(url).globalAgent.options?.proxyEnv;
+}
+
+/** Merely importing undici sets a plain `Agent`. A minifier renames its class, but not the symbols that undici uses. */
+function isPlain(dispatcher: object): boolean {
+  const owns = (owner: object, name: string): boolean =>
+    Object.getOwnPropertySymbols(owner).some(({ description }) => description === name);
+  if (DEFAULT_DISPATCHER.test(dispatcher.constructor.name)) return true;
+  return owns(dispatcher, 'factory') && owns(Object.getPrototypeOf(dispatcher) as object, 'running');
 }
 
 /** Those that Node itself gives a global agent. */
