@@ -208,7 +208,7 @@ describe.each(membranes)('native mode over $name', (membrane) => {
     ['text that is not JSON', { blocks: [{ call: 'move', arguments: '{"steps":1' }] }, '{"steps":1'],
     ['an array', { blocks: [{ call: 'move', arguments: '[3]' }] }, '[3]'],
     ['a block that never closed', { blocks: [{ ...MOVE, open: true }] }, '{"steps":3}'],
-    ['events out of order', { blocks: [MOVE], outOfOrder: true }, '{"steps":3}'],
+    ['events out of order', { blocks: [MOVE], outOfOrder: true }, '{}'],
   ])('carries the marker of %s', async (_, script, unparseableInput) => {
     const bot = await watched(membrane, 'native');
     const turn = await bot.turn([script, 'Oops.']);

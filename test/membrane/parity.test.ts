@@ -58,7 +58,7 @@ const XML = {
   ],
   'a cut opener': [
     [{ blocks: ['Hi <function_ca'], stop: 'max_tokens' }],
-    ['text: Hi', 'usage 20', 'max_tokens: Hi <function_ca'],
+    ['text: Hi', 'usage 20', 'text: <function_ca', 'max_tokens: Hi <function_ca'],
   ],
   'a prefixed closer': [
     [say(block(invoke('move'), PREFIX))],

@@ -37,11 +37,24 @@ export function xmlMode(agent: string, tools: readonly ToolSpec[], thinks: boole
     return opener + text;
   }
 
+  /** Where the first block of calls ends, if more follows it. That block stopped the model, so the rest is another response. */
+  function endOfCalls(text: string, mayBeginInside: boolean): number | undefined {
+    for (let at = text.indexOf(CLOSER); at >= 0; at = text.indexOf(CLOSER, at + 1)) {
+      if (!text.slice(at + CLOSER.length).trim()) break;
+      const { blocks } = readXmlResponse([{ type: 'text', text: text.slice(0, at) }], 'closer', tools, mayBeginInside);
+      if (blocks.at(-1)?.type === 'tool_use') return at + CLOSER.length;
+    }
+    return undefined;
+  }
+
   function end(event: EndEvent, mayBeginInside: boolean): ResponseEnd {
-    const stop: ResponseEnd =
-      event.type === 'complete' ? stopOf(event) : { stop: 'clean', providerStop: 'stop_sequence' };
-    const text = ownText(streamedText(event));
-    const atCloser = event.type !== 'complete' || stop.stopSequence === CLOSER;
+    const whole = ownText(streamedText(event));
+    // If membrane finds no call in a block, it has the model go on as if there had been none.
+    const overrun = endOfCalls(whole, mayBeginInside);
+    const text = whole.slice(0, overrun);
+    const endedByItself = event.type === 'complete' && overrun === undefined;
+    const stop: ResponseEnd = endedByItself ? stopOf(event) : { stop: 'clean', providerStop: 'stop_sequence' };
+    const atCloser = !endedByItself || stop.stopSequence === CLOSER;
     const ending: XmlEnding = stop.stop !== 'clean' ? 'cut' : atCloser ? 'closer' : 'clean';
     const written = ending === 'closer' && text.endsWith(CLOSER) ? text.slice(0, -CLOSER.length) : text;
     const { beganInside, ...response } = readXmlResponse(
@@ -51,7 +64,8 @@ export function xmlMode(agent: string, tools: readonly ToolSpec[], thinks: boole
       mayBeginInside,
     );
     habit.note(beganInside, ending !== 'cut');
-    if (event.type === 'tool-calls') {
+    held = { text: '', ids: '' };
+    if (event.type === 'tool-calls' && overrun === undefined) {
       const calls = response.blocks.filter((block) => block.type === 'tool_use');
       for (const [index, call] of calls.entries()) call.id = event.calls[index]?.id ?? '';
       held = { text, ids: event.calls.map(({ id }) => id).join() };

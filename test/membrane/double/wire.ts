@@ -73,7 +73,8 @@ export async function send(baseURL, body, signal, on) {
     }
   }
   if (!response.stop_reason) throw failure('network', true, 'The stream ended with no stop reason', body);
-  for (const [block, { text, closed }] of calls) if (!closed || !inOrder) block.unparseableInput = text;
+  for (const [block, { text, closed }] of calls)
+    if (!closed || !inOrder) block.unparseableInput = inOrder ? text : '{}';
   return response;
 }
 

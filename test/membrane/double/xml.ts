@@ -59,11 +59,13 @@ export async function runXml(request, stream) {
         stop: ({ type }) => type === 'thinking' && write('</thinking>\n', stream),
       },
     );
+    if (display.held && !response.stop_sequence) stream.tokens(display.held, 'text');
     display.held = '';
     if (response.stop_sequence === CLOSER) {
       write(CLOSER);
       const rawText = lastUnanswered(prefill + written) ?? '';
-      const calls = callsIn(rawText);
+      // An opener inside a value is taken for the start of the block.
+      const calls = callsIn(rawText.slice(Math.max(rawText.lastIndexOf('<function_calls>'), 0)));
       if (calls.length > 0) {
         const { results } = await stream.toolCalls(calls, { rawText, accumulated: written });
         write(resultsXml(results) + (request.config.thinking?.enabled ? '\n<thinking>' : ''));
@@ -72,7 +74,7 @@ export async function runXml(request, stream) {
       }
     }
     const inside = Object.keys(TYPES).some((name) => display.depth[name] > depthBefore[name]);
-    if (response.stop_reason === 'stop_sequence' && response.stop_sequence !== CLOSER && inside) {
+    if (response.stop_reason === 'stop_sequence' && inside) {
       write(response.stop_sequence, stream);
       if (++resumptions <= MOST_RESUMPTIONS) continue;
       response.stop_reason = 'round_limit';
