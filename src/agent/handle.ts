@@ -10,17 +10,18 @@ import { answerOf, denial, steerOptions, toMessage } from './input.ts';
 import { iterate } from './turn.ts';
 import type { Turn } from './turn.ts';
 
+const READ_RESULT = Symbol('readResult');
+
+/** All handles share this getter, since one each would turn them into dictionaries. Its `this` may be a proxy. */
+const RESULT = {
+  enumerable: true,
+  get(this: TurnHandle): Turn['result'] {
+    return this[READ_RESULT]();
+  },
+};
+
 /** A turn as its host has it. Being no plain object, it is never copied when it is part of an event. */
 class TurnHandle implements Turn {
-  /** All handles share this getter, since one each would turn them into dictionaries. */
-  static readonly #RESULT = {
-    enumerable: true,
-    get(this: TurnHandle): Turn['result'] {
-      noteWaitFor(this.#run);
-      return this.#run.result;
-    },
-  };
-
   readonly id: string;
   declare readonly result: Turn['result'];
   readonly #queue: TurnQueue;
@@ -30,7 +31,7 @@ class TurnHandle implements Turn {
     this.id = run.id;
     this.#queue = queue;
     this.#run = run;
-    Object.defineProperty(this, 'result', TurnHandle.#RESULT);
+    Object.defineProperty(this, 'result', RESULT);
   }
 
   static runOf(turn: Turn): TurnRun | undefined {
@@ -38,6 +39,10 @@ class TurnHandle implements Turn {
   }
 
   // Every member is its own, so that a host can pass one on by itself or spread them all.
+  readonly [READ_RESULT] = (): Turn['result'] => {
+    noteWaitFor(this.#run);
+    return this.#run.result;
+  };
   readonly subscribe: Turn['subscribe'] = (observer) => this.#run.driver.subscribe(observer);
   readonly getSnapshot: Turn['getSnapshot'] = () => this.#run.driver.frozenSnapshot;
   readonly inspect: Turn['inspect'] = (inspector) => this.#run.driver.inspect(inspector);

@@ -100,6 +100,16 @@ test('a reader who joins in the middle of a response is given its earlier words 
   expect(shown.join('')).toBe('First words.\n\nNext words. Last words.');
 });
 
+test('a turn still works behind a proxy, as in reactive state, and when it is spread', async () => {
+  const host = await setUp([{ blocks: ['One.'] }, { blocks: ['Two.'] }]);
+  expect(await new Proxy(host.agent.send('Go.'), {}).result).toMatchObject({ speech: 'One.' });
+  const { on, result } = { ...host.agent.send('Again.') };
+  const heard = [];
+  on('speech', ({ text }) => heard.push(text));
+  await result;
+  expect(heard).toEqual(['Two.']);
+});
+
 test('leaving the loop early does not stop the turn', async () => {
   const host = await setUp([{ blocks: [move()] }]);
   const turn = host.send();
