@@ -156,8 +156,9 @@ export class Requests {
     const ids = context.from > 0 ? draft.blocks.flatMap((block) => (block.type === 'tool_use' ? block.id : [])) : [];
     const retired = ids.length > 0 ? yield* awaited(conversation.attached(ids, retiredIdKey)) : ids;
     const response = session.response(draft, end, (id) => context.callIds.has(id) || retired.includes(id));
-    const offered = settings.hooks.beforeRequest && allowedIn(this.offer.toolbox);
-    const round = roundOf({ ...response, tokens: totalTokens(usage), offered }, this.offer.toolbox);
+    response.tokens = totalTokens(usage);
+    response.offered = settings.hooks.beforeRequest && allowedIn(this.offer.toolbox);
+    const round = roundOf(response, this.offer.toolbox);
     round.response.miswritten = miswritten ?? miswrittenIn(turn, round);
     this.#draft = undefined;
     turn.open = new Calls(turn, round);

@@ -3,6 +3,9 @@ import { API_KEY, MODEL } from '../script.mjs';
 
 export const MEMBRANE = '@animalabs/membrane';
 
+/** Its XML mode needs a model that accepts prefill. */
+export const modelFor = ({ xml }) => (xml ? 'claude-haiku-4-5' : MODEL);
+
 /** The real package where it is installed, and otherwise the tests' double. */
 export async function membraneFor({ script, url }) {
   const real = await import(MEMBRANE).catch((error) => {
@@ -20,7 +23,7 @@ export async function connect(job) {
   const properties = { path: { type: 'string' }, limit: { type: 'number' } };
   const inputSchema = { type: 'object', properties, required: ['path', 'limit'] };
   const request = {
-    config: { model: MODEL, maxTokens: 16_384 },
+    config: { model: modelFor(script), maxTokens: 16_384 },
     toolMode: script.xml ? 'xml' : 'native',
     assistantParticipant: 'agent',
     tools: script.toolNames.map((name) => ({ name, description: name, inputSchema })),

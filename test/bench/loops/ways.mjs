@@ -7,7 +7,7 @@ import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import { createAgent } from 'turnwright';
 import { API_KEY, MODEL } from '../script.mjs';
-import { membraneFor } from './membrane.mjs';
+import { membraneFor, modelFor } from './membrane.mjs';
 import { conversationOf, listen, optionsOf } from './turnwright.mjs';
 
 const withModel = (model) => ({ options: { model } });
@@ -50,7 +50,10 @@ const WAYS = {
   async membrane(job) {
     const { fromMembrane } = await import('turnwright/membrane');
     return withModel(
-      fromMembrane(await membraneFor(job), { model: MODEL, toolMode: job.script.xml ? 'xml' : 'native' }),
+      fromMembrane(await membraneFor(job), {
+        model: modelFor(job.script),
+        toolMode: job.script.xml ? 'xml' : 'native',
+      }),
     );
   },
   locus: (job) => routed(job, 'locus'),
