@@ -101,8 +101,7 @@ async function page(urls) {
   }
 }
 
-/** The `ai` package, which `turnwright/ui` loads, asks for the machine's name. */
-const DENO = ['run', '--no-lock', '--cached-only', '--allow-env', '--allow-sys=hostname'];
+const DENO = ['run', '--no-lock', '--cached-only', '--allow-env'];
 
 export const hosts = {
   'a Node ESM bundle': nodeBundle('esm', 'app.mjs'),
