@@ -64,20 +64,21 @@ function openCalls(refuseMarked: boolean): TurnStep {
 
 /** Sets one call's status, then starts whatever that lets start. */
 function advance(context: TurnContext, id: string, status: CallState['status'], issue: Issue<TurnContext>): RoundState {
-  const calls = context.round.calls.slice();
-  const at = calls.findIndex((call) => call.id === id);
-  const call = calls[at];
-  if (call) calls[at] = { ...call, status };
-  // A script can make any number of calls, so each leaves the context once it is settled.
-  if (call?.parent !== undefined && !isOpen({ status })) calls.splice(at, 1);
-  // A call that has failed or timed out takes its own calls with it, since nobody is left to act on them.
-  for (const own of status === 'failed' ? calls.filter(({ parent }) => parent === id) : []) {
-    issue({ type: 'settle', id: own.id, as: 'interrupted' });
-    calls[calls.indexOf(own)] = { ...own, status: 'judging' };
+  const calls: CallState[] = [];
+  for (const call of context.round.calls) {
+    if (call.id === id) {
+      const updated = { ...call, status };
+      // A script can make any number of calls, so each leaves the context once it is settled.
+      if (call.parent === undefined || isOpen(updated)) calls.push(updated);
+    } else if (status === 'failed' && call.parent === id) {
+      // A call that has failed or timed out takes its own calls with it, since nobody is left to act on them.
+      issue({ type: 'settle', id: call.id, as: 'interrupted' });
+      calls.push({ ...call, status: 'judging' });
+    } else calls.push(call);
   }
-  for (const next of startable(calls, context.policy.concurrency)) {
-    issue({ type: 'run', id: next.id });
-    calls[calls.indexOf(next)] = { ...next, status: 'running' };
+  for (const call of startable(calls, context.policy.concurrency)) {
+    issue({ type: 'run', id: call.id });
+    calls[calls.indexOf(call)] = { ...call, status: 'running' };
   }
   return { ...context.round, calls, waits: false };
 }

@@ -2,7 +2,7 @@
 import type { Command } from './commands.ts';
 import type { CallFacts, CallState } from './context.ts';
 
-export function isOpen({ status }: Pick<CallState, 'status'>): boolean {
+export function isOpen({ status }: CallState): boolean {
   return status === 'judging' || status === 'awaiting_approval' || status === 'queued' || status === 'running';
 }
 
