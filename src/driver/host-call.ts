@@ -8,7 +8,7 @@ import { Stopwatch } from '../clock.ts';
 import type { ToolCall } from '../messages/blocks.ts';
 import { Meter } from '../messages/meter.ts';
 import { randomUUID } from '../platform/uuid.ts';
-import { memoryStore } from '../stores/memory.ts';
+import { MemoryStore } from '../stores/memory.ts';
 import type { CallResult } from '../tools/tool.ts';
 import { Calls } from './calls.ts';
 import type { CallScope } from './call-scope.ts';
@@ -49,7 +49,7 @@ export function hostCall(
       outlast() {},
       queue: undefined,
       // Nothing would name a sub-agent's conversation, or ever delete it.
-      settings: { ...settings, store: memoryStore() },
+      settings: { ...settings, store: new MemoryStore() },
       events,
       attempt,
       savedResult,
