@@ -9,11 +9,11 @@ import { builtin } from '../../platform/builtin.ts';
 import { inNextTask } from '../../platform/tasks.ts';
 import { clientFor } from './node-settings.ts';
 import { countRead } from './pool-switch.ts';
+import { IDLE_MS } from './transport.ts';
 import type { Endpoint, Receiver, Transport } from './transport.ts';
 
 /** Node's agents drop an idle connection after this long, which is less than many tool calls take. */
 const NODE_IDLE_MS = 5000;
-const IDLE_MS = 30_000;
 const CONNECT_MS = 10_000;
 
 /** `again` sends the request anew, if its connection turns out to be closed before any of it is written. */

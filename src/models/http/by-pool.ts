@@ -1,6 +1,7 @@
 /** `#pool` on Node. */
 import { StringDecoder } from 'node:string_decoder';
 import Pool from 'undici/lib/dispatcher/pool.js';
+import { IDLE_MS } from './transport.ts';
 import type { Transport } from './transport.ts';
 
 // The pool is imported by its own path, since the whole of undici takes three times as long to load.
@@ -8,7 +9,7 @@ import type { Transport } from './transport.ts';
 const pools = new Map<string, Pool>();
 
 // The engine has the timers. A connection outlives an ordinary tool call, unless the server says that it won't.
-const POOL_OPTIONS = { headersTimeout: 0, bodyTimeout: 0, keepAliveTimeout: 30_000 };
+const POOL_OPTIONS = { headersTimeout: 0, bodyTimeout: 0, keepAliveTimeout: IDLE_MS };
 
 const withoutKeepAlive = new Set<string>();
 

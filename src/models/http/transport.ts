@@ -1,3 +1,6 @@
+/** How long an idle connection is kept, so that it outlives an ordinary tool call. */
+export const IDLE_MS = 30_000;
+
 export interface Endpoint {
   url: URL;
   /** By lower-case name. They hold the key. */
